@@ -1,0 +1,1 @@
+//! Turns a run's journals into a trace file.

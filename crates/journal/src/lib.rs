@@ -1,0 +1,1 @@
+//! The crash-proof journal that a traced process appends to.

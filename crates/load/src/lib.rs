@@ -1,0 +1,1 @@
+//! Turns the files given to a reader into one trace.

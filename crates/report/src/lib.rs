@@ -1,0 +1,1 @@
+//! Summaries, region trees and differences of traces.

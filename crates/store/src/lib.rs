@@ -1,0 +1,1 @@
+//! The SQLite trace file: its schema, its writer and its reader.

@@ -1,0 +1,1 @@
+//! A simulated amdkfd driver on which the real ROCm runs without a GPU.

@@ -1,0 +1,1 @@
+//! The roctx library that is also the kernel tracer.

@@ -1,0 +1,1 @@
+//! The selector language, and the rules that decide whether a thread records.

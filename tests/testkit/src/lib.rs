@@ -1,0 +1,1 @@
+//! Builds and runs the programs that the tests trace.
