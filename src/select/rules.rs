@@ -1,0 +1,207 @@
+//! Whether a thread records: the open ranges and the pauses, put together.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::matcher::{Match, Matcher, OpenSteps};
+use crate::pause::{PauseBook, Seat, Switch};
+use crate::policy::{Policy, Scope};
+use crate::selector::Selector;
+use crate::sightings::Sighting;
+use crate::tally::Tally;
+
+/// Where a thread stands at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// In no selected range, or in an excluded one.
+    Outside,
+    /// Only a pause keeps it from recording.
+    Paused,
+    Recording,
+}
+
+/// The state that the threads of one process share.
+pub struct Rules {
+    policy: Policy,
+    /// The open ranges, under scope `process`.
+    tally: Tally,
+    /// Whether the current selector selects by name. Orders nothing else.
+    by_name: AtomicBool,
+    /// Counts selectors. It only tells a thread to take the lock, so it orders nothing.
+    edition: AtomicU32,
+    guarded: Mutex<Guarded>,
+}
+
+struct Guarded {
+    matcher: Option<Arc<Matcher>>,
+    pauses: PauseBook,
+}
+
+impl Rules {
+    pub fn new(selector: &Selector, policy: Policy) -> Self {
+        Self {
+            policy,
+            tally: Tally::default(),
+            by_name: AtomicBool::new(selector.selects_by_name()),
+            edition: AtomicU32::new(0),
+            guarded: Mutex::new(Guarded { matcher: matcher(selector), pauses: PauseBook::new(policy) }),
+        }
+    }
+
+    /// The state of thread `tid`. Drop it when the thread ends.
+    pub fn thread(&self, tid: u64) -> ThreadRules<'_> {
+        let mut guarded = self.lock();
+        ThreadRules {
+            rules: self,
+            tid,
+            seat: guarded.pauses.join(tid, &self.tally),
+            edition: self.edition.load(Relaxed),
+            matcher: guarded.matcher.clone(),
+            inside: Arc::default(),
+        }
+    }
+
+    /// Ends what a range did when it opened. Any thread may close it.
+    #[inline]
+    pub fn close(&self, claim: Claim) {
+        let Claim { found, seat, inside } = claim;
+        let tally = seat.as_ref().map_or(&self.tally, |seat| &seat.tally);
+        if found.selected {
+            tally.close_selected(self.pauses_belong_to_regions());
+        }
+        if found.excluded {
+            tally.close_excluded();
+        }
+        if let Some(inside) = inside {
+            inside.add(found.steps, -1);
+        }
+    }
+
+    /// Changes the selector for the ranges that open from now on.
+    pub fn reselect(&self, selector: &Selector) {
+        let matcher = matcher(selector);
+        let mut guarded = self.lock();
+        guarded.matcher = matcher;
+        self.by_name.store(selector.selects_by_name(), Relaxed);
+        self.edition.fetch_add(1, Relaxed);
+        if self.pauses_belong_to_regions() {
+            guarded.pauses.reset_outside(&self.tally);
+        }
+    }
+
+    /// Resumes the threads that only `start_paused` holds, and none that the program paused.
+    pub fn lift_start_pause(&self) {
+        self.lock().pauses.lift_start_pause();
+    }
+
+    fn pauses_belong_to_regions(&self) -> bool {
+        self.by_name.load(Relaxed) && !self.policy.start_paused
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Guarded> {
+        self.guarded.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn matcher(selector: &Selector) -> Option<Arc<Matcher>> {
+    (!selector.is_empty()).then(|| Arc::new(Matcher::new(selector)))
+}
+
+/// What an open range does to the selection, until it is given to [`Rules::close`].
+#[must_use]
+pub struct Claim {
+    found: Match,
+    seat: Option<Arc<Seat>>,
+    inside: Option<Arc<OpenSteps>>,
+}
+
+impl Claim {
+    /// Whether a selector item that is no exclusion matched the range.
+    pub fn is_selected(&self) -> bool {
+        self.found.selected
+    }
+}
+
+/// One thread's view of the [`Rules`]. Opening, closing and asking take no lock.
+pub struct ThreadRules<'r> {
+    rules: &'r Rules,
+    tid: u64,
+    seat: Arc<Seat>,
+    edition: u32,
+    matcher: Option<Arc<Matcher>>,
+    inside: Arc<OpenSteps>,
+}
+
+impl ThreadRules<'_> {
+    /// Opens a range. None if it means nothing to the selector, as most do.
+    #[inline]
+    pub fn open(&mut self, name: &[u8], report: &mut dyn FnMut(Sighting)) -> Option<Claim> {
+        if self.edition != self.rules.edition.load(Relaxed) {
+            self.take_new_selector();
+        }
+        let found = self.matcher.as_ref()?.open(name, &self.inside, report);
+        (found != Match::default()).then(|| self.claim(found))
+    }
+
+    /// Makes a claim like one from other [`Rules`]: a forked child is inside its parent's ranges.
+    pub fn inherit(&self, claim: &Claim) -> Claim {
+        self.claim(claim.found)
+    }
+
+    #[inline]
+    pub fn standing(&self) -> Standing {
+        let tally = self.tally();
+        let regions = tally.regions();
+        if (self.rules.by_name.load(Relaxed) && !regions.any_open()) || tally.any_excluded() {
+            Standing::Outside
+        } else if self.seat.is_paused_in(regions.stretch()) {
+            Standing::Paused
+        } else {
+            Standing::Recording
+        }
+    }
+
+    /// This thread pauses or resumes thread `target`, or all threads for 0.
+    pub fn switch(&self, switch: Switch, target: u64) {
+        let mut guarded = self.rules.lock();
+        let only_inside = self.rules.pauses_belong_to_regions();
+        if !only_inside || self.tally().regions().any_open() {
+            guarded.pauses.switch(switch, target, only_inside, &self.rules.tally);
+        }
+    }
+
+    #[inline]
+    fn tally(&self) -> &Tally {
+        if self.rules.policy.scope == Scope::Thread { &self.seat.tally } else { &self.rules.tally }
+    }
+
+    fn claim(&self, found: Match) -> Claim {
+        if found.selected {
+            self.tally().open_selected();
+        }
+        if found.excluded {
+            self.tally().open_excluded();
+        }
+        self.inside.add(found.steps, 1);
+        Claim {
+            found,
+            seat: (self.rules.policy.scope == Scope::Thread).then(|| Arc::clone(&self.seat)),
+            inside: (found.steps != 0).then(|| Arc::clone(&self.inside)),
+        }
+    }
+
+    #[cold]
+    fn take_new_selector(&mut self) {
+        let guarded = self.rules.lock();
+        self.edition = self.rules.edition.load(Relaxed);
+        self.matcher = guarded.matcher.clone();
+        self.inside = Arc::default();
+    }
+}
+
+impl Drop for ThreadRules<'_> {
+    fn drop(&mut self) {
+        self.rules.lock().pauses.leave(self.tid);
+    }
+}
