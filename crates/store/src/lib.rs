@@ -1,1 +1,28 @@
 //! The SQLite trace file: its schema, its writer and its reader.
+//!
+//! The tables are private and compact; the views are the public interface. Within one process, the
+//! rows of each event table are contiguous and their ids ascend with host time.
+
+#![forbid(unsafe_code)]
+
+mod identify;
+mod kernel_name;
+mod reader;
+mod rows;
+mod table;
+mod text;
+mod writer;
+
+pub use identify::{Content, identify};
+pub use kernel_name::KernelName;
+pub use reader::Trace;
+pub use rows::*;
+pub use table::{Id, Table};
+pub use text::{printable, text_from_bytes};
+pub use writer::Writer;
+
+/// SQLite's `application_id` of a trace: `RTLT`.
+pub const APPLICATION_ID: i32 = 0x5254_4c54;
+
+/// SQLite's `user_version`: the version of the tables.
+pub const FORMAT_VERSION: i32 = 1;
