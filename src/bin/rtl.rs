@@ -1,1 +1,3 @@
-fn main() {}
+fn main() -> std::process::ExitCode {
+    rtl_cli::main(&rtl_cli::Libraries)
+}

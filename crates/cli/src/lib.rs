@@ -1,1 +1,86 @@
-//! The rtl command.
+//! The `rtl` command. Each subcommand is a module with its `Args` and a `run`.
+
+mod convert;
+mod diff;
+mod info;
+mod input;
+mod install;
+mod libraries;
+mod merge;
+mod progress;
+mod regions;
+mod summary;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::error::ErrorKind;
+use clap::{Parser, Subcommand};
+
+pub use libraries::Libraries;
+
+/// The status for a mistake on the command line.
+const USAGE: u8 = 2;
+
+/// Trace the AMD GPU kernels inside the roctx regions that you select.
+#[derive(Parser)]
+#[command(name = "rtl", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Summary(summary::Args),
+    Regions(regions::Args),
+    Diff(diff::Args),
+    Info(info::Args),
+    Convert(convert::Args),
+    Merge(merge::Args),
+    Install(install::Args),
+}
+
+pub fn main(libraries: &Libraries) -> ExitCode {
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(error) => return usage_error(&error),
+    };
+    let outcome = match command {
+        Command::Summary(args) => summary::run(args),
+        Command::Regions(args) => regions::run(args),
+        Command::Diff(args) => diff::run(args),
+        Command::Info(args) => info::run(args),
+        Command::Convert(args) => convert::run(args),
+        Command::Merge(args) => merge::run(args),
+        Command::Install(args) => install::run(args, libraries),
+    };
+    outcome.unwrap_or_else(|error| {
+        let io_error = error.root_cause().downcast_ref::<io::Error>();
+        if io_error.is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS; // `rtl summary | head`
+        }
+        say(format!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+/// Prints one line to stderr. Whatever a terminal would obey in it is spelled out.
+fn say(message: impl Display) {
+    let _ = writeln!(io::stderr(), "rtl: {}", rtl_store::printable(&message.to_string()));
+}
+
+/// Prints the help that was asked for, or else clap's complaint as one line.
+fn usage_error(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        error.exit();
+    }
+    let text = error.to_string();
+    let paragraphs =
+        text.split("\n\n").filter(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
+    let one_line = |part: &str| part.lines().map(str::trim).collect::<Vec<_>>().join(" ");
+    let complaint = paragraphs.map(one_line).collect::<Vec<_>>().join("; ");
+    say(format!("{} (see --help)", complaint.trim_start_matches("error: ")));
+    ExitCode::from(USAGE)
+}

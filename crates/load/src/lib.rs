@@ -1,1 +1,103 @@
-//! Turns the files given to a reader into one trace.
+//! Turns the files given to a reader into one trace: it folds what a dead run left, imports other
+//! tools' formats, merges, and applies a selector. It never changes a file that it is given.
+
+#![forbid(unsafe_code)]
+
+mod filter;
+mod import;
+mod merge;
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rtl_select::{Scope, Selector};
+use rtl_store::{Content, Trace, identify};
+use tempfile::TempDir;
+
+/// What a reader's `-r` keeps.
+pub struct Selection {
+    pub selector: Selector,
+    pub scope: Scope,
+}
+
+/// A trace, with the temporary files that it lives in.
+pub struct Loaded {
+    trace: Trace,
+    /// What the user should be told, a line each.
+    pub notes: Vec<String>,
+    _scratch: Scratch,
+}
+
+impl Deref for Loaded {
+    type Target = Trace;
+
+    fn deref(&self) -> &Trace {
+        &self.trace
+    }
+}
+
+pub fn load(files: &[PathBuf], selection: Option<&Selection>) -> Result<Loaded> {
+    let (mut scratch, mut notes) = (Scratch::default(), Vec::new());
+    let mut traces = own_traces(files, &mut scratch, &mut notes)?;
+    if traces.len() != 1 {
+        let merged = scratch.path()?;
+        notes.extend(merge::merge(&traces, &merged)?);
+        traces = vec![merged];
+    }
+    let mut trace = Trace::open(&traces[0])?;
+    if let Some(selection) = selection {
+        let filtered = scratch.path()?;
+        notes.extend(filter::filter(&trace, selection, &filtered)?);
+        trace = Trace::open(&filtered)?;
+    }
+    Ok(Loaded { trace, notes, _scratch: scratch })
+}
+
+/// Writes what [`load`] would give to `output`, and returns the notes.
+pub fn load_into(files: &[PathBuf], selection: Option<&Selection>, output: &Path) -> Result<Vec<String>> {
+    if let Some(selection) = selection {
+        let whole = load(files, None)?;
+        let notes = filter::filter(&whole, selection, output)?;
+        return Ok([whole.notes, notes].concat());
+    }
+    let (mut scratch, mut notes) = (Scratch::default(), Vec::new());
+    let traces = own_traces(files, &mut scratch, &mut notes)?;
+    notes.extend(merge::merge(&traces, output)?);
+    Ok(notes)
+}
+
+/// For each file, a trace in our own format.
+fn own_traces(files: &[PathBuf], scratch: &mut Scratch, notes: &mut Vec<String>) -> Result<Vec<PathBuf>> {
+    let mut traces = Vec::new();
+    for file in files {
+        let content = identify(file).with_context(|| format!("cannot read {}", file.display()))?;
+        if matches!(content, Content::Gzip | Content::OtherSqlite) {
+            let imported = scratch.path()?;
+            notes.extend(import::import(file, &imported)?);
+            traces.push(imported);
+        } else {
+            traces.push(file.clone());
+        }
+    }
+    Ok(traces)
+}
+
+/// A private folder, made when it is first needed.
+#[derive(Default)]
+struct Scratch {
+    folder: Option<TempDir>,
+    files: usize,
+}
+
+impl Scratch {
+    fn path(&mut self) -> Result<PathBuf> {
+        let folder = match &mut self.folder {
+            Some(folder) => folder,
+            none => none
+                .insert(TempDir::with_prefix("rtl-").context("cannot make a temporary folder; set TMPDIR")?),
+        };
+        self.files += 1;
+        Ok(folder.path().join(format!("{}.db", self.files)))
+    }
+}

@@ -1,0 +1,3 @@
+//! The libraries that `rtl` puts into a program.
+
+pub struct Libraries;
