@@ -1,0 +1,160 @@
+//! The packet processor of one AQL queue. Packets without the barrier bit overlap, but all end in
+//! the order in which they started.
+
+use std::collections::VecDeque;
+
+use super::Place;
+use super::log::Log;
+use super::packet::{Kernel, PACKET_BYTES, Packet, Slot, Work};
+use super::ring::Ring;
+use crate::clock::{self, FOREVER, NS_PER_TICK};
+use crate::die;
+use crate::kfd::Driver;
+use crate::knobs::KNOBS;
+
+/// How many packets of one queue can run at once.
+const PIPELINE_DEPTH: usize = 64;
+
+/// What all the queues of a process share.
+#[derive(Default)]
+pub struct Workload {
+    pub log: Log,
+    stall_candidates: u64,
+}
+
+impl Workload {
+    fn duration_of(&mut self, kernel: &Kernel) -> u64 {
+        match &KNOBS.stall {
+            Some(stall) if stall.grid_x.is_none_or(|x| x == kernel.grid[0]) => {
+                self.stall_candidates += 1;
+                if self.stall_candidates == stall.nth {
+                    stall.ns
+                } else {
+                    KNOBS.kernel_ns
+                }
+            }
+            _ => KNOBS.kernel_ns,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct PacketProcessor {
+    running: VecDeque<Job>,
+    /// The end of the newest job.
+    busy_until: u64,
+    /// The packets below this index were in the ring by `busy_until`.
+    backlog: u64,
+}
+
+struct Job {
+    packet: Packet,
+    start: u64,
+    end: u64,
+}
+
+impl PacketProcessor {
+    /// Ends one packet and starts one, as far as possible. Returns whether anything moved.
+    pub fn step(
+        &mut self,
+        ring: &mut Ring,
+        place: Place,
+        driver: &Driver,
+        workload: &mut Workload,
+    ) -> bool {
+        let ended = self
+            .take_ended()
+            .map(|job| job.finish(ring, place, driver, &mut workload.log));
+        self.start_next(ring, place, workload) || ended.is_some()
+    }
+
+    /// Notes the packets that wait behind the running ones: they start the moment those end, however
+    /// late the host schedules this thread. Returns when the oldest running packet ends.
+    pub fn look_ahead(&mut self, ring: &Ring) -> u64 {
+        let Some(oldest) = self.running.front() else {
+            return FOREVER;
+        };
+        if clock::now() <= self.busy_until {
+            let unseen = self.backlog.max(ring.next())..ring.next() + ring.bytes() / PACKET_BYTES;
+            let newest = unseen
+                .take_while(|&index| Slot::submitted(ring, index).is_some())
+                .last();
+            if let Some(newest) = newest.filter(|_| clock::now() <= self.busy_until) {
+                self.backlog = newest + 1;
+            }
+        }
+        oldest.end
+    }
+
+    fn take_ended(&mut self) -> Option<Job> {
+        if self.running.front()?.end > clock::now() {
+            return None;
+        }
+        self.running.pop_front()
+    }
+
+    fn start_next(&mut self, ring: &mut Ring, place: Place, workload: &mut Workload) -> bool {
+        let index = ring.next();
+        let Some(slot) = Slot::submitted(ring, index) else {
+            return false;
+        };
+        let packet = slot.read().unwrap_or_else(|header| {
+            die(format_args!(
+                "queue {}: packet {index} has the unknown header {header:#010x}",
+                place.serial
+            ))
+        });
+        let room = if packet.waits_its_turn {
+            1
+        } else {
+            PIPELINE_DEPTH
+        };
+        if self.running.len() >= room || !packet.work.is_ready() {
+            return false;
+        }
+
+        let back_to_back =
+            packet.waits_its_turn && index < self.backlog && !packet.work.has_dependencies();
+        let start = if back_to_back {
+            self.busy_until
+        } else {
+            clock::now()
+        };
+        let duration = match &packet.work {
+            Work::Kernel(kernel) => workload.duration_of(kernel),
+            _ => 0,
+        };
+        self.busy_until = start
+            .saturating_add(duration.max(NS_PER_TICK))
+            .max(self.busy_until);
+        self.running.push_back(Job {
+            packet,
+            start,
+            end: self.busy_until,
+        });
+        slot.free();
+        ring.consume(1);
+        true
+    }
+}
+
+impl Job {
+    fn finish(self, ring: &Ring, place: Place, driver: &Driver, log: &mut Log) {
+        let Self { packet, start, end } = self;
+        if let Work::Kernel(kernel) = &packet.work {
+            log.append(place, kernel, packet.completion.is_some(), start..end);
+        }
+        let Some(signal) = packet.completion else {
+            return;
+        };
+        // Whatever the program can know to have finished is in the file.
+        log.flush();
+        if ring.is_profiled() {
+            signal.stamp(
+                clock::gpu_ticks(place.gpu, start),
+                clock::gpu_ticks(place.gpu, end),
+            );
+        }
+        signal.complete(driver);
+    }
+}
