@@ -45,9 +45,7 @@ impl Knobs {
             model: Model::from_env(),
             kernel_ns: number("SIMGPU_KERNEL_NS", 0..=DAY_MS * NS_PER_MS).unwrap_or(5000),
             stall: Stall::from_env(),
-            log: env::var_os("SIMGPU_LOG")
-                .filter(|path| !path.is_empty())
-                .map(PathBuf::from),
+            log: env::var_os("SIMGPU_LOG").filter(|path| !path.is_empty()).map(PathBuf::from),
             debug: number("SIMGPU_DEBUG", 0..=1) == Some(1),
         }
     }
@@ -58,14 +56,9 @@ impl Model {
         let (gfx_version, pci_device) = match text("SIMGPU_GFX").as_deref() {
             None | Some("gfx90a") => (90010, 0x740f),
             Some("gfx942") => (90402, 0x74a1),
-            Some(other) => die(format_args!(
-                "SIMGPU_GFX={other} is neither gfx90a nor gfx942"
-            )),
+            Some(other) => die(format_args!("SIMGPU_GFX={other} is neither gfx90a nor gfx942")),
         };
-        Self {
-            gfx_version,
-            pci_device,
-        }
+        Self { gfx_version, pci_device }
     }
 }
 
@@ -90,9 +83,7 @@ fn number(name: &str, allowed: RangeInclusive<u64>) -> Option<u64> {
         Ok(value) if allowed.contains(&value) => Some(value),
         _ => {
             let (min, max) = allowed.into_inner();
-            die(format_args!(
-                "{name}={text} is not a number from {min} to {max}"
-            ))
+            die(format_args!("{name}={text} is not a number from {min} to {max}"))
         }
     }
 }

@@ -21,9 +21,7 @@ pub fn gpu_with_id(id: u32) -> Option<u32> {
 }
 
 pub fn is_render_minor(minor: u32) -> bool {
-    minor
-        .checked_sub(FIRST_RENDER_MINOR)
-        .is_some_and(|gpu| gpu < KNOBS.gpus)
+    minor.checked_sub(FIRST_RENDER_MINOR).is_some_and(|gpu| gpu < KNOBS.gpus)
 }
 
 pub fn node_count() -> u32 {
@@ -51,11 +49,9 @@ pub fn look_up(path: &str) -> Option<Entry> {
         _ => match path.strip_prefix(ROOT)? {
             "nodes" => return Some(Entry::NodeList),
             "generation_id" => Some("1\n".into()),
-            "system_properties" => Some(properties(&[
-                ("platform_oem", 0),
-                ("platform_id", 0),
-                ("platform_rev", 0),
-            ])),
+            "system_properties" => {
+                Some(properties(&[("platform_oem", 0), ("platform_id", 0), ("platform_rev", 0)]))
+            }
             other => node_file(other),
         },
     };
@@ -152,12 +148,7 @@ fn first_simd(gpu: u64) -> u64 {
 }
 
 fn memory_bank(heap_type: u64, bytes: u64, width: u64) -> String {
-    properties(&[
-        ("heap_type", heap_type),
-        ("size_in_bytes", bytes),
-        ("width", width),
-        ("mem_clk_max", 1600),
-    ])
+    properties(&[("heap_type", heap_type), ("size_in_bytes", bytes), ("width", width), ("mem_clk_max", 1600)])
 }
 
 fn cache(gpu: u64, index: usize) -> Option<String> {
@@ -185,10 +176,7 @@ fn pcie_link(from_node: u32, to_node: u32) -> String {
 }
 
 fn properties(pairs: &[(&str, u64)]) -> String {
-    pairs
-        .iter()
-        .map(|(name, value)| format!("{name} {value}\n"))
-        .collect()
+    pairs.iter().map(|(name, value)| format!("{name} {value}\n")).collect()
 }
 
 fn sysconf(name: libc::c_int) -> u64 {

@@ -40,24 +40,14 @@ fn main() -> ExitCode {
         preload.push(":");
     }
     preload.push(library);
-    let error = Command::new(&program)
-        .args(args)
-        .env("LD_PRELOAD", preload)
-        .exec();
+    let error = Command::new(&program).args(args).env("LD_PRELOAD", preload).exec();
     eprintln!("simgpu: cannot run {}: {error}", program.display());
-    ExitCode::from(if error.kind() == ErrorKind::NotFound {
-        127
-    } else {
-        126
-    })
+    ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
 }
 
 /// Cargo always writes the library to `deps`, but `cargo test` does not copy it up from there.
 fn find_library() -> Option<PathBuf> {
     let program = env::current_exe().ok()?;
     let places = ["deps/libsimgpu.so", "libsimgpu.so"];
-    places
-        .into_iter()
-        .map(|place| program.with_file_name(place))
-        .find(|path| path.exists())
+    places.into_iter().map(|place| program.with_file_name(place)).find(|path| path.exists())
 }

@@ -27,11 +27,7 @@ impl Workload {
         match &KNOBS.stall {
             Some(stall) if stall.grid_x.is_none_or(|x| x == kernel.grid[0]) => {
                 self.stall_candidates += 1;
-                if self.stall_candidates == stall.nth {
-                    stall.ns
-                } else {
-                    KNOBS.kernel_ns
-                }
+                if self.stall_candidates == stall.nth { stall.ns } else { KNOBS.kernel_ns }
             }
             _ => KNOBS.kernel_ns,
         }
@@ -55,16 +51,8 @@ struct Job {
 
 impl PacketProcessor {
     /// Ends one packet and starts one, as far as possible. Returns whether anything moved.
-    pub fn step(
-        &mut self,
-        ring: &mut Ring,
-        place: Place,
-        driver: &Driver,
-        workload: &mut Workload,
-    ) -> bool {
-        let ended = self
-            .take_ended()
-            .map(|job| job.finish(ring, place, driver, &mut workload.log));
+    pub fn step(&mut self, ring: &mut Ring, place: Place, driver: &Driver, workload: &mut Workload) -> bool {
+        let ended = self.take_ended().map(|job| job.finish(ring, place, driver, &mut workload.log));
         self.start_next(ring, place, workload) || ended.is_some()
     }
 
@@ -76,9 +64,7 @@ impl PacketProcessor {
         };
         if clock::now() <= self.busy_until {
             let unseen = self.backlog.max(ring.next())..ring.next() + ring.bytes() / PACKET_BYTES;
-            let newest = unseen
-                .take_while(|&index| Slot::submitted(ring, index).is_some())
-                .last();
+            let newest = unseen.take_while(|&index| Slot::submitted(ring, index).is_some()).last();
             if let Some(newest) = newest.filter(|_| clock::now() <= self.busy_until) {
                 self.backlog = newest + 1;
             }
@@ -99,39 +85,21 @@ impl PacketProcessor {
             return false;
         };
         let packet = slot.read().unwrap_or_else(|header| {
-            die(format_args!(
-                "queue {}: packet {index} has the unknown header {header:#010x}",
-                place.serial
-            ))
+            die(format_args!("queue {}: packet {index} has the unknown header {header:#010x}", place.serial))
         });
-        let room = if packet.waits_its_turn {
-            1
-        } else {
-            PIPELINE_DEPTH
-        };
+        let room = if packet.waits_its_turn { 1 } else { PIPELINE_DEPTH };
         if self.running.len() >= room || !packet.work.is_ready() {
             return false;
         }
 
-        let back_to_back =
-            packet.waits_its_turn && index < self.backlog && !packet.work.has_dependencies();
-        let start = if back_to_back {
-            self.busy_until
-        } else {
-            clock::now()
-        };
+        let back_to_back = packet.waits_its_turn && index < self.backlog && !packet.work.has_dependencies();
+        let start = if back_to_back { self.busy_until } else { clock::now() };
         let duration = match &packet.work {
             Work::Kernel(kernel) => workload.duration_of(kernel),
             _ => 0,
         };
-        self.busy_until = start
-            .saturating_add(duration.max(NS_PER_TICK))
-            .max(self.busy_until);
-        self.running.push_back(Job {
-            packet,
-            start,
-            end: self.busy_until,
-        });
+        self.busy_until = start.saturating_add(duration.max(NS_PER_TICK)).max(self.busy_until);
+        self.running.push_back(Job { packet, start, end: self.busy_until });
         slot.free();
         ring.consume(1);
         true
@@ -150,10 +118,7 @@ impl Job {
         // Whatever the program can know to have finished is in the file.
         log.flush();
         if ring.is_profiled() {
-            signal.stamp(
-                clock::gpu_ticks(place.gpu, start),
-                clock::gpu_ticks(place.gpu, end),
-            );
+            signal.stamp(clock::gpu_ticks(place.gpu, start), clock::gpu_ticks(place.gpu, end));
         }
         signal.complete(driver);
     }

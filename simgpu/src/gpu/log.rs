@@ -24,9 +24,7 @@ impl Log {
         self.pid = std::process::id();
         self.file = KNOBS.log.as_ref().map(|path| {
             let opened = File::options().create(true).append(true).open(path);
-            opened.unwrap_or_else(|error| {
-                die(format_args!("cannot open {}: {error}", path.display()))
-            })
+            opened.unwrap_or_else(|error| die(format_args!("cannot open {}: {error}", path.display())))
         });
     }
 
@@ -36,16 +34,11 @@ impl Log {
         }
         let (pid, has_signal) = (self.pid, u8::from(has_signal));
         let Place { gpu, serial } = place;
-        let Kernel {
-            object,
-            grid: [x, y, z],
-        } = kernel;
+        let Kernel { object, grid: [x, y, z] } = kernel;
         let Range { start, end } = time;
         // Writing to a `Vec` cannot fail.
-        let _ = writeln!(
-            self.pending,
-            "{pid} {gpu} {serial} {object:#x} {x} {y} {z} {has_signal} {start} {end}"
-        );
+        let _ =
+            writeln!(self.pending, "{pid} {gpu} {serial} {object:#x} {x} {y} {z} {has_signal} {start} {end}");
         if self.pending.len() >= BUFFER_BYTES {
             self.flush();
         }

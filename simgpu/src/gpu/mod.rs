@@ -81,11 +81,7 @@ impl Engines {
         doorbells: &'static [AtomicU64; MAX_QUEUES],
     ) -> Result<u32, Errno> {
         let state = &mut *self.enter();
-        let id = state
-            .queues
-            .iter()
-            .position(Option::is_none)
-            .unwrap_or(state.queues.len());
+        let id = state.queues.iter().position(Option::is_none).unwrap_or(state.queues.len());
         let doorbell = doorbells.get(id).ok_or(Errno(libc::ENOMEM))?;
         // The lock orders this for the GPU thread.
         doorbell.store(SILENT, Ordering::Relaxed);
@@ -93,47 +89,26 @@ impl Engines {
             state.workload.log.open();
             start_thread(driver);
         }
-        let place = Place {
-            gpu,
-            serial: state.queues_created,
-        };
+        let place = Place { gpu, serial: state.queues_created };
         state.queues_created += 1;
         let engine = match format {
             Format::Aql => Engine::Aql(PacketProcessor::default()),
             Format::Sdma => Engine::Sdma,
         };
-        state
-            .queues
-            .resize_with(state.queues.len().max(id + 1), || None);
-        state.queues[id] = Some(Queue {
-            place,
-            ring,
-            doorbell,
-            enabled: true,
-            engine,
-        });
+        state.queues.resize_with(state.queues.len().max(id + 1), || None);
+        state.queues[id] = Some(Queue { place, ring, doorbell, enabled: true, engine });
         Ok(id as u32)
     }
 
     pub fn enable(&self, id: u32, enabled: bool) -> Result<(), Errno> {
         let mut state = self.enter();
-        state
-            .queues
-            .get_mut(id as usize)
-            .and_then(Option::as_mut)
-            .ok_or(INVALID)?
-            .enabled = enabled;
+        state.queues.get_mut(id as usize).and_then(Option::as_mut).ok_or(INVALID)?.enabled = enabled;
         Ok(())
     }
 
     /// Packets that have not finished are dropped, and their signals never change.
     pub fn destroy(&self, id: u32) -> Result<(), Errno> {
-        self.enter()
-            .queues
-            .get_mut(id as usize)
-            .and_then(Option::take)
-            .map(drop)
-            .ok_or(INVALID)
+        self.enter().queues.get_mut(id as usize).and_then(Option::take).map(drop).ok_or(INVALID)
     }
 
     fn enter(&self) -> MutexGuard<'_, State> {
@@ -161,9 +136,7 @@ impl Engines {
             if idle.min(until_next_end) >= SPIN_NS {
                 state.workload.log.flush();
                 drop(state);
-                thread::sleep(Duration::from_nanos(
-                    (idle / 2).min(until_next_end).min(LONGEST_NAP_NS),
-                ));
+                thread::sleep(Duration::from_nanos((idle / 2).min(until_next_end).min(LONGEST_NAP_NS)));
             }
         }
     }
@@ -173,12 +146,7 @@ impl State {
     /// Gives each queue a turn. Returns whether any moved, and when the next running packet ends.
     fn serve_queues(&mut self, driver: &Driver) -> (bool, u64) {
         let (mut worked, mut next_end) = (false, FOREVER);
-        for queue in self
-            .queues
-            .iter_mut()
-            .flatten()
-            .filter(|queue| queue.enabled)
-        {
+        for queue in self.queues.iter_mut().flatten().filter(|queue| queue.enabled) {
             queue.answer_doorbell();
             let turn = (0..STEPS_PER_TURN).take_while(|_| queue.step(driver, &mut self.workload));
             worked |= turn.count() > 0;

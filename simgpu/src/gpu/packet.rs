@@ -72,11 +72,7 @@ impl<'ring> Slot<'ring> {
         let work = match (kind, format) {
             (DISPATCH, _) => Work::Kernel(Kernel {
                 object: words[4],
-                grid: [
-                    (words[1] >> 32) as u32,
-                    words[2] as u32,
-                    (words[2] >> 32) as u32,
-                ],
+                grid: [(words[1] >> 32) as u32, words[2] as u32, (words[2] >> 32) as u32],
             }),
             (BARRIER_AND | BARRIER_OR, _) if words[1..6] == [0; 5] => Work::Nothing,
             (BARRIER_AND, _) => Work::AllOf(dependencies()),
@@ -84,20 +80,11 @@ impl<'ring> Slot<'ring> {
             (VENDOR, PM4) => Work::Nothing,
             (VENDOR, BARRIER_VALUE) => Signal::named_by(words[1]).map_or(Work::Nothing, |signal| {
                 let (value, mask, condition) = (words[2] as i64, words[3] as i64, words[4] as u8);
-                Work::Compare {
-                    signal,
-                    value,
-                    mask,
-                    condition,
-                }
+                Work::Compare { signal, value, mask, condition }
             }),
             _ => return Err(words[0] as u32),
         };
-        Ok(Packet {
-            waits_its_turn: flags & 1 != 0,
-            work,
-            completion: Signal::named_by(words[7]),
-        })
+        Ok(Packet { waits_its_turn: flags & 1 != 0, work, completion: Signal::named_by(words[7]) })
     }
 
     pub fn free(self) {
@@ -116,12 +103,7 @@ impl Work {
             Self::Kernel(_) | Self::Nothing => true,
             Self::AllOf(signals) => signals.iter().flatten().all(|signal| signal.value() == 0),
             Self::AnyOf(signals) => signals.iter().flatten().any(|signal| signal.value() == 0),
-            Self::Compare {
-                signal,
-                value,
-                mask,
-                condition,
-            } => {
+            Self::Compare { signal, value, mask, condition } => {
                 let seen = signal.value() & mask;
                 match condition & 3 {
                     0 => seen == *value,
@@ -166,9 +148,7 @@ impl Signal {
 
     /// The decrement in [`Self::complete`] publishes these.
     pub fn stamp(self, start_ticks: u64, end_ticks: u64) {
-        self.fields()
-            .start_ticks
-            .store(start_ticks, Ordering::Relaxed);
+        self.fields().start_ticks.store(start_ticks, Ordering::Relaxed);
         self.fields().end_ticks.store(end_ticks, Ordering::Relaxed);
     }
 

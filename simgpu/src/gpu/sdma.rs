@@ -28,9 +28,7 @@ pub fn step(ring: &mut Ring, place: Place, driver: &Driver) -> bool {
     // SAFETY: the runtime submits whole commands, pads the ring's end so that none wraps, and keeps
     // the memory that they name until they have run.
     let words = unsafe { run(ring.at(ring.next()), place, driver) };
-    words
-        .map(|words| ring.consume(words * WORD_BYTES))
-        .is_some()
+    words.map(|words| ring.consume(words * WORD_BYTES)).is_some()
 }
 
 /// Returns the command's length in words, or `None` if it has to wait. Its atomic stores release
@@ -77,8 +75,7 @@ unsafe fn run(command: *const u32, place: Place, driver: &Driver) -> Option<u64>
                 8
             }
             (FILL, _) => {
-                slice::from_raw_parts_mut(address(1).cast(), byte_count(4).div_ceil(4))
-                    .fill(word(3));
+                slice::from_raw_parts_mut(address(1).cast(), byte_count(4).div_ceil(4)).fill(word(3));
                 5
             }
             (TIMESTAMP, _) => {
@@ -86,11 +83,7 @@ unsafe fn run(command: *const u32, place: Place, driver: &Driver) -> Option<u64>
                 AtomicU64::from_ptr(address(1).cast()).store(ticks, Ordering::Release);
                 3
             }
-            _ => die(format_args!(
-                "queue {}: unknown SDMA command {:#010x}",
-                place.serial,
-                word(0)
-            )),
+            _ => die(format_args!("queue {}: unknown SDMA command {:#010x}", place.serial, word(0))),
         })
     }
 }

@@ -42,9 +42,7 @@ impl DeviceFile {
         let metadata = file.metadata()?;
         Ok(Self {
             device_and_inode: (metadata.dev(), metadata.ino()),
-            doorbells: (0..KNOBS.gpus)
-                .map(|gpu| map_doorbells(&file, gpu))
-                .collect::<Result<_, _>>()?,
+            doorbells: (0..KNOBS.gpus).map(|gpu| map_doorbells(&file, gpu)).collect::<Result<_, _>>()?,
             file,
         })
     }
@@ -57,8 +55,7 @@ impl DeviceFile {
     pub fn is(&self, fd: c_int) -> bool {
         let mut status = MaybeUninit::<libc::stat>::uninit();
         // SAFETY: `fstat` takes any number, and fills `status` when it succeeds.
-        let status =
-            unsafe { (libc::fstat(fd, status.as_mut_ptr()) == 0).then(|| status.assume_init()) };
+        let status = unsafe { (libc::fstat(fd, status.as_mut_ptr()) == 0).then(|| status.assume_init()) };
         status.is_some_and(|status| (status.st_dev, status.st_ino) == self.device_and_inode)
     }
 
@@ -89,14 +86,7 @@ fn map_doorbells(file: &File, gpu: u32) -> io::Result<&'static DoorbellPage> {
     let access = libc::PROT_READ | libc::PROT_WRITE;
     // SAFETY: the mapping is new, lies inside the file and is never unmapped.
     unsafe {
-        match libc::mmap(
-            ptr::null_mut(),
-            bytes,
-            access,
-            libc::MAP_SHARED,
-            file.as_raw_fd(),
-            offset,
-        ) {
+        match libc::mmap(ptr::null_mut(), bytes, access, libc::MAP_SHARED, file.as_raw_fd(), offset) {
             libc::MAP_FAILED => Err(io::Error::last_os_error()),
             page => Ok(&*page.cast()),
         }
@@ -105,23 +95,15 @@ fn map_doorbells(file: &File, gpu: u32) -> io::Result<&'static DoorbellPage> {
 
 /// Device memory is no file of the program's, so a soft `ulimit -f` should not apply to it.
 fn without_file_size_limit(grow: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-    let mut limit = libc::rlimit {
-        rlim_cur: 0,
-        rlim_max: 0,
-    };
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: `limit` is valid for the write.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
     if limit.rlim_max < FILE_BYTES {
-        return Err(io::Error::other(
-            "a hard limit on file sizes is set; use `ulimit -S -f`",
-        ));
+        return Err(io::Error::other("a hard limit on file sizes is set; use `ulimit -S -f`"));
     }
     // SAFETY: `setrlimit` only reads its argument.
     let set = |limit: libc::rlimit| unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) };
-    set(libc::rlimit {
-        rlim_cur: limit.rlim_max,
-        ..limit
-    });
+    set(libc::rlimit { rlim_cur: limit.rlim_max, ..limit });
     let result = grow();
     set(limit);
     result

@@ -34,9 +34,7 @@ struct Event {
 
 impl Slot {
     fn wake_sleepers(&self) {
-        self.sleepers
-            .iter()
-            .for_each(|sleeper| sleeper.notify_one());
+        self.sleepers.iter().for_each(|sleeper| sleeper.notify_one());
     }
 }
 
@@ -54,11 +52,7 @@ impl Events {
         let id = ids
             .find(|&id| slots[id].event.is_none() && slots[id].sleepers.is_empty())
             .ok_or(Errno(libc::ENOSPC))?;
-        slots[id].event = Some(Event {
-            auto_reset: args.auto_reset != 0,
-            signaled: false,
-            age: 1,
-        });
+        slots[id].event = Some(Event { auto_reset: args.auto_reset != 0, signaled: false, age: 1 });
         args.out_id = id as u32;
         args.out_trigger_data = id as u32;
         args.out_mailbox_slot = id as u32;
@@ -93,11 +87,7 @@ impl Events {
     pub fn wait(&self, awaited: &mut [AwaitedEvent], args: &mut WaitEvents) -> Result<(), Errno> {
         args.out_result = WaitEvents::FAILED;
         let deadline = Instant::now() + Duration::from_millis(args.timeout_ms.into());
-        let needed = if args.wait_for_all == 0 {
-            awaited.len().min(1)
-        } else {
-            awaited.len()
-        };
+        let needed = if args.wait_for_all == 0 { awaited.len().min(1) } else { awaited.len() };
         let me = Arc::new(Condvar::new());
 
         let mut slots = lock(&self.0);
@@ -108,24 +98,17 @@ impl Events {
             if fired.is_none_or(|fired| fired >= needed) || left.is_zero() {
                 break fired;
             }
-            (slots, _) = me
-                .wait_timeout(slots, left)
-                .unwrap_or_else(PoisonError::into_inner);
+            (slots, _) = me.wait_timeout(slots, left).unwrap_or_else(PoisonError::into_inner);
         };
         for AwaitedEvent { id, .. } in &*awaited {
-            slots[*id as usize]
-                .sleepers
-                .retain(|sleeper| !Arc::ptr_eq(sleeper, &me));
+            slots[*id as usize].sleepers.retain(|sleeper| !Arc::ptr_eq(sleeper, &me));
         }
 
         if fired.ok_or(Errno(libc::EIO))? < needed {
             args.out_result = WaitEvents::TIMEOUT;
             return Ok(());
         }
-        for awaited in awaited
-            .iter_mut()
-            .filter(|awaited| age_seen(awaited).is_some())
-        {
+        for awaited in awaited.iter_mut().filter(|awaited| age_seen(awaited).is_some()) {
             awaited.age = find(&mut slots, awaited.id).ok_or(INVALID)?.age;
         }
         args.out_result = WaitEvents::COMPLETE;
@@ -142,18 +125,10 @@ fn age_seen(awaited: &AwaitedEvent) -> Option<u64> {
 }
 
 /// Returns an age for each event: it has fired once its own differs from that.
-fn begin_wait(
-    slots: &mut [Slot],
-    awaited: &[AwaitedEvent],
-    me: &Arc<Condvar>,
-) -> Result<Vec<u64>, Errno> {
+fn begin_wait(slots: &mut [Slot], awaited: &[AwaitedEvent], me: &Arc<Condvar>) -> Result<Vec<u64>, Errno> {
     let age_of = |awaited: &AwaitedEvent| {
         let event = find(slots, awaited.id).ok_or(INVALID)?;
-        let age = if event.signaled {
-            0
-        } else {
-            age_seen(awaited).unwrap_or(event.age)
-        };
+        let age = if event.signaled { 0 } else { age_seen(awaited).unwrap_or(event.age) };
         event.signaled &= !event.auto_reset;
         Ok(age)
     };
@@ -166,8 +141,7 @@ fn begin_wait(
 
 /// `None` if one of the events has been destroyed.
 fn count_fired(slots: &mut [Slot], awaited: &[AwaitedEvent], ages: &[u64]) -> Option<usize> {
-    let has_fired = |(awaited, &age): (&AwaitedEvent, &u64)| {
-        Some(usize::from(find(slots, awaited.id)?.age != age))
-    };
+    let has_fired =
+        |(awaited, &age): (&AwaitedEvent, &u64)| Some(usize::from(find(slots, awaited.id)?.age != age));
     awaited.iter().zip(ages).map(has_fired).sum()
 }

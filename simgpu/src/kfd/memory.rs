@@ -39,14 +39,8 @@ enum Backing {
 
 impl Memory {
     pub fn allocate(&self, args: &mut AllocMemory) -> Result<(), Errno> {
-        let gpu = topology::gpu_with_id(args.gpu_id)
-            .filter(|_| args.size > 0)
-            .ok_or(INVALID)? as usize;
-        let vram_bytes = if args.flags & AllocMemory::VRAM == 0 {
-            0
-        } else {
-            args.size
-        };
+        let gpu = topology::gpu_with_id(args.gpu_id).filter(|_| args.size > 0).ok_or(INVALID)? as usize;
+        let vram_bytes = if args.flags & AllocMemory::VRAM == 0 { 0 } else { args.size };
         let heap = &mut *lock(&self.0);
         if vram_bytes > VRAM_BYTES - heap.vram_used[gpu] {
             return Err(Errno(libc::ENOMEM));
@@ -56,23 +50,13 @@ impl Memory {
         let backing = if args.flags & AllocMemory::PINNED_USER_MEMORY == 0 {
             args.mmap_offset = HEAP_START + heap.file_bytes_used;
             heap.file_bytes_used += args.size.next_multiple_of(PAGE_BYTES);
-            Backing::File {
-                offset: args.mmap_offset,
-            }
+            Backing::File { offset: args.mmap_offset }
         } else {
-            Backing::Pinned {
-                host_address: args.mmap_offset,
-            }
+            Backing::Pinned { host_address: args.mmap_offset }
         };
         heap.last_handle += 1;
         args.out_handle = heap.last_handle;
-        let buffer = Buffer {
-            gpu,
-            gpu_address: args.address,
-            bytes: args.size,
-            vram_bytes,
-            backing,
-        };
+        let buffer = Buffer { gpu, gpu_address: args.address, bytes: args.size, vram_bytes, backing };
         heap.buffers.insert(args.out_handle, buffer);
         Ok(())
     }
@@ -98,9 +82,7 @@ impl Memory {
     pub fn host_address(&self, gpu_address: u64) -> u64 {
         let heap = lock(&self.0);
         let translated = heap.buffers.values().rev().find_map(|buffer| {
-            let offset = gpu_address
-                .checked_sub(buffer.gpu_address)
-                .filter(|&at| at < buffer.bytes)?;
+            let offset = gpu_address.checked_sub(buffer.gpu_address).filter(|&at| at < buffer.bytes)?;
             Some(match buffer.backing {
                 Backing::File { .. } => gpu_address,
                 Backing::Pinned { host_address } => host_address + offset,

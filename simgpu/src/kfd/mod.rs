@@ -82,8 +82,7 @@ impl Driver {
             engines: Engines::default(),
         }));
         // Of two threads that get here at once, one leaves an unused driver behind.
-        let _ =
-            CURRENT.compare_exchange(ptr::null_mut(), driver, Ordering::AcqRel, Ordering::Acquire);
+        let _ = CURRENT.compare_exchange(ptr::null_mut(), driver, Ordering::AcqRel, Ordering::Acquire);
     }
 
     /// # Safety
@@ -124,8 +123,7 @@ impl Driver {
                 abi::DESTROY_QUEUE => self.engines.destroy(*args.cast())?,
                 abi::UPDATE_QUEUE => {
                     let update: &abi::UpdateQueue = &*args.cast();
-                    self.engines
-                        .enable(update.id, update.percentage != 0 && update.ring != 0)?;
+                    self.engines.enable(update.id, update.percentage != 0 && update.ring != 0)?;
                 }
 
                 abi::ACQUIRE_VM
@@ -151,17 +149,8 @@ impl Driver {
             _ => Format::Sdma,
         };
         // SAFETY: the caller's promise.
-        let ring = unsafe {
-            Ring::new(
-                args.ring,
-                args.ring_bytes,
-                args.read_index,
-                args.write_index,
-            )
-        };
-        args.out_id = self
-            .engines
-            .create(self, gpu, format, ring, self.file.doorbells(gpu))?;
+        let ring = unsafe { Ring::new(args.ring, args.ring_bytes, args.read_index, args.write_index) };
+        args.out_id = self.engines.create(self, gpu, format, ring, self.file.doorbells(gpu))?;
         args.out_doorbell_offset = device_file::doorbell_offset(gpu, args.out_id);
         Ok(())
     }
@@ -172,8 +161,7 @@ fn read_clocks(args: &mut abi::ClockCounters) {
     args.out_cpu = clock::read(libc::CLOCK_MONOTONIC_RAW);
     args.out_system = clock::now();
     args.out_system_hz = 1_000_000_000;
-    args.out_gpu =
-        topology::gpu_with_id(args.gpu_id).map_or(0, |gpu| clock::gpu_ticks(gpu, args.out_system));
+    args.out_gpu = topology::gpu_with_id(args.gpu_id).map_or(0, |gpu| clock::gpu_ticks(gpu, args.out_system));
 }
 
 /// # Safety

@@ -1,0 +1,56 @@
+//! The simulated driver itself, with no tracer: the other tests take its log for the truth.
+
+use std::path::PathBuf;
+
+use rtl_testkit::{Program, Scratch};
+
+const WORKLOAD_GRID: i64 = 7;
+
+fn workload() -> PathBuf {
+    Program::new("tests/simgpu/programs/workload.hip").build()
+}
+
+/// The GPU and the duration of each of the workload's kernels.
+fn kernels(scratch: &Scratch) -> Vec<(i64, i64)> {
+    let log = scratch.gpu_log().into_iter().filter(|kernel| kernel.grid[0] == WORKLOAD_GRID);
+    log.map(|kernel| (kernel.gpu, kernel.end_ns - kernel.start_ns)).collect()
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn hip_runs_on_every_gpu_and_the_log_lists_its_kernels() {
+    let scratch = Scratch::new();
+    let knobs = [("SIMGPU_GPUS", "2"), ("SIMGPU_KERNEL_NS", "7000")];
+    let output = scratch.run(workload()).envs(knobs).ok();
+    assert_eq!(output.stdout.matches("intact").count(), 2, "{output:?}");
+    assert_eq!(kernels(&scratch), [[(0, 7000); 3], [(1, 7000); 3]].concat());
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn the_chosen_kernel_stalls_and_hip_measures_it() {
+    let scratch = Scratch::new();
+    let knobs = [("SIMGPU_STALL_GRID", "7"), ("SIMGPU_STALL_KERNEL", "2"), ("SIMGPU_STALL_MS", "30")];
+    let output = scratch.run(workload()).envs(knobs).ok();
+    assert_eq!(kernels(&scratch), [(0, 5000), (0, 30_000_000), (0, 5000)]);
+    let elapsed_ms: f64 = output.stdout.split_whitespace().last().unwrap().parse().unwrap();
+    assert!(elapsed_ms >= 30.0, "{output:?}");
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn a_soft_limit_on_file_sizes_does_not_apply_to_device_memory() {
+    let scratch = Scratch::new();
+    scratch.run(workload()).under(["sh", "-c", "ulimit -S -f 100000 && exec \"$0\""]).ok();
+    assert_eq!(kernels(&scratch).len(), 3);
+}
+
+#[test]
+fn a_bad_knob_ends_a_process_that_looks_for_a_gpu_and_no_other() {
+    let scratch = Scratch::new();
+    let cat = |file| scratch.run("cat").arg(file).env("SIMGPU_GPUS", "9").output();
+    cat("/dev/null").ok();
+    let output = cat("/dev/kfd");
+    assert_eq!(output.code(), 70);
+    assert_eq!(output.stderr, "simgpu: SIMGPU_GPUS=9 is not a number from 1 to 8\n");
+}
