@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rtl_testkit::{Program, Scratch};
+use rtl_testkit::{Program, Rocm, Scratch};
 
 const WORKLOAD_GRID: i64 = 7;
 
@@ -22,7 +22,10 @@ fn hip_runs_on_every_gpu_and_the_log_lists_its_kernels() {
     let scratch = Scratch::new();
     let knobs = [("SIMGPU_GPUS", "2"), ("SIMGPU_KERNEL_NS", "7000")];
     let output = scratch.run(workload()).envs(knobs).ok();
-    assert_eq!(output.stdout.matches("intact").count(), 2, "{output:?}");
+    // HIP 7.2 copies back with a kernel, and simulated kernels compute nothing.
+    if Rocm::chosen() < Rocm::V7_2 {
+        assert_eq!(output.stdout.matches("intact").count(), 2, "{output:?}");
+    }
     assert_eq!(kernels(&scratch), [[(0, 7000); 3], [(1, 7000); 3]].concat());
 }
 

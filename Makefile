@@ -1,0 +1,59 @@
+# Each target installs what it needs on Debian, and says so first. docs/testing.md has the details.
+
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+VENV := $(TARGET)/venv
+
+# A machine that has its own ROCm keeps it.
+OWN_HIPCC := $(filter-out /usr/bin/hipcc /bin/hipcc,$(shell command -v hipcc))
+ROCM_PACKAGES := build-essential $(if $(OWN_HIPCC),,hipcc libamdhip64-dev libhsa-runtime-dev rocm-device-libs)
+TEST_PACKAGES := $(ROCM_PACKAGES) cmake pkg-config python3-venv nodejs
+SLOW_PACKAGES := $(TEST_PACKAGES) clang-19 lld-19 clang-tools-19
+BENCH_PACKAGES := $(ROCM_PACKAGES) liblttng-ust-dev lttng-tools
+# Debian 12's plain `cbindgen` is too old for this edition of Rust.
+CBINDGEN_PACKAGE := cbindgen-web
+
+REQUIREMENTS := scripts/requirements.txt $(wildcard tests/*/requirements.txt)
+SLOW_REQUIREMENTS := $(wildcard tests/*/requirements-slow.txt)
+
+.PHONY: build demo test test-slow bench lint header venv
+
+build:
+	cargo build --release --locked
+
+demo:
+	@scripts/install-packages $(ROCM_PACKAGES)
+	cargo build --release --locked
+	@scripts/demo
+
+test:
+	@scripts/install-packages $(TEST_PACKAGES)
+	@scripts/install-requirements $(REQUIREMENTS)
+	cargo test --locked --no-fail-fast -- --include-ignored --skip slow::
+
+test-slow:
+	@scripts/install-packages $(SLOW_PACKAGES)
+	@scripts/install-requirements $(REQUIREMENTS) $(SLOW_REQUIREMENTS)
+	cargo test --locked --no-fail-fast --tests -- --ignored slow::
+	scripts/test-on-rocm 6.3.3 7.2.4
+
+bench:
+	@scripts/install-packages $(BENCH_PACKAGES)
+	cargo build --release --locked
+	cargo run --release --locked -p rtl-bench -- $(ARGS)
+
+lint: venv
+	@scripts/install-packages $(CBINDGEN_PACKAGE)
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(VENV)/bin/ruff check --cache-dir $(TARGET)/ruff
+	$(VENV)/bin/ruff format --cache-dir $(TARGET)/ruff --check
+	$(VENV)/bin/mypy --cache-dir $(TARGET)/mypy
+	cbindgen --quiet | diff -u include/roctx.h - || { echo "include/roctx.h is stale: run 'make header'"; exit 1; }
+
+header:
+	@scripts/install-packages $(CBINDGEN_PACKAGE)
+	cbindgen --quiet --output include/roctx.h
+
+venv:
+	@scripts/install-packages python3-venv
+	@scripts/install-requirements $(REQUIREMENTS)
