@@ -1,3 +1,0 @@
-//! The libraries that `rtl` puts into a program.
-
-pub struct Libraries;
