@@ -11,6 +11,7 @@ SLOW_PACKAGES := $(TEST_PACKAGES) clang-19 lld-19 clang-tools-19
 BENCH_PACKAGES := $(ROCM_PACKAGES) liblttng-ust-dev lttng-tools
 # Debian 12's plain `cbindgen` is too old for this edition of Rust.
 CBINDGEN_PACKAGE := cbindgen-web
+CBINDGEN := cbindgen --quiet --config cbindgen.toml src/markers/abi.rs
 
 REQUIREMENTS := scripts/requirements.txt $(wildcard tests/*/requirements.txt)
 SLOW_REQUIREMENTS := $(wildcard tests/*/requirements-slow.txt)
@@ -48,11 +49,11 @@ lint: venv
 	$(VENV)/bin/ruff check --cache-dir $(TARGET)/ruff
 	$(VENV)/bin/ruff format --cache-dir $(TARGET)/ruff --check
 	$(VENV)/bin/mypy --cache-dir $(TARGET)/mypy
-	cbindgen --quiet | diff -u include/roctx.h - || { echo "include/roctx.h is stale: run 'make header'"; exit 1; }
+	$(CBINDGEN) | diff -u include/roctx.h - || { echo "include/roctx.h is stale: run 'make header'"; exit 1; }
 
 header:
 	@scripts/install-packages $(CBINDGEN_PACKAGE)
-	cbindgen --quiet --output include/roctx.h
+	$(CBINDGEN) --output include/roctx.h
 
 venv:
 	@scripts/install-packages python3-venv

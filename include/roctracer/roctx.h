@@ -1,0 +1,2 @@
+/* Where AMD's libroctx64 has its header. */
+#include "../roctx.h"
