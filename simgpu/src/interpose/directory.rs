@@ -16,10 +16,11 @@ type Closedir = unsafe extern "C" fn(*mut DIR) -> c_int;
 /// Its address is the `DIR` of the node list.
 static NODE_LIST: u8 = 0;
 
+const NO_ENTRY: dirent = dirent { d_ino: 0, d_off: 0, d_reclen: 0, d_type: 0, d_name: [0; 256] };
+
 thread_local! {
     static NEXT_NODE: Cell<u32> = const { Cell::new(0) };
-    // SAFETY: a `dirent` is integers alone.
-    static ENTRY: UnsafeCell<dirent> = const { UnsafeCell::new(unsafe { std::mem::zeroed() }) };
+    static ENTRY: UnsafeCell<dirent> = const { UnsafeCell::new(NO_ENTRY) };
 }
 
 fn node_list() -> *mut DIR {
