@@ -15,6 +15,7 @@
 mod gpu_log;
 mod paths;
 mod program;
+mod puppet;
 mod rocm;
 mod run;
 mod running;
@@ -24,6 +25,7 @@ mod trace;
 pub use gpu_log::LoggedKernel;
 pub use paths::{library, library_dir, python, root, rtl, simgpu_library};
 pub use program::Program;
+pub use puppet::{gpu_puppet, puppet};
 pub use rocm::Rocm;
 pub use run::{Run, WayIn};
 pub use running::{Output, Running, wait_until};

@@ -49,7 +49,7 @@ impl Program {
     }
 
     /// Returns the result, alone in its folder. It is built again when the source, the flags, the
-    /// chosen ROCm, or a header in `include/` or beside the source has changed.
+    /// chosen ROCm, or a header in `include/`, in `examples/` or beside the source has changed.
     pub fn build(&self) -> PathBuf {
         let command = self.command();
         let stem = self.source.file_stem().expect("the source is a file").to_string_lossy();
@@ -100,6 +100,7 @@ impl Program {
     fn fingerprint(&self, command: &[String]) -> u64 {
         let mut inputs = vec![self.source.clone()];
         find_headers(&root().join("include"), &mut inputs);
+        find_headers(&root().join("examples"), &mut inputs);
         find_headers(&self.source.with_file_name(""), &mut inputs);
         inputs.sort();
         let mut hasher = DefaultHasher::new();

@@ -62,6 +62,25 @@ impl Trace {
         self.one(&format!("SELECT count(*) FROM {from}"))
     }
 
+    /// The ranges' names, in order of opening.
+    #[track_caller]
+    pub fn ranges(&self) -> Vec<String> {
+        self.column("SELECT name FROM ranges ORDER BY start_ns, id")
+    }
+
+    /// The marks' names, in order of time.
+    #[track_caller]
+    pub fn marks(&self) -> Vec<String> {
+        self.column("SELECT name FROM marks ORDER BY time_ns, id")
+    }
+
+    /// The kernels of `examples/letters.h`, in order of launch: "BCD".
+    #[track_caller]
+    pub fn letters(&self) -> String {
+        self.column::<String>("SELECT replace(name, 'kernel_', '') FROM kernels ORDER BY launch_ns, id")
+            .concat()
+    }
+
     #[track_caller]
     pub fn accounting(&self) -> Accounting {
         let sum = |column| self.one(&format!("SELECT coalesce(sum({column}), 0) FROM processes"));
