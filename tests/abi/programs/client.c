@@ -1,0 +1,2 @@
+/* The client, as C. */
+#include "client.h"

@@ -1,0 +1,2 @@
+// The same client, as C++.
+#include "client.h"
