@@ -1,0 +1,117 @@
+//! Keeping only the slow instances of a region.
+//!
+//! On a loaded machine any instance can turn out slow, so the tests ask that the planted ones are
+//! kept and that whatever else is kept was slow too.
+
+use rtl_testkit::{Scratch, Trace};
+
+use crate::{REGIONS, THREAD_SCOPE, journal_bytes, kept_marks, record};
+
+const MS: i64 = 1_000_000;
+
+fn slower_than(limit: &str) -> [(&str, &str); 2] {
+    [(REGIONS, "step *"), ("RTL_SLOWER_THAN", limit)]
+}
+
+/// Returns how many steps are kept.
+#[track_caller]
+fn assert_only_slow_steps(trace: &Trace, limit_ms: i64, planted: &[u32]) -> usize {
+    let steps: Vec<(String, i64)> =
+        trace.rows("SELECT name, end_ns - start_ns FROM ranges WHERE name LIKE 'step %'");
+    assert!(steps.iter().all(|&(_, duration)| duration > limit_ms * MS), "{steps:?}");
+    assert!(
+        planted.iter().all(|step| steps.iter().any(|(name, _)| *name == format!("step {step}"))),
+        "{steps:?}"
+    );
+    steps.len()
+}
+
+#[test]
+fn slow_instances_are_kept_whole_and_the_rest_leave_nothing() {
+    let script = "repeat 3000 { range step # { mark before #; span inner { at 1 1500 3000 { sleep 60 } }
+                                              thread 1 { mark worker # } } }";
+    let trace = record(&slower_than("50ms"), script).trace;
+    let kept = assert_only_slow_steps(&trace, 50, &[1, 1500, 3000]);
+    assert_eq!((trace.count("ranges WHERE name = 'inner'"), trace.count("marks")), (kept, 2 * kept));
+    assert_eq!(trace.count("marks WHERE name IN ('before 1500', 'worker 1500')"), 2);
+}
+
+#[test]
+fn an_event_stays_if_any_instance_that_was_open_in_its_scope_is_slow() {
+    let [regions, limit] = slower_than("300ms");
+    let script = "thread 1 {}; range step 1 { thread 1 { range step 2 { mark shared } }; sleep 320 }";
+    assert_eq!(kept_marks(&[regions, limit], script), "shared");
+    let trace = record(&[regions, limit, THREAD_SCOPE], script).trace;
+    assert_eq!(assert_only_slow_steps(&trace, 300, &[1]), 1 + trace.count("marks"));
+}
+
+#[test]
+fn an_instance_that_is_open_when_the_run_dies_is_kept() {
+    let scratch = Scratch::new();
+    scratch.play("range step 1 { mark a }; push step 2; mark b; raise 9").envs(slower_than("1h")).output();
+    scratch.rtl(["info", "trace.db"]).ok();
+    assert_eq!(
+        (scratch.trace().ranges(), scratch.trace().marks()),
+        (vec!["step 2".into()], vec!["b".into()])
+    );
+}
+
+#[test]
+fn without_a_selector_it_is_an_error() {
+    let output = Scratch::new().run("true").traced(&["--slower-than", "20ms"]).output();
+    assert_eq!((output.code(), output.messages().len()), (2, 1), "{output:?}");
+}
+
+#[test]
+fn the_space_of_fast_instances_is_reused() {
+    let scratch = Scratch::new();
+    let mut program = scratch.play("obey").envs(slower_than("1h")).spawn();
+    let megabytes = |count| format!("repeat {count}000 {{ range step # {{ mark # {} }} }}", "x".repeat(1000));
+    program.tell(&megabytes(100));
+    assert!(journal_bytes(&scratch) < 32 << 20, "{} bytes", journal_bytes(&scratch));
+    program.wait().ok();
+    assert_eq!(scratch.trace().count("marks"), 0);
+}
+
+/// Four of the steps are slow. Nothing waits for a step's kernels, so they finish after it.
+fn serve(steps: u32, limit_ms: i64) -> (usize, u64) {
+    let slow = [7, steps / 3, steps / 2, steps];
+    let script = format!(
+        "kernel Z; sync; repeat {steps} {{
+             range step # {{ kernel A; range sample {{ kernel B; kernel C }}; at {} {{ sleep {} }}; kernel D }}
+         }}; sync; say served; obey",
+        slow.map(|step| step.to_string()).join(" "),
+        limit_ms + 10,
+    );
+    let scratch = Scratch::new();
+    let run = scratch.play(&script).envs(slower_than(&format!("{limit_ms}ms"))).env("SIMGPU_LOG", "");
+    let mut server = run.env("SIMGPU_KERNEL_NS", "1000").spawn();
+    server.expect("served");
+    let journal = journal_bytes(&scratch);
+    server.wait().ok();
+
+    let trace = scratch.trace();
+    let kept = assert_only_slow_steps(&trace, limit_ms, &slow);
+    assert_eq!(trace.letters(), "ABCD".repeat(kept));
+    assert_eq!(trace.count("kernels WHERE end_ns IS NOT NULL AND range_id IS NOT NULL"), 4 * kept);
+    let accounting = trace.accounting();
+    assert_eq!((accounting.recorded, accounting.discarded), (4 * kept, 4 * (steps as usize - kept)));
+    assert_eq!(accounting.total(), 4 * steps as usize + 1);
+    (kept, journal)
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn slow_steps_keep_all_their_kernels() {
+    serve(2000, 50);
+}
+
+mod slow {
+    #[test]
+    #[ignore = "needs ROCm, and takes a while"]
+    fn of_200_000_steps_the_4_slow_ones_remain_in_a_small_journal() {
+        let (kept, journal_bytes) = super::serve(200_000, 2000);
+        assert_eq!(kept, 4);
+        assert!(journal_bytes < 64_000_000, "{journal_bytes} bytes");
+    }
+}
