@@ -1,10 +1,113 @@
+//! `rtl convert`, and the timeline that `rtl trace` leaves.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail, ensure};
+use rtl_export::Format;
+use rtl_store::Trace;
+
+use crate::input::Input;
+use crate::{progress, say};
+
+/// Perfetto's UI struggles with JSON of more events than this.
+const JSON_EVENTS: u64 = 2_000_000;
+
+/// Write traces in another tool's format
 #[derive(clap::Args)]
+#[command(after_help = "\
+Formats, and the output's default name for trace.db:
+  perfetto   trace.json.gz       Timeline for ui.perfetto.dev, as JSON
+  pftrace    trace.pftrace       The same as protobuf, for large traces
+  csv        trace_csv/          rocprofv3's CSV files
+  rocprofv3  trace_results.json  rocprofv3's JSON, for TraceLens
+  rpd        trace.rpd           For RPD's tools
+  rocpd      trace_results.db    rocprofv3's database
+  parquet    trace.parquet/      A dataset for each view, for DuckDB or Spark")]
 pub struct Args {
     #[command(flatten)]
-    input: crate::input::Input,
+    input: Input,
+
+    /// The format [default: the one that OUT's name stands for, else perfetto]
+    #[arg(short, long)]
+    format: Option<Format>,
+
+    /// The file or folder to write; `-` is stdout [default: beside the first FILE]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
 }
 
-pub fn run(args: Args) -> anyhow::Result<std::process::ExitCode> {
-    args.input.load()?;
-    anyhow::bail!("convert is not built yet")
+pub fn run(args: Args) -> Result<ExitCode> {
+    let named = args.output.as_deref().and_then(Format::of_output);
+    let format = args.format.or(named).unwrap_or(Format::Perfetto);
+    let to_stdout = args.output.as_deref() == Some(Path::new("-"));
+    let output = match args.output {
+        Some(_) if to_stdout => PathBuf::from("/dev/stdout"),
+        Some(output) => output,
+        None => default_output(&args.input.files, format),
+    };
+    refuse_input(&output, &args.input.files)?;
+    let gzipped = output.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"));
+    ensure!(
+        format.is_stream() || !(gzipped || to_stdout),
+        "{format} cannot be gzipped or written to stdout; give -o a plain name"
+    );
+
+    let trace = args.input.load()?;
+    let events = rtl_export::count_events(&trace)?;
+    export(&trace, events, format, &output)?;
+    if !to_stdout {
+        let hint = match format {
+            Format::Perfetto if events > JSON_EVENTS => "; if Perfetto cannot hold it, use -f pftrace",
+            Format::Perfetto | Format::Pftrace => "; open it at https://ui.perfetto.dev",
+            _ => "",
+        };
+        say(format!("wrote {} ({format}){hint}", output.display()));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Writes the timeline and returns true, or says how to get one if the trace is too large for JSON.
+pub fn automatic_timeline(trace: &Trace, output: &Path) -> Result<bool> {
+    let events = rtl_export::count_events(trace)?;
+    if events > JSON_EVENTS {
+        let command = format!("rtl convert -f pftrace {}", shell_word(trace.path()));
+        say(format!("{events} events are too many for a JSON timeline; for Perfetto, run: {command}"));
+        return Ok(false);
+    }
+    export(trace, events, Format::Perfetto, output).map(|()| true)
+}
+
+/// Fails if `output` is one of `inputs` under any name.
+pub fn refuse_input(output: &Path, inputs: &[PathBuf]) -> Result<()> {
+    let identity = |path: &Path| fs::metadata(path).ok().map(|found| (found.dev(), found.ino()));
+    let written = identity(output);
+    // The input may not exist yet: a dead run's journal becomes that file when it is read.
+    if inputs.iter().any(|input| input == output || (written.is_some() && identity(input) == written)) {
+        bail!("{} is an input, and would be overwritten; choose another name with -o", output.display());
+    }
+    Ok(())
+}
+
+fn export(trace: &Trace, events: u64, format: Format, output: &Path) -> Result<()> {
+    let label = format!("writing {}", output.display());
+    let notes = progress::bar(&label, events, |advance| rtl_export::export(trace, format, output, advance))?;
+    notes.iter().for_each(say);
+    Ok(())
+}
+
+/// An export of several files is not named after one of them, whose own export it would replace.
+fn default_output(files: &[PathBuf], format: Format) -> PathBuf {
+    match files {
+        [only] => format.output_beside(only),
+        _ => format.output_beside(&files[0].with_file_name("merged")),
+    }
+}
+
+fn shell_word(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    let is_plain = text.chars().all(|letter| letter.is_alphanumeric() || "/._-".contains(letter));
+    if is_plain { text.into_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -1,1 +1,58 @@
-//! Writes a trace in other tools' formats.
+//! Writes a trace in other tools' formats, in bounded memory and under a temporary name.
+
+#![forbid(unsafe_code)]
+
+mod csv;
+mod database;
+mod format;
+mod json;
+mod parquet;
+mod perfetto_json;
+mod pftrace;
+mod rocprof;
+mod rocprof_json;
+mod source;
+mod staging;
+mod stream;
+mod timeline;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use rtl_store::{Call, Kernel, Mark, MemoryCopy, Range, Trace};
+
+pub use format::Format;
+
+use source::Source;
+use staging::Staging;
+
+/// The number of kernels, copies, ranges, marks and calls.
+pub fn count_events(trace: &Trace) -> Result<u64> {
+    let on_gpu = trace.count::<Kernel>()? + trace.count::<MemoryCopy>()?;
+    let on_host = trace.count::<Range>()? + trace.count::<Mark>()? + trace.count::<Call>()?;
+    Ok((on_gpu + on_host).unsigned_abs())
+}
+
+/// Writes `trace` to `output`, and returns what the user should be told, a line each.
+///
+/// `advance` hears of progress, in steps that add up to about [`count_events`].
+pub fn export(trace: &Trace, format: Format, output: &Path, advance: &dyn Fn(u64)) -> Result<Vec<String>> {
+    let source = Source::new(trace, advance)?;
+    let mut staging = Staging::default();
+    let write = match format {
+        Format::Perfetto => perfetto_json::write,
+        Format::Pftrace => pftrace::write,
+        Format::Csv => csv::write,
+        Format::Rocprofv3 => rocprof_json::write,
+        Format::Rpd => database::write_rpd,
+        Format::Rocpd => database::write_rocpd,
+        Format::Parquet => parquet::write,
+    };
+    write(&source, &mut staging, output)
+        .and_then(|()| staging.publish())
+        .with_context(|| format!("cannot write {}", output.display()))?;
+
+    let left_out = if format.holds_unfinished_work() { 0 } else { source.unfinished_work()? };
+    let note = || format!("left out {left_out} unfinished kernels or copies: {format} needs an end time");
+    Ok((left_out > 0).then(note).into_iter().collect())
+}

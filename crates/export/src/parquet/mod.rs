@@ -1,0 +1,114 @@
+//! A Parquet dataset for each public view, with a file for each process: `VIEW/rank=N/PROCESS.parquet`.
+//!
+//! A file's name depends on its process alone. So ranks that are converted apart never collide, and
+//! converting a process again replaces its files instead of counting it twice.
+
+mod part;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use rtl_store::{Id, Process};
+
+use crate::source::Source;
+use crate::staging::Staging;
+use part::{Column, Part};
+
+const EVENT_VIEWS: [&str; 5] = ["kernels", "ranges", "marks", "calls", "copies"];
+const SMALL_VIEWS: [&str; 6] = ["processes", "threads", "streams", "gpus", "settings", "warnings"];
+
+/// Hive's spelling of a partition whose value is NULL.
+const NO_RANK: &str = "__HIVE_DEFAULT_PARTITION__";
+
+pub fn write(source: &Source, staging: &mut Staging, output: &Path) -> Result<()> {
+    staging.folder(output)?;
+    let keys = process_keys(source);
+    for view in EVENT_VIEWS.into_iter().chain(SMALL_VIEWS) {
+        // The rank is in the folder's name, where readers take it from.
+        let described =
+            format!("SELECT name, type = 'TEXT' FROM pragma_table_info('{view}') WHERE name != 'rank'");
+        let columns = source.query(&described)?.into_iter().map(|(name, is_text)| Column { name, is_text });
+        let folder = &output.join(view);
+        staging.folder(folder)?;
+        Dataset { source, staging, keys: &keys, view, folder, columns: columns.collect() }.write()?;
+    }
+    Ok(())
+}
+
+struct Dataset<'a> {
+    source: &'a Source<'a>,
+    staging: &'a mut Staging,
+    keys: &'a BTreeMap<Id, String>,
+    view: &'a str,
+    folder: &'a Path,
+    columns: Vec<Column>,
+}
+
+impl Dataset<'_> {
+    fn write(&mut self) -> Result<()> {
+        let (source, view) = (self.source, self.view);
+        let Some(&first_process) = self.keys.keys().next() else { return Ok(()) };
+        let damaged = || source.trace.damaged();
+        let columns: String =
+            self.columns.iter().map(|it| format!("\"{}\", ", it.name.replace('"', "\"\""))).collect();
+        let sql = if EVENT_VIEWS.contains(&view) {
+            format!("SELECT {columns} process_id FROM {view} ORDER BY id")
+        } else {
+            // A row about the whole run goes with the first process.
+            format!(
+                "SELECT {columns} coalesce(process_id, {first_process}) AS owner FROM {view} ORDER BY owner"
+            )
+        };
+        let mut query = source.trace.connection().prepare(&sql).with_context(damaged)?;
+        let mut rows = query.query([])?;
+
+        let mut unwritten: BTreeSet<Id> = self.keys.keys().copied().collect();
+        let mut open: Option<(Id, Part)> = None;
+        while let Some(row) = rows.next().with_context(damaged)? {
+            let owner: Id = row.get(self.columns.len()).with_context(damaged)?;
+            if let Some((_, part)) = open.take_if(|(process_id, _)| *process_id != owner) {
+                part.finish()?;
+            }
+            let (_, part) = match &mut open {
+                Some(open) => open,
+                none => {
+                    ensure!(
+                        unwritten.remove(&owner),
+                        "{}: {view} has a stray row of process {owner}",
+                        damaged()
+                    );
+                    none.insert((owner, self.part(owner)?))
+                }
+            };
+            part.push(row)?;
+            source.did(1);
+        }
+        open.map_or(Ok(()), |(_, part)| part.finish())?;
+        // Readers refuse a dataset without files, and an earlier export may have left rows here.
+        unwritten.into_iter().try_for_each(|process_id| self.part(process_id)?.finish())
+    }
+
+    fn part(&mut self, process_id: Id) -> Result<Part> {
+        let rank = self.source.process(process_id)?.rank.map_or(NO_RANK.to_owned(), |rank| rank.to_string());
+        let (folder, key) = (self.folder.join(format!("rank={rank}")), &self.keys[&process_id]);
+        self.staging.folder(&folder)?;
+        let (file, _) = self.staging.file(&folder.join(format!("{key}.parquet")))?;
+        Part::new(file, &self.columns, key)
+    }
+}
+
+/// For each process, a name that no other has in any trace: its host, its pid and when it started.
+fn process_keys(source: &Source) -> BTreeMap<Id, String> {
+    let mut taken = BTreeSet::new();
+    let mut key = |process: &Process| {
+        // Readers skip files that start with `.` or `_`, and file names are short.
+        let plain = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '-' };
+        let host: String = process.host.chars().map(plain).take(100).collect();
+        let host = if host.is_empty() { "unknown" } else { &host };
+        let key =
+            format!("{host}-{}-{}", process.pid, process.start_ns.wrapping_sub(process.clock_offset_ns));
+        if taken.insert(key.clone()) { key } else { format!("{key}-{}", process.id) }
+    };
+    source.processes.values().map(|process| (process.id, key(process))).collect()
+}

@@ -1,0 +1,87 @@
+//! Outputs under temporary names. They get their own names only when all of them are whole.
+
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use rtl_store::{Content, identify};
+use tempfile::TempPath;
+
+use crate::database;
+
+#[derive(Default)]
+pub struct Staging {
+    files: Vec<(TempPath, PathBuf)>,
+    /// Parents first.
+    new_folders: Vec<PathBuf>,
+}
+
+impl Staging {
+    /// Makes a folder, unless it is there. Several processes may make the same one at once.
+    pub fn folder(&mut self, path: &Path) -> Result<()> {
+        match fs::create_dir(path) {
+            Ok(()) => self.new_folders.push(path.to_owned()),
+            Err(_) if path.is_dir() => {}
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                bail!("{} is a file, and this format needs a folder", path.display())
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    /// Starts the file that will become `path`, and gives its temporary name too.
+    pub fn file(&mut self, path: &Path) -> Result<(File, PathBuf)> {
+        // A link stays a link, and its target is replaced.
+        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        check_replaceable(&path)?;
+        let folder = fs::canonicalize(path.parent().context("it is a folder")?)?;
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".rtl-").suffix(".tmp").permissions(Permissions::from_mode(0o666));
+        // The error would name the temporary file, which means nothing to the user.
+        let made = builder.tempfile_in(folder).map_err(|error| io::Error::from(error.kind()))?;
+        let (file, temporary) = made.into_parts();
+        let name = temporary.to_path_buf();
+        self.files.push((temporary, path));
+        Ok((file, name))
+    }
+
+    pub fn publish(mut self) -> Result<()> {
+        for (temporary, path) in self.files.drain(..) {
+            temporary.persist(path).map_err(|failure| failure.error)?;
+        }
+        self.new_folders.clear();
+        Ok(())
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        self.files.clear();
+        for folder in self.new_folders.iter().rev() {
+            // This fails, rightly, if somebody else has put a file there.
+            let _ = fs::remove_dir(folder);
+        }
+    }
+}
+
+/// An export can be made again and a recording cannot, so no database is replaced but an export.
+fn check_replaceable(path: &Path) -> Result<()> {
+    let Ok(found) = fs::metadata(path) else { return Ok(()) };
+    if found.is_dir() {
+        bail!("it is a folder, and this format needs a file");
+    }
+    if !found.is_file() {
+        bail!("it is a pipe or a device, and this format needs a file");
+    }
+    match identify(path) {
+        Ok(Content::Trace(_) | Content::OtherSqlite) if !database::is_export(path) => {
+            bail!(
+                "it is a database that rtl convert did not write; remove it, or choose another name with -o"
+            )
+        }
+        _ => Ok(()),
+    }
+}

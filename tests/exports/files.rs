@@ -1,0 +1,169 @@
+//! Where exports land, and which files they leave alone.
+
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::symlink;
+
+use rtl_testkit::{Scratch, Trace, library};
+use serde_json::Value;
+
+use crate::{FORMATS, convert, start_trace};
+
+fn with_trace() -> Scratch {
+    let scratch = Scratch::new();
+    start_trace(&scratch).steps(1000, 2, "").finish();
+    scratch
+}
+
+/// The command fails with one line that holds `reason`, and changes nothing.
+#[track_caller]
+fn assert_refused(scratch: &Scratch, command: &str, reason: &str) {
+    let contents =
+        || Vec::from_iter(scratch.files().into_iter().map(|name| (fs::read(scratch.join(&name)).ok(), name)));
+    let before = contents();
+    let output = scratch.rtl(command.split(' ')).output();
+    assert!(!output.status.success(), "{command}");
+    assert!(
+        output.stderr.contains(reason) && output.stderr.lines().count() == 1,
+        "{command}: {}",
+        output.stderr
+    );
+    assert!(before == contents(), "{command} left {:?}", scratch.files());
+}
+
+#[test]
+fn each_format_has_a_default_name() {
+    let scratch = with_trace();
+    for format in FORMATS {
+        scratch.rtl(["convert", "trace.db", "-f", format]).ok();
+    }
+    let names = "trace.db trace.json.gz trace.parquet trace.pftrace trace.rpd trace_csv trace_results.db trace_results.json";
+    assert_eq!(scratch.files().join(" "), names);
+}
+
+#[test]
+fn the_outputs_name_gives_the_format() {
+    let scratch = with_trace();
+    let names = ["x.json", "x.pftrace.gz", "x.csv", "x_results.json", "x.rpd", "x.db", "x.parquet/"];
+    for (name, format) in names.into_iter().zip(FORMATS) {
+        let said = scratch.rtl(["convert", "trace.db", "-o", name]).ok().stderr;
+        assert!(said.starts_with(&format!("rtl: wrote {name} ({format})")), "{said}");
+    }
+}
+
+#[test]
+fn json_is_the_same_plain_gzipped_and_on_stdout() {
+    let scratch = with_trace();
+    let printed = scratch.rtl(["convert", "trace.db", "-o", "-"]).ok().stdout;
+    assert!(serde_json::from_str::<Value>(&printed).unwrap()["traceEvents"].as_array().unwrap().len() > 10);
+    scratch.rtl(["convert", "trace.db", "-o", "x.json"]).ok();
+    assert_eq!(fs::read_to_string(scratch.join("x.json")).unwrap(), printed);
+
+    scratch.rtl(["convert", "trace.db"]).ok();
+    let (file, mut unzipped) = (fs::File::open(scratch.join("trace.json.gz")).unwrap(), String::new());
+    flate2::read::GzDecoder::new(file).read_to_string(&mut unzipped).unwrap();
+    assert_eq!(unzipped, printed);
+}
+
+#[test]
+fn an_input_is_never_the_output() {
+    let scratch = with_trace();
+    symlink("trace.db", scratch.join("soft.json")).unwrap();
+    fs::hard_link(scratch.join("trace.db"), scratch.join("hard.json")).unwrap();
+    for output in ["trace.db", "./trace.db", "soft.json", "hard.json"] {
+        assert_refused(&scratch, &format!("convert trace.db -o {output}"), "is an input");
+        assert_refused(&scratch, &format!("merge trace.db -o {output}"), "is an input");
+    }
+    scratch.rtl(["convert", "trace.db", "-o", "x.rpd"]).ok();
+    assert_refused(&scratch, "convert x.rpd -f rpd", "is an input");
+}
+
+#[test]
+fn an_export_replaces_an_export_but_no_other_database() {
+    let scratch = with_trace();
+    for format in FORMATS {
+        convert(&scratch, format);
+        convert(&scratch, format);
+    }
+    fs::copy(scratch.join("trace.db"), scratch.join("other.db")).unwrap();
+    assert_refused(&scratch, "convert trace.db -o other.db", "did not write");
+    rusqlite::Connection::open(scratch.join("trace.rpd"))
+        .unwrap()
+        .execute_batch("CREATE TABLE mine (x)")
+        .unwrap();
+    assert_refused(&scratch, "convert trace.db -f rpd", "did not write");
+}
+
+#[test]
+fn a_folder_keeps_the_users_files_and_no_rows_of_an_earlier_export() {
+    let scratch = with_trace();
+    convert(&scratch, "csv");
+    fs::write(scratch.join("csv/notes.txt"), "mine").unwrap();
+    start_trace(&scratch).finish();
+    convert(&scratch, "csv");
+    for entry in fs::read_dir(scratch.join("csv")).unwrap() {
+        assert_eq!(fs::read_to_string(entry.unwrap().path()).unwrap().lines().count(), 1);
+    }
+    assert_eq!(fs::read_to_string(scratch.join("csv/notes.txt")).unwrap(), "mine");
+}
+
+#[test]
+fn a_bad_output_or_format_gets_one_line() {
+    let scratch = with_trace();
+    fs::create_dir(scratch.join("folder")).unwrap();
+    scratch.run("mkfifo").arg(scratch.join("folder/pipe")).ok();
+    assert_refused(&scratch, "convert trace.db -f xml", "the formats are perfetto, pftrace");
+    assert_refused(&scratch, "convert trace.db -o folder", "it is a folder");
+    assert_refused(&scratch, "convert trace.db -o x.rpd.gz", "cannot be gzipped");
+    assert_refused(&scratch, "convert trace.db -f rpd -o folder/pipe", "a pipe or a device");
+    assert_refused(&scratch, "merge trace.db -o folder/pipe", "a pipe or a device");
+    assert_refused(&scratch, "convert missing.db", "missing.db");
+    for format in FORMATS {
+        assert_refused(
+            &scratch,
+            &format!("convert trace.db -f {format} -o nowhere/x"),
+            "cannot write nowhere/x",
+        );
+    }
+}
+
+#[test]
+fn a_damaged_trace_is_an_error_and_leaves_nothing() {
+    let scratch = Scratch::new();
+    let mut trace = start_trace(&scratch).steps(1000, 2, "");
+    trace.kernel("stray", [9000, 9100, 9200], |it| (it.queue_id, it.thread_id) = (99, 99));
+    trace.finish();
+    for format in FORMATS {
+        assert_refused(&scratch, &format!("convert trace.db -f {format}"), "trace.db is damaged");
+    }
+    assert_refused(&scratch, "merge trace.db -o merged.db", "trace.db is damaged");
+}
+
+#[test]
+fn a_failed_write_keeps_the_earlier_export() {
+    let scratch = with_trace();
+    FORMATS.into_iter().for_each(|format| drop(convert(&scratch, format)));
+    let (files, json) = (scratch.files(), fs::read(scratch.join("perfetto")).unwrap());
+    start_trace(&scratch).steps(1000, 2000, "").finish();
+    for format in FORMATS {
+        let convert = scratch.rtl(["convert", "trace.db", "-f", format, "-o", format]).without_simgpu();
+        let output = convert.under(["sh", "-c", r#"trap '' XFSZ; ulimit -f 16; exec "$@""#, "sh"]).output();
+        assert!(output.stderr.starts_with(&format!("rtl: cannot write {format}: ")), "{}", output.stderr);
+    }
+    assert_eq!(scratch.files(), files);
+    assert_eq!(fs::read(scratch.join("perfetto")).unwrap(), json);
+    assert_eq!(Trace::open(scratch.join("rpd")).count("kernel"), 2);
+}
+
+#[test]
+fn the_library_holds_none_of_the_exporters() {
+    let holds =
+        |path, text: &str| fs::read(path).unwrap().windows(text.len()).any(|it| it == text.as_bytes());
+    // What Parquet's writer signs its files with, and a key of the JSON timeline.
+    for text in ["parquet-rs version", "displayTimeUnit"] {
+        assert!(!holds(library().to_path_buf(), text));
+    }
+    let scratch = with_trace();
+    convert(&scratch, "parquet");
+    assert!(holds(scratch.join("parquet/kernels/rank=3/a-700-0.parquet"), "parquet-rs version"));
+}
