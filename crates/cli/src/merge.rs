@@ -1,10 +1,48 @@
+//! `rtl merge`.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use rtl_store::{Process, Trace};
+
+use crate::convert::refuse_input;
+use crate::input::Input;
+use crate::{progress, say};
+
+/// Join traces into one file, on one time axis
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    input: crate::input::Input,
+    input: Input,
+
+    /// The trace to write
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
 }
 
-pub fn run(args: Args) -> anyhow::Result<std::process::ExitCode> {
-    args.input.load()?;
-    anyhow::bail!("merge is not built yet")
+pub fn run(Args { input, output }: Args) -> Result<ExitCode> {
+    refuse_input(&output, &input.files)?;
+    let name = output.display();
+    ensure!(
+        fs::metadata(&output).map_or(true, |found| found.is_file()),
+        "cannot write {name}: it is a folder, a pipe or a device; give -o the name of a file"
+    );
+    // A link stays a link, and its target is replaced.
+    let target = if output.is_symlink() { fs::canonicalize(&output).ok() } else { None };
+    let merge = || {
+        rtl_load::load_into(
+            &input.files,
+            input.filter.selection().as_ref(),
+            target.as_ref().unwrap_or(&output),
+        )
+    };
+    progress::spinner(&format!("writing {name}"), merge)?.iter().for_each(say);
+
+    let merged = Trace::open(&output)?;
+    let (processes, events) = (merged.count::<Process>()?, rtl_export::count_events(&merged)?);
+    let (es, s) = (if processes == 1 { "" } else { "es" }, if events == 1 { "" } else { "s" });
+    say(format!("wrote {name}: {processes} process{es}, {events} event{s}"));
+    Ok(ExitCode::SUCCESS)
 }
