@@ -1,0 +1,153 @@
+//! The layout of a journal, version 1. All numbers are little-endian.
+//!
+//! ```text
+//! file     | head | chunk | chunk | zeros | chunk | ...     each a whole number of 64 KiB blocks
+//!
+//! head        0  magic "RTLJRNL\0"
+//!             8  u32 version       12  u32 bytes in the description
+//!            64  u64 words that change while the process runs: see `Word`
+//!          1024  32 lanes of 64 bytes, each with a u64 for every `Counter`
+//!          4096  the description: key NUL value NUL ...
+//!
+//! chunk       0  u32 magic "CHNK"   4  u16 blocks    6  u16 role
+//!             8  u64 bytes in use, this header included; a record exists once this covers it
+//!            16  u64 the earliest time of any record
+//!            24  u64 generation, in a chunk of leftovers
+//!            32  records, each padded to 8 bytes
+//!
+//! record      0  u8 kind    1  u24 bytes without padding    4  u32 thread id
+//!             8  u64 time, CLOCK_BOOTTIME ns
+//!            16  the body of its kind, then its text
+//! ```
+//!
+//! A chunk has one writer at a time and needs no other chunk of events to be understood, so chunks
+//! can be dropped, and a reader restores the order by merging them on time.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+pub const MAGIC: [u8; 8] = *b"RTLJRNL\0";
+pub const VERSION: u32 = 1;
+
+/// A multiple of every page size that Linux has.
+pub const BLOCK_BYTES: usize = 64 << 10;
+pub const MAX_CHUNK_BYTES: usize = 16 * BLOCK_BYTES;
+/// A longer text is cut here.
+pub const MAX_TEXT_BYTES: usize = 256 << 10;
+
+pub(crate) const DESCRIPTION_AT: usize = 4096;
+pub(crate) const LANES: usize = 32;
+
+const _: () = assert!(cfg!(target_endian = "little"), "journals are written in the machine's byte order");
+const _: () = assert!(size_of::<Preamble>() == 16 && size_of::<ChunkHeader>() == 32);
+const _: () = assert!(size_of::<RecordHeader>() == 16 && MAX_TEXT_BYTES * 2 < MAX_CHUNK_BYTES);
+
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub(crate) struct Preamble {
+    pub magic: [u8; 8],
+    pub version: u32,
+    pub description_bytes: u32,
+}
+
+impl Preamble {
+    pub fn head_bytes(&self) -> usize {
+        (DESCRIPTION_AT + self.description_bytes as usize).next_multiple_of(BLOCK_BYTES)
+    }
+}
+
+/// The words of the head. Each is 0 at first.
+#[derive(Clone, Copy, Debug)]
+pub enum Word {
+    /// When the process reached `exit`.
+    EndedNs,
+    /// It outlived its run and folds this journal itself.
+    FoldsItself,
+    /// The GPU runtime has loaded the tracer.
+    RuntimeLoaded,
+    /// The file cannot be mapped, and is written with system calls.
+    PlainWrites,
+    /// The first error that kept an event out of the file.
+    Errno,
+    /// The flight recorder has dropped events up to this time.
+    HorizonNs,
+    /// Chunks of leftovers from generations before this one are void.
+    OldestGeneration,
+    /// Set by a reader: no chunk is reused before this time.
+    HoldUntilNs,
+    /// Chunks are being dropped right now.
+    Sweeping,
+    /// For a process that polls the control file: the last word that it read there, plus one.
+    Polled,
+}
+
+impl Word {
+    pub(crate) fn offset(self) -> usize {
+        64 + 8 * self as usize
+    }
+}
+
+/// Every dispatch that the interceptor sees adds to exactly one of the first four.
+#[derive(Clone, Copy, Debug)]
+pub enum Counter {
+    /// Its `Launch` was appended. Count it after appending.
+    Launched,
+    NotSelected,
+    Skipped,
+    Lost,
+    /// Other events that were selected, and are missing or cut short.
+    LostEvents,
+}
+
+impl Counter {
+    pub(crate) fn offset(self, lane: usize) -> usize {
+        1024 + 64 * (lane % LANES) + 8 * self as usize
+    }
+}
+
+pub(crate) const CHUNK_MAGIC: [u8; 4] = *b"CHNK";
+pub(crate) const CHUNK_HEADER_BYTES: usize = size_of::<ChunkHeader>();
+
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub(crate) struct ChunkHeader {
+    pub magic: [u8; 4],
+    pub blocks: u16,
+    pub role: u16,
+    pub used: u64,
+    pub earliest_ns: u64,
+    pub generation: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Events,
+    /// What events refer to. Never dropped.
+    Declarations,
+    /// From dropped chunks, the openings and closings whose other half was elsewhere.
+    Leftovers {
+        generation: u64,
+    },
+}
+
+impl Role {
+    pub fn encode(self) -> (u16, u64) {
+        match self {
+            Self::Events => (0, 0),
+            Self::Declarations => (1, 0),
+            Self::Leftovers { generation } => (2, generation),
+        }
+    }
+
+    pub fn of(header: &ChunkHeader) -> Option<Self> {
+        let roles = [Self::Events, Self::Declarations, Self::Leftovers { generation: header.generation }];
+        roles.get(usize::from(header.role)).copied()
+    }
+}
+
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub(crate) struct RecordHeader {
+    pub kind_and_bytes: u32,
+    pub tid: u32,
+    pub time_ns: u64,
+}

@@ -1,0 +1,138 @@
+//! Reads a journal, whose process may be dead, dying or still at work. Nothing in it is trusted.
+
+mod events;
+mod head;
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use zerocopy::{FromZeros, IntoBytes};
+
+pub use self::events::Events;
+pub use self::head::Head;
+use crate::clock::now_ns;
+use crate::format::{BLOCK_BYTES, CHUNK_HEADER_BYTES, CHUNK_MAGIC, ChunkHeader, MAX_CHUNK_BYTES, Role, Word};
+
+/// A reader that dies holds up the reuse of space no longer than this.
+const LONGEST_HOLD: Duration = Duration::from_secs(30);
+/// A sweep takes microseconds. One that seems to go on belongs to a stopped process, and is harmless.
+const LONGEST_SWEEP: Duration = Duration::from_millis(500);
+
+pub struct Reader {
+    head: Head,
+    file: File,
+    declarations: Vec<Located>,
+    events: Vec<Located>,
+    /// Later events are left out, so that all threads end at one moment.
+    cut_ns: Option<u64>,
+    is_damaged: Cell<bool>,
+}
+
+/// Where a chunk's records are.
+#[derive(Clone, Copy)]
+struct Located {
+    earliest_ns: u64,
+    offset: u64,
+    bytes: usize,
+}
+
+impl Reader {
+    /// Reads a journal that no longer changes.
+    pub fn new(file: File) -> Result<Self> {
+        Self::index(Head::read(&file)?, file, None)
+    }
+
+    /// Reads what a live process on this host has appended so far. If it reuses its space, the journal
+    /// is first copied to `scratch`; `file` must then be writable, to ask it not to meanwhile.
+    pub fn of_live(file: File, scratch: impl FnOnce() -> io::Result<File>) -> Result<Self> {
+        let head = Head::read(&file)?;
+        if !head.description.discards() {
+            return Self::index(head, file, Some(now_ns()));
+        }
+        let (mut copy, holder) = (scratch()?, file.try_clone()?);
+        let hold_until =
+            |time_ns: u64| holder.write_all_at(time_ns.as_bytes(), Word::HoldUntilNs.offset() as u64);
+        hold_until(now_ns() + LONGEST_HOLD.as_nanos() as u64)?;
+        let copied = (|| {
+            let asked = Instant::now();
+            while Head::read(&file)?.word(Word::Sweeping) != 0 && asked.elapsed() < LONGEST_SWEEP {
+                std::thread::yield_now();
+            }
+            let reader = Self::index(Head::read(&file)?, file, Some(now_ns()))?;
+            let length = reader.file.metadata()?.len();
+            io::copy(&mut io::Read::take(&reader.file, length), &mut copy)?;
+            Ok(Self { file: copy, ..reader })
+        })();
+        hold_until(0)?;
+        copied
+    }
+
+    fn index(head: Head, file: File, cut_ns: Option<u64>) -> Result<Self> {
+        let (mut offset, length) = (head.bytes, file.metadata()?.len());
+        let (declarations, events, is_damaged) = Default::default();
+        let mut reader = Self { head, file, declarations, events, cut_ns, is_damaged };
+        while offset + CHUNK_HEADER_BYTES as u64 <= length {
+            let mut header = ChunkHeader::new_zeroed();
+            reader.file.read_exact_at(header.as_mut_bytes(), offset)?;
+            offset += reader.add_chunk(&header, offset, length - offset) as u64;
+        }
+        Ok(reader)
+    }
+
+    /// Notes the chunk at `offset`, and returns how far away the next may be.
+    fn add_chunk(&mut self, header: &ChunkHeader, offset: u64, bytes_left: u64) -> usize {
+        let size = usize::from(header.blocks) * BLOCK_BYTES;
+        let is_sound = header.magic == CHUNK_MAGIC && (1..=MAX_CHUNK_BYTES).contains(&size);
+        let Some(role) = Role::of(header).filter(|_| is_sound && header.used <= size as u64) else {
+            if header.used != 0 {
+                self.note_damage();
+            }
+            return BLOCK_BYTES;
+        };
+        if header.used > bytes_left {
+            self.note_damage();
+        }
+        let bytes = (header.used.min(bytes_left) as usize).saturating_sub(CHUNK_HEADER_BYTES);
+        let chunk =
+            Located { earliest_ns: header.earliest_ns, offset: offset + CHUNK_HEADER_BYTES as u64, bytes };
+        match role {
+            _ if bytes == 0 => {}
+            Role::Declarations => self.declarations.push(chunk),
+            Role::Leftovers { generation } if generation < self.head.word(Word::OldestGeneration) => {}
+            Role::Events | Role::Leftovers { .. } => self.events.push(chunk),
+        }
+        size
+    }
+
+    pub fn head(&self) -> &Head {
+        &self.head
+    }
+
+    /// For a live process, the moment that was read.
+    pub fn cut_ns(&self) -> Option<u64> {
+        self.cut_ns
+    }
+
+    /// The records that events refer to, in time order.
+    pub fn declarations(&self) -> Events<'_> {
+        Events::new(self, &self.declarations, u64::MAX)
+    }
+
+    /// The events of all threads and queues, in time order.
+    pub fn events(&self) -> Events<'_> {
+        Events::new(self, &self.events, self.cut_ns.unwrap_or(u64::MAX))
+    }
+
+    /// Whether part of what has been read so far was unreadable.
+    pub fn is_damaged(&self) -> bool {
+        self.is_damaged.get()
+    }
+
+    fn note_damage(&self) {
+        self.is_damaged.set(true);
+    }
+}

@@ -1,0 +1,133 @@
+//! One chunk, and the hot path that appends to it.
+
+use std::io;
+use std::mem::offset_of;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use super::disk::{Disk, Extent};
+use crate::format::{BLOCK_BYTES, CHUNK_HEADER_BYTES, CHUNK_MAGIC, ChunkHeader, RecordHeader, Role};
+
+/// The sole owner of a stretch of an extent.
+pub(super) struct Chunk {
+    /// Keeps `start` mapped.
+    _extent: Arc<Extent>,
+    start: *mut u8,
+    file_offset: u64,
+    size: usize,
+    used: usize,
+    earliest_ns: u64,
+}
+
+// SAFETY: no other chunk overlaps its memory, and the mapping is not tied to a thread.
+unsafe impl Send for Chunk {}
+
+/// The space that a record takes.
+#[inline]
+pub(super) fn record_size(payload_bytes: usize) -> usize {
+    (size_of::<RecordHeader>() + payload_bytes).next_multiple_of(8)
+}
+
+/// The part of an extent that no chunk owns yet.
+pub(super) struct Uncarved {
+    extent: Arc<Extent>,
+    from: usize,
+}
+
+impl Uncarved {
+    pub fn new(extent: Extent) -> Self {
+        Self { extent: Arc::new(extent), from: 0 }
+    }
+
+    /// A chunk of `wanted` bytes, or of what is left if that is at least `needed`. Both are whole blocks.
+    pub fn carve(&mut self, needed: usize, wanted: usize) -> Option<Chunk> {
+        let size = wanted.min(self.extent.memory.len() - self.from);
+        if size < needed.max(BLOCK_BYTES) {
+            return None;
+        }
+        let (start, file_offset) =
+            (self.extent.memory.pointer(self.from), self.extent.offset + self.from as u64);
+        self.from += size;
+        let _extent = Arc::clone(&self.extent);
+        Some(Chunk { _extent, start, file_offset, size, used: CHUNK_HEADER_BYTES, earliest_ns: u64::MAX })
+    }
+}
+
+impl Chunk {
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    #[inline]
+    pub fn room(&self) -> usize {
+        self.size - self.used
+    }
+
+    /// Labels a chunk that is new or was cleared.
+    pub fn begin(&mut self, role: Role) {
+        let (role, generation) = role.encode();
+        let blocks = (self.size / BLOCK_BYTES) as u16;
+        let header =
+            ChunkHeader { magic: CHUNK_MAGIC, blocks, role, used: 0, earliest_ns: u64::MAX, generation };
+        // SAFETY: the chunk owns at least a block at `start`, which is aligned to a page.
+        unsafe { self.start.cast::<ChunkHeader>().write(header) };
+    }
+
+    /// Takes all records out of the journal, in one store.
+    pub fn clear(&mut self, disk: &Disk) -> io::Result<()> {
+        (self.used, self.earliest_ns) = (CHUNK_HEADER_BYTES, u64::MAX);
+        // Release: what replaces these records is in the journal before they go.
+        self.header_word(offset_of!(ChunkHeader, used)).store(0, Release);
+        if disk.plain { self.write_through(disk, 0) } else { Ok(()) }
+    }
+
+    /// Appends a record, if there is room.
+    #[inline(always)]
+    pub fn append(&mut self, kind: u8, tid: u32, time_ns: u64, body: &[u8], text: &[u8]) -> bool {
+        let size = record_size(body.len() + text.len());
+        if size > self.room() {
+            return false;
+        }
+        let length = size_of::<RecordHeader>() + body.len() + text.len();
+        let header = RecordHeader { kind_and_bytes: u32::from(kind) | (length as u32) << 8, tid, time_ns };
+        // SAFETY: `size` bytes at `used` are this chunk's alone, and aligned to 8 as every size is.
+        unsafe {
+            let record = self.start.add(self.used);
+            record.cast::<RecordHeader>().write(header);
+            let payload = record.add(size_of::<RecordHeader>());
+            payload.copy_from_nonoverlapping(body.as_ptr(), body.len());
+            payload.add(body.len()).copy_from_nonoverlapping(text.as_ptr(), text.len());
+        }
+        if time_ns < self.earliest_ns {
+            self.earliest_ns = time_ns;
+            self.header_word(offset_of!(ChunkHeader, earliest_ns)).store(time_ns, Relaxed);
+        }
+        self.used += size;
+        // Release: whoever sees the new length, after a crash too, sees the whole record.
+        self.header_word(offset_of!(ChunkHeader, used)).store(self.used as u64, Release);
+        true
+    }
+
+    /// Copies the last `bytes` that were appended to a file that is not mapped, and then the header.
+    pub fn write_through(&self, disk: &Disk, bytes: usize) -> io::Result<()> {
+        let (content, from) = (self.content(), self.used - bytes);
+        let new_records = (self.file_offset + from as u64, &content[from..]);
+        disk.write(&[new_records, (self.file_offset, &content[..CHUNK_HEADER_BYTES])])
+    }
+
+    pub fn records(&self) -> &[u8] {
+        &self.content()[CHUNK_HEADER_BYTES..]
+    }
+
+    fn content(&self) -> &[u8] {
+        // SAFETY: the bytes are mapped, and only `&mut self` changes them.
+        unsafe { std::slice::from_raw_parts(self.start, self.used) }
+    }
+
+    #[inline]
+    fn header_word(&self, offset: usize) -> &AtomicU64 {
+        // SAFETY: callers pass the offset of a u64 in the header, which is mapped and aligned.
+        unsafe { AtomicU64::from_ptr(self.start.add(offset).cast()) }
+    }
+}

@@ -1,0 +1,87 @@
+//! Under `RTL_SLOWER_THAN`, the times that slow instances cover.
+//!
+//! It may cover too much, never too little: the fold makes the exact cut.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::sync::Mutex;
+
+use super::lock;
+
+/// Past this many separate spans, the two oldest become one.
+const MAX_SPANS: usize = 1 << 14;
+
+pub(super) struct Instances {
+    pub threshold_ns: u64,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By opening time and thread; true once a sweep has taken it to be slow.
+    open: BTreeMap<(u64, u32), bool>,
+    /// From start to end. They do not overlap.
+    slow: BTreeMap<u64, u64>,
+}
+
+/// What is known to be slow, for times at least the threshold ago.
+pub(super) struct Coverage {
+    spans: Vec<RangeInclusive<u64>>,
+    open_since: u64,
+}
+
+impl Coverage {
+    pub fn covers(&self, time_ns: u64) -> bool {
+        let next = self.spans.partition_point(|span| *span.end() < time_ns);
+        time_ns >= self.open_since || self.spans.get(next).is_some_and(|span| span.contains(&time_ns))
+    }
+}
+
+impl Instances {
+    pub fn new(threshold_ns: u64) -> Self {
+        Self { threshold_ns, state: Mutex::default() }
+    }
+
+    pub fn open(&self, tid: u32, time_ns: u64) {
+        lock(&self.state).open.insert((time_ns, tid), false);
+    }
+
+    pub fn close(&self, tid: u32, opened_ns: u64, time_ns: u64) {
+        let mut state = lock(&self.state);
+        let taken_as_slow = state.open.remove(&(opened_ns, tid)) == Some(true);
+        if taken_as_slow || time_ns.saturating_sub(opened_ns) > self.threshold_ns {
+            state.add(opened_ns, time_ns);
+        }
+    }
+
+    /// The coverage of `times`, which ended at least the threshold ago. Whatever was open then and
+    /// is open still has proven slow.
+    pub fn coverage(&self, times: &RangeInclusive<u64>) -> Coverage {
+        let mut state = lock(&self.state);
+        let open_since =
+            state.open.first_entry().filter(|oldest| oldest.key().0 <= *times.end()).map(|mut oldest| {
+                oldest.insert(true);
+                oldest.key().0
+            });
+        let newest_first =
+            state.slow.range(..=*times.end()).rev().take_while(|(_, end)| *end >= times.start());
+        let mut spans: Vec<_> = newest_first.map(|(&start, &end)| start..=end).collect();
+        spans.reverse();
+        Coverage { spans, open_since: open_since.unwrap_or(u64::MAX) }
+    }
+}
+
+impl State {
+    fn add(&mut self, mut start: u64, mut end: u64) {
+        while let Some((&from, &to)) = self.slow.range(..=end).next_back().filter(|(_, to)| **to >= start) {
+            self.slow.remove(&from);
+            (start, end) = (start.min(from), end.max(to));
+        }
+        self.slow.insert(start, end);
+        if self.slow.len() > MAX_SPANS
+            && let (Some((start, _)), Some((_, end))) = (self.slow.pop_first(), self.slow.pop_first())
+        {
+            self.slow.insert(start, end);
+        }
+    }
+}

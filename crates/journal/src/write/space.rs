@@ -1,0 +1,103 @@
+//! Hands out chunks: reused ones first, then from extents that double in size.
+
+use std::io;
+use std::sync::Mutex;
+
+use super::chunk::{Chunk, Uncarved};
+use super::disk::{Disk, Extent};
+use super::lock;
+use crate::format::BLOCK_BYTES;
+
+const MAX_EXTENT_BYTES: usize = 4 << 20;
+/// How many extents [`Space::prepare`] keeps ready.
+const SPARE_EXTENTS: usize = 2;
+/// Should nobody call [`Space::prepare`], writers unmap their own chunks past this many.
+const MAX_RETIRED: usize = 64;
+
+/// Its lock is never held over a system call.
+#[derive(Default)]
+pub(super) struct Space(Mutex<Stock>);
+
+#[derive(Default)]
+struct Stock {
+    free: Vec<Chunk>,
+    current: Option<Uncarved>,
+    spare: Vec<Extent>,
+    /// Full chunks, and the rest of their extents, that wait to be unmapped.
+    retired: Vec<Chunk>,
+    last_extent_bytes: usize,
+}
+
+impl Stock {
+    fn is_busy(&self) -> bool {
+        self.last_extent_bytes == MAX_EXTENT_BYTES
+    }
+}
+
+impl Space {
+    /// A chunk of at least `needed` bytes, and `wanted` if possible, without growing the file.
+    pub fn take(&self, needed: usize, wanted: usize) -> Option<Chunk> {
+        let mut stock = lock(&self.0);
+        if let Some(index) = stock.free.iter().rposition(|chunk| chunk.size() >= needed) {
+            return Some(stock.free.swap_remove(index));
+        }
+        if let Some(chunk) = stock.current.as_mut().and_then(|rest| rest.carve(needed, wanted)) {
+            return Some(chunk);
+        }
+        let spare = stock.spare.pop()?;
+        drop(stock);
+        self.begin_extent(spare, needed, wanted)
+    }
+
+    /// Grows the file by `needed` bytes, or by more up to `at_most`, and takes a chunk from that.
+    pub fn grow(&self, disk: &Disk, needed: usize, wanted: usize, at_most: u64) -> io::Result<Chunk> {
+        let doubled = (lock(&self.0).last_extent_bytes * 2).clamp(BLOCK_BYTES, MAX_EXTENT_BYTES);
+        let bytes = (at_most.min(doubled as u64) as usize / BLOCK_BYTES * BLOCK_BYTES).max(needed);
+        let extent = disk.grow(bytes).or_else(|_| disk.grow(needed))?;
+        lock(&self.0).last_extent_bytes = extent.memory.len();
+        self.begin_extent(extent, needed, wanted).ok_or_else(|| io::ErrorKind::InvalidInput.into())
+    }
+
+    fn begin_extent(&self, extent: Extent, needed: usize, wanted: usize) -> Option<Chunk> {
+        let mut rest = Uncarved::new(extent);
+        let chunk = rest.carve(needed, wanted);
+        let mut stock = lock(&self.0);
+        // Another thread may have begun one too. What it has left is not wasted.
+        let mut previous = stock.current.replace(rest);
+        stock.free.extend(std::iter::from_fn(|| previous.as_mut()?.carve(BLOCK_BYTES, wanted)));
+        drop(stock);
+        chunk
+    }
+
+    /// Takes back a chunk that was cleared.
+    pub fn reuse(&self, chunk: Chunk) {
+        lock(&self.0).free.push(chunk);
+    }
+
+    /// Lets go of a full chunk. True if the journal grows fast, and [`Space::prepare`] has work.
+    pub fn retire(&self, chunk: Chunk) -> bool {
+        let mut stock = lock(&self.0);
+        if !stock.is_busy() {
+            return false;
+        }
+        if stock.retired.len() < MAX_RETIRED {
+            stock.retired.push(chunk);
+        }
+        stock.spare.len() < SPARE_EXTENTS || stock.retired.len() == MAX_RETIRED
+    }
+
+    /// Does the slow work ahead of the writers: maps and faults in what they will need, and unmaps
+    /// what they have filled.
+    pub fn prepare(&self, disk: &Disk) {
+        loop {
+            let mut stock = lock(&self.0);
+            let is_short = stock.is_busy() && stock.spare.len() < SPARE_EXTENTS;
+            let retired = std::mem::take(&mut stock.retired);
+            drop(stock);
+            drop(retired);
+            let Some(Ok(extent)) = is_short.then(|| disk.grow(MAX_EXTENT_BYTES)) else { return };
+            extent.memory.populate();
+            lock(&self.0).spare.push(extent);
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! A sequence of chunks with one writer.
+
+use super::Journal;
+use super::chunk::{Chunk, record_size};
+use crate::Discreet;
+use crate::format::{BLOCK_BYTES, Counter, MAX_CHUNK_BYTES, MAX_TEXT_BYTES, Role};
+use crate::record::{Body, InstanceClose, InstanceOpen, Record};
+
+/// Appends events to the journal. With room in its chunk it takes no lock, allocates nothing and
+/// makes no system call. Once dropped, the next stream goes on in its chunk.
+pub struct Stream<'j> {
+    journal: &'j Journal,
+    chunk: Option<Chunk>,
+    plain: bool,
+    chunks_filled: usize,
+}
+
+impl<'j> Stream<'j> {
+    pub(super) fn new(journal: &'j Journal, chunk: Option<Chunk>) -> Self {
+        Self { journal, chunk, plain: journal.disk.plain, chunks_filled: 0 }
+    }
+
+    /// False if the disk refused it; the caller counts the loss.
+    #[inline(always)]
+    #[must_use]
+    pub fn append<B: Body>(&mut self, tid: u32, time_ns: u64, body: &B, text: &[u8]) -> bool {
+        let is_usual = !self.plain && text.len() <= MAX_TEXT_BYTES;
+        let chunk = self.chunk.as_mut().filter(|_| is_usual);
+        chunk.is_some_and(|chunk| chunk.append(B::KIND, tid, time_ns, body.as_bytes(), text))
+            || self.append_slowly(B::KIND, tid, time_ns, body.as_bytes(), text)
+    }
+
+    /// Under `RTL_SLOWER_THAN`, says that a selected range opened.
+    #[must_use]
+    pub fn open_instance(&mut self, tid: u32, time_ns: u64) -> bool {
+        self.journal.instances.open(tid, time_ns);
+        self.append(tid, time_ns, &InstanceOpen {}, &[])
+    }
+
+    /// Says that the range which thread `tid` opened at `opened_ns` closed.
+    #[must_use]
+    pub fn close_instance(&mut self, tid: u32, opened_ns: u64, time_ns: u64) -> bool {
+        self.journal.instances.close(tid, opened_ns, time_ns);
+        self.append(tid, time_ns, &InstanceClose { opened_ns }, &[])
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn append_slowly(&mut self, kind: u8, tid: u32, time_ns: u64, body: &[u8], text: &[u8]) -> bool {
+        let (journal, _discreet) = (self.journal, Discreet::new());
+        if text.len() > MAX_TEXT_BYTES {
+            journal.count(Counter::LostEvents, tid as usize, 1);
+        }
+        let text = &text[..text.len().min(MAX_TEXT_BYTES)];
+        let size = record_size(body.len() + text.len());
+        if let Some(full) = self.chunk.take_if(|chunk| chunk.room() < size) {
+            journal.seal(full);
+            self.chunks_filled += 1;
+        }
+        if self.chunk.is_none() {
+            // A quiet thread costs one block; a busy one comes here rarely.
+            let wanted = (BLOCK_BYTES << self.chunks_filled.min(8)).min(MAX_CHUNK_BYTES);
+            self.chunk = journal.chunk_for_events(size, wanted);
+        }
+        self.chunk.as_mut().is_some_and(|chunk| journal.append_to(chunk, kind, tid, time_ns, body, text))
+    }
+}
+
+impl Drop for Stream<'_> {
+    fn drop(&mut self) {
+        if let Some(chunk) = self.chunk.take() {
+            self.journal.park(chunk);
+        }
+    }
+}
+
+/// Like a [`Stream`], for the journal's own cold writers. It gives its full chunks to its owner.
+pub(super) struct Appender {
+    pub role: Role,
+    pub chunk: Option<Chunk>,
+}
+
+impl Appender {
+    pub fn new(role: Role) -> Self {
+        Self { role, chunk: None }
+    }
+
+    pub fn append(&mut self, journal: &Journal, record: &Record, full: &mut impl Extend<Chunk>) -> bool {
+        let size = record_size(record.payload.len());
+        full.extend(self.chunk.take_if(|chunk| chunk.room() < size));
+        if self.chunk.is_none() {
+            self.chunk = journal.new_chunk(self.role, size, BLOCK_BYTES);
+        }
+        let chunk = self.chunk.as_mut();
+        chunk.is_some_and(|it| {
+            journal.append_to(it, record.kind, record.tid, record.time_ns, record.payload, &[])
+        })
+    }
+}
