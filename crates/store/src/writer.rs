@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use foldhash::HashMap;
 use rusqlite::{Connection, OpenFlags};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::{APPLICATION_ID, FORMAT_VERSION, Id, KernelName, Metadata, Shape, Symbol, Table, Text, rows};
 
@@ -138,9 +138,15 @@ impl Writer {
     }
 
     /// Forces the file to disk and gives it its name, replacing any file of that name.
-    pub fn finish(mut self) -> Result<()> {
+    pub fn finish(self) -> Result<()> {
+        let (path, failed) = (self.path.clone(), self.failed());
+        self.finish_unnamed()?.persist(path).map_err(|failure| failure.error).context(failed)
+    }
+
+    /// Forces the file to disk, and leaves it to the caller to name.
+    pub fn finish_unnamed(mut self) -> Result<TempPath> {
         let failed = self.failed();
-        let finish = || -> Result<()> {
+        let finish = || -> Result<TempPath> {
             for batch in &mut self.batches {
                 batch.flush(&self.connection)?;
             }
@@ -149,8 +155,7 @@ impl Writer {
             self.file.as_file().sync_all()?;
             // Some file systems have no permissions; the trace is whole all the same.
             let _ = self.file.as_file().set_permissions(usual_permissions());
-            self.file.persist(&self.path).map_err(|failure| failure.error)?;
-            Ok(())
+            Ok(self.file.into_temp_path())
         };
         finish().context(failed)
     }

@@ -1,0 +1,275 @@
+//! Folds the events of one process, in time order.
+
+use anyhow::Result;
+use foldhash::HashMap;
+use rtl_journal::Reader;
+use rtl_journal::record::{self, Event, Record};
+use rtl_select::Scope;
+use rtl_store::{Call, Id, Kernel, Mark, MemoryCopy, Shape, Writer, text_from_bytes};
+
+use crate::declarations::Declared;
+use crate::ranges::{Ending, Ranges};
+use crate::retention::Retention;
+use crate::{arguments, signed};
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    /// The sum of the next four.
+    pub launches_found: u64,
+    pub recorded: u64,
+    pub unfinished: u64,
+    pub discarded: u64,
+    /// Finished, but without times.
+    pub untimed: u64,
+    pub untimed_copies: u64,
+    pub ranges: u64,
+    pub marks: u64,
+    pub latest_ns: u64,
+}
+
+pub(crate) struct EventFold<'w> {
+    writer: &'w mut Writer,
+    declared: Declared,
+    retention: Retention,
+    ranges: Ranges,
+    /// What began at `now_ns`. Its end has the same time, so it is known by the time that moves on.
+    now_ns: u64,
+    kernels: Vec<((u64, u32), Kernel)>,
+    calls: Vec<(Call, bool)>,
+    copies: Vec<MemoryCopy>,
+    /// For each thread, the calls that may not have returned, outermost first.
+    running: HashMap<Id, Vec<Running>>,
+    last_shape: Option<(record::Launch, Id, Id)>,
+    arguments: String,
+    tally: Tally,
+}
+
+struct Running {
+    call_id: Id,
+    end_ns: Option<i64>,
+    is_low_level: bool,
+}
+
+impl<'w> EventFold<'w> {
+    pub fn run(journal: &Reader, declared: Declared, writer: &'w mut Writer) -> Result<Tally> {
+        let scope = if journal.head().description.thread_scope { Scope::Thread } else { Scope::Process };
+        let mut fold = Self {
+            ranges: Ranges::new(scope, writer),
+            writer,
+            declared,
+            retention: Retention::of(journal)?,
+            now_ns: 0,
+            kernels: Vec::new(),
+            calls: Vec::new(),
+            copies: Vec::new(),
+            running: HashMap::default(),
+            last_shape: None,
+            arguments: String::new(),
+            tally: Tally::default(),
+        };
+        journal.events().try_for_each(|record, event, text| fold.take(record, event, text))?;
+        fold.write_begun()?;
+        fold.ranges.finish(fold.writer)?;
+        Ok(Tally {
+            ranges: fold.ranges.written,
+            latest_ns: fold.tally.latest_ns.max(fold.now_ns),
+            ..fold.tally
+        })
+    }
+
+    fn take(&mut self, record: &Record, event: Event, text: &[u8]) -> Result<()> {
+        if record.time_ns != self.now_ns {
+            self.write_begun()?;
+            self.now_ns = record.time_ns;
+        }
+        let Record { tid, time_ns, .. } = *record;
+        match event {
+            // A range from before the horizon may enclose what came after.
+            Event::Open(open) if self.retention.is_slow(tid, time_ns) => {
+                let thread_id = self.declared.thread(tid, self.writer)?;
+                let name_id = self.writer.text(&text_from_bytes(text))?;
+                self.ranges.open(record, open, thread_id, name_id, self.writer)
+            }
+            Event::Close(close) => self.close(tid, close.opened_ns, Ending::Closed(time_ns)),
+            Event::Abandon(close) => self.close(tid, close.opened_ns, Ending::WithThread(time_ns)),
+            Event::Completion(completion) => {
+                self.complete(&completion);
+                Ok(())
+            }
+            Event::Launch(_) if !self.retention.keeps(tid, time_ns) => {
+                self.tally.launches_found += 1;
+                self.tally.discarded += 1;
+                Ok(())
+            }
+            Event::Open(_) | Event::InstanceOpen(_) | Event::InstanceClose(_) => Ok(()),
+            _ if !self.retention.keeps(tid, time_ns) => Ok(()),
+            _ => {
+                let thread_id = self.declared.thread(tid, self.writer)?;
+                self.take_kept(thread_id, event, text)
+            }
+        }
+    }
+
+    fn take_kept(&mut self, thread_id: Id, event: Event, text: &[u8]) -> Result<()> {
+        match event {
+            Event::Launch(launch) => self.launch(thread_id, launch)?,
+            Event::Mark(_) => {
+                self.ranges.thread_recorded(thread_id);
+                let (name_id, time_ns) = (self.writer.text(&text_from_bytes(text))?, signed(self.now_ns));
+                self.writer.add(|id| Mark { id, thread_id, name_id, time_ns })?;
+                self.tally.marks += 1;
+            }
+            Event::Call(call) => self.call(thread_id, call, text)?,
+            Event::Return(end) => {
+                for (call, _) in self.calls.iter_mut().filter(|(call, _)| call.thread_id == thread_id) {
+                    call.end_ns = Some(signed(end.end_ns));
+                    self.tally.latest_ns = self.tally.latest_ns.max(end.end_ns);
+                }
+            }
+            Event::Transfer(transfer) => self.transfer(thread_id, transfer, text)?,
+            Event::Transferred(times) => {
+                for copy in self.copies.iter_mut().filter(|copy| copy.thread_id == thread_id) {
+                    (copy.start_ns, copy.end_ns) = (Some(signed(times.start_ns)), Some(signed(times.end_ns)));
+                    self.tally.latest_ns = self.tally.latest_ns.max(times.end_ns);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, tid: u32, opened_ns: u64, ending: Ending) -> Result<()> {
+        let ending = if self.retention.is_recent(self.now_ns) { ending } else { Ending::Forgotten };
+        self.ranges.close(tid, opened_ns, ending, self.writer)
+    }
+
+    fn launch(&mut self, thread_id: Id, launch: record::Launch) -> Result<()> {
+        let (queue_id, shape_id) = self.queue_and_shape(record::Launch { sequence: 0, ..launch })?;
+        let owner = self.ranges.attribute(thread_id);
+        let kernel = Kernel {
+            thread_id,
+            queue_id,
+            shape_id,
+            launch_ns: signed(self.now_ns),
+            range_id: owner.map(|it| it.range),
+            cross_thread: owner.is_some_and(|it| it.cross_thread),
+            call_id: self.running_call(thread_id),
+            ..Kernel::default()
+        };
+        self.kernels.push(((launch.sequence, launch.queue), kernel));
+        self.tally.launches_found += 1;
+        Ok(())
+    }
+
+    fn queue_and_shape(&mut self, launch: record::Launch) -> Result<(Id, Id)> {
+        if let Some((_, queue_id, shape_id)) = self.last_shape.filter(|(last, ..)| *last == launch) {
+            return Ok((queue_id, shape_id));
+        }
+        let record::Launch { grid: [grid_x, grid_y, grid_z], group_bytes, private_bytes, .. } = launch;
+        let [workgroup_x, workgroup_y, workgroup_z] = launch.workgroup;
+        let symbol_id = self.declared.symbol(launch.symbol, self.writer)?;
+        let shape_id = self.writer.shape(Shape {
+            id: 0,
+            symbol_id,
+            grid_x,
+            grid_y,
+            grid_z,
+            workgroup_x,
+            workgroup_y,
+            workgroup_z,
+            group_bytes,
+            private_bytes,
+        })?;
+        let queue_id = self.declared.queue(launch.queue, self.writer)?;
+        self.last_shape = Some((launch, queue_id, shape_id));
+        Ok((queue_id, shape_id))
+    }
+
+    fn complete(&mut self, completion: &record::Completion) {
+        // Launches of one time arrive in the order of their sequence.
+        let from = self.kernels.partition_point(|((sequence, _), _)| *sequence < completion.sequence);
+        let same_sequence =
+            self.kernels[from..].iter_mut().take_while(|(key, _)| key.0 == completion.sequence);
+        for (_, kernel) in same_sequence.filter(|(key, _)| key.1 == completion.queue) {
+            (kernel.start_ns, kernel.end_ns) =
+                (Some(signed(completion.start_ns)), Some(signed(completion.end_ns)));
+            self.tally.latest_ns = self.tally.latest_ns.max(completion.end_ns);
+        }
+    }
+
+    fn call(&mut self, thread_id: Id, call: record::Call, words: &[u8]) -> Result<()> {
+        let stream_id =
+            (call.has_stream != 0).then(|| self.declared.stream(call.stream, self.writer)).transpose()?;
+        let Some(function) = self.declared.functions.get(&call.function) else { return Ok(()) };
+        arguments::format(&function.template, words, &mut self.arguments);
+        let call = Call {
+            id: self.writer.next_id::<Call>(),
+            thread_id,
+            domain_id: function.domain_id,
+            name_id: function.name_id,
+            args_id: self.writer.text(&self.arguments)?,
+            stream_id,
+            start_ns: signed(self.now_ns),
+            end_ns: None,
+            range_id: self.ranges.attribute(thread_id).map(|it| it.range),
+        };
+        self.calls.push((call, function.is_low_level));
+        Ok(())
+    }
+
+    fn transfer(&mut self, thread_id: Id, transfer: record::Transfer, kind: &[u8]) -> Result<()> {
+        let copy = MemoryCopy {
+            thread_id,
+            kind_id: self.writer.text(&text_from_bytes(kind))?,
+            bytes: signed(transfer.bytes),
+            source: Some(transfer.source.cast_signed()),
+            destination: Some(transfer.destination.cast_signed()),
+            gpu_id: self.declared.gpu(transfer.gpu),
+            launch_ns: signed(self.now_ns),
+            range_id: self.ranges.attribute(thread_id).map(|it| it.range),
+            call_id: self.running_call(thread_id),
+            ..MemoryCopy::default()
+        };
+        self.copies.push(copy);
+        Ok(())
+    }
+
+    /// The call that causes what the thread does now: the innermost, and HIP's or RCCL's before HSA's.
+    fn running_call(&self, thread_id: Id) -> Option<Id> {
+        let running = self.running.get(&thread_id)?.iter().rev().filter(|call| call.runs_at(self.now_ns));
+        running.min_by_key(|call| call.is_low_level).map(|call| call.call_id)
+    }
+
+    fn write_begun(&mut self) -> Result<()> {
+        for (_, kernel) in self.kernels.drain(..) {
+            match kernel.end_ns {
+                Some(0) => {
+                    self.tally.untimed += 1;
+                    continue;
+                }
+                Some(_) => self.tally.recorded += 1,
+                None => self.tally.unfinished += 1,
+            }
+            self.writer.add(|id| Kernel { id, ..kernel })?;
+        }
+        for (call, is_low_level) in self.calls.drain(..) {
+            let running = self.running.entry(call.thread_id).or_default();
+            while running.pop_if(|outer| !outer.runs_at(self.now_ns)).is_some() {}
+            running.push(Running { call_id: call.id, end_ns: call.end_ns, is_low_level });
+            self.writer.insert(call)?;
+        }
+        for copy in self.copies.drain(..) {
+            match copy.end_ns {
+                Some(0) => self.tally.untimed_copies += 1,
+                _ => _ = self.writer.add(|id| MemoryCopy { id, ..copy })?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Running {
+    fn runs_at(&self, time_ns: u64) -> bool {
+        self.end_ns.is_none_or(|end_ns| signed(time_ns) <= end_ns)
+    }
+}

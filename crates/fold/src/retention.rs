@@ -1,0 +1,91 @@
+//! The exact cut of `RTL_SLOWER_THAN` and `RTL_KEEP_LAST`. The process itself dropped only whole chunks.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use foldhash::HashSet;
+use rtl_journal::Reader;
+use rtl_journal::format::Word;
+use rtl_journal::record::Event;
+
+pub(crate) struct Retention {
+    /// Some thread's events up to here are gone, so all go.
+    horizon_ns: u64,
+    slow: Option<SlowSpans>,
+}
+
+impl Retention {
+    pub fn of(journal: &Reader) -> Result<Self> {
+        let threshold_ns = journal.head().description.slower_than_ns;
+        let slow = threshold_ns.map(|threshold_ns| SlowSpans::find(journal, threshold_ns)).transpose()?;
+        Ok(Self { horizon_ns: journal.head().word(Word::HorizonNs), slow })
+    }
+
+    pub fn keeps(&self, tid: u32, time_ns: u64) -> bool {
+        self.is_recent(time_ns) && self.is_slow(tid, time_ns)
+    }
+
+    pub fn is_recent(&self, time_ns: u64) -> bool {
+        time_ns > self.horizon_ns
+    }
+
+    pub fn is_slow(&self, tid: u32, time_ns: u64) -> bool {
+        self.slow.as_ref().is_none_or(|slow| slow.covers(tid, time_ns))
+    }
+}
+
+/// The times when a slow instance was open.
+struct SlowSpans {
+    thread_scope: bool,
+    /// From scope and start to end. Those of one scope do not overlap.
+    spans: BTreeMap<(u32, u64), u64>,
+}
+
+impl SlowSpans {
+    fn find(journal: &Reader, threshold_ns: u64) -> Result<Self> {
+        let mut slow = Self { thread_scope: journal.head().description.thread_scope, spans: BTreeMap::new() };
+        let mut open = HashSet::default();
+        journal.events().try_for_each(|record, event, _| {
+            match event {
+                Event::InstanceOpen(_) => _ = open.insert((record.tid, record.time_ns)),
+                Event::InstanceClose(close) => {
+                    open.remove(&(record.tid, close.opened_ns));
+                    if record.time_ns.saturating_sub(close.opened_ns) > threshold_ns {
+                        slow.add(record.tid, close.opened_ns, record.time_ns);
+                    }
+                }
+                _ => {}
+            }
+            Ok(())
+        })?;
+        // An instance that never closed may be the very hang that the user is after.
+        open.into_iter().for_each(|(tid, opened_ns)| slow.add(tid, opened_ns, u64::MAX));
+        Ok(slow)
+    }
+
+    /// Spans arrive in the order of their ends.
+    fn add(&mut self, tid: u32, mut start_ns: u64, end_ns: u64) {
+        let scope = self.scope(tid);
+        while let Some((from_ns, _)) = self.last_begun(scope, end_ns).filter(|&(_, to_ns)| to_ns >= start_ns)
+        {
+            self.spans.remove(&(scope, from_ns));
+            start_ns = start_ns.min(from_ns);
+        }
+        self.spans.insert((scope, start_ns), end_ns);
+    }
+
+    fn covers(&self, tid: u32, time_ns: u64) -> bool {
+        self.last_begun(self.scope(tid), time_ns).is_some_and(|(_, end_ns)| time_ns <= end_ns)
+    }
+
+    fn last_begun(&self, scope: u32, by_ns: u64) -> Option<(u64, u64)> {
+        self.spans
+            .range((scope, 0)..=(scope, by_ns))
+            .next_back()
+            .map(|(&(_, start_ns), &end_ns)| (start_ns, end_ns))
+    }
+
+    fn scope(&self, tid: u32) -> u32 {
+        if self.thread_scope { tid } else { 0 }
+    }
+}
