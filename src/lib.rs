@@ -1,1 +1,9 @@
-//! The roctx library that is also the kernel tracer.
+//! `libroctx_rtl.so`: the roctx C ABI and the kernel tracer in one library.
+//!
+//! [`markers`] takes the program's calls and [`inject`] the runtime's dispatches. Both ask
+//! [`recorder`] whether the calling thread records, and append to its journal.
+
+mod inject;
+mod lifecycle;
+mod markers;
+mod recorder;

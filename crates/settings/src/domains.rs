@@ -32,6 +32,11 @@ const NAMES: [(&str, Domain); 9] = [
 ];
 
 impl Domain {
+    /// The inverse of `as u32`.
+    pub fn from_number(number: u32) -> Option<Self> {
+        NAMES.get(number as usize).map(|&(_, domain)| domain)
+    }
+
     pub fn name(self) -> &'static str {
         NAMES[self as usize].0
     }
@@ -68,6 +73,11 @@ impl Domains {
     #[inline]
     pub fn contains(self, domain: Domain) -> bool {
         self.0 & 1 << domain as u16 != 0
+    }
+
+    /// A bit for each domain, by its number.
+    pub fn bits(self) -> u32 {
+        self.0.into()
     }
 
     pub(crate) fn insert(&mut self, domain: Domain) {

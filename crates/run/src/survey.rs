@@ -1,0 +1,133 @@
+//! Finds the journals of a trace, and whether their processes live.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rtl_journal::format::Word;
+use rtl_journal::{Description, Folder, Head, Liveness, ProcessIdentity, Reader};
+
+/// The folder `OUT.journal/` at one moment.
+pub struct Survey {
+    pub folder: Folder,
+    pub output: PathBuf,
+    /// Oldest run first; within a run, oldest process first.
+    pub journals: Vec<Found>,
+    /// Files that should be journals and cannot be read as such, with the reason.
+    pub(crate) unreadable: Vec<(String, anyhow::Error)>,
+    pub(crate) me: ProcessIdentity,
+}
+
+pub struct Found {
+    pub name: String,
+    pub head: Head,
+    pub liveness: Liveness,
+}
+
+impl Found {
+    pub fn about(&self) -> &Description {
+        &self.head.description
+    }
+
+    pub fn is_dead(&self) -> bool {
+        self.liveness == Liveness::Dead
+    }
+
+    /// Nothing more will be written to it, and its process will not fold it.
+    pub(crate) fn is_handed_over(&self) -> bool {
+        self.is_dead() || (self.head.word(Word::EndedNs) != 0 && self.head.word(Word::FoldsItself) == 0)
+    }
+}
+
+impl Survey {
+    /// None if there is no such folder.
+    pub fn of(output: &Path) -> Result<Option<Self>> {
+        let failed = || format!("cannot read {}", Folder::path_for(output).display());
+        let folder = match Folder::open(output) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied && !output.exists() => {
+                return Err(error).with_context(failed);
+            }
+            Err(_) => return Ok(None),
+            Ok(folder) => folder,
+        };
+        // Whoever folded last may have removed it since.
+        let Ok(names) = folder.list() else { return Ok(None) };
+        let me = ProcessIdentity::current();
+        let (mut journals, mut unreadable) = (Vec::new(), Vec::new());
+        for name in names.into_iter().filter(|name| name.ends_with(".journal")) {
+            let Ok(file) = folder.read_only(&name) else { continue };
+            // Liveness first: a head that is read after a death is final.
+            let found = Head::read(&file).and_then(|first| {
+                let liveness = first.description.process.liveness(&me);
+                Ok(Found { name: name.clone(), head: Head::read(&file)?, liveness })
+            });
+            match found {
+                Ok(found) => journals.push(found),
+                Err(error) => unreadable.push((name, error)),
+            }
+        }
+        journals.sort_by_cached_key(|found| (found.about().run.clone(), found.about().started_ns));
+        mark_replaced_images(&mut journals);
+        Ok(Some(Self { folder, output: output.into(), journals, unreadable, me }))
+    }
+
+    /// The journals of each run, oldest run first.
+    pub fn runs(&self) -> impl DoubleEndedIterator<Item = &[Found]> {
+        self.journals.chunk_by(|a, b| a.about().run == b.about().run)
+    }
+
+    pub(crate) fn of_run<'a>(&'a self, run: &'a str) -> impl Iterator<Item = &'a Found> {
+        self.journals.iter().filter(move |found| found.about().run == run)
+    }
+
+    pub(crate) fn leader_is_dead(&self, found: &Found) -> bool {
+        found.about().leader.liveness(&self.me) == Liveness::Dead
+    }
+
+    pub(crate) fn read(&self, found: &Found) -> Result<Reader> {
+        let read = || match found.liveness {
+            Liveness::Alive => Reader::of_live(self.folder.read_write(&found.name)?, tempfile::tempfile),
+            _ => Reader::new(self.folder.read_only(&found.name)?),
+        };
+        read().with_context(|| self.cannot_read(&found.name))
+    }
+
+    pub(crate) fn cannot_read(&self, name: &str) -> String {
+        format!("cannot read {}", self.folder.path().join(name).display())
+    }
+
+    /// Removes journals that are in a trace now, and then what has served its purpose.
+    pub(crate) fn remove(&self, folded: &[&Found]) {
+        folded.iter().for_each(|found| self.folder.remove(&found.name));
+        if let Some(found) = folded.first() {
+            self.tidy(&found.about().run);
+        }
+    }
+
+    /// Removes the files of `run` other than journals, and the folder if that empties it.
+    pub(crate) fn tidy(&self, run: &str) {
+        let names = self.folder.list().unwrap_or_default();
+        // A process that was killed as it made its journal leaves an empty file.
+        let is_empty = |name: &str| {
+            self.folder.read_only(name).and_then(|it| it.metadata()).is_ok_and(|it| it.len() == 0)
+        };
+        let is_journal = |name: &String| name.ends_with(".journal") && !is_empty(name);
+        let (of_run, others): (Vec<_>, Vec<_>) = names.iter().partition(|name| name.starts_with(run));
+        of_run.iter().filter(|name| !is_journal(name)).for_each(|name| self.folder.remove(name));
+        // With no journal left, no fold is at work: these are what killed ones began.
+        if !names.iter().any(is_journal) {
+            others.iter().filter(|name| name.starts_with(".rtl-")).for_each(|name| self.folder.remove(name));
+        }
+        self.folder.remove_if_empty();
+    }
+}
+
+/// After `exec` a process lives on with a new journal, and the old one is as good as dead.
+fn mark_replaced_images(journals: &mut [Found]) {
+    let mut seen = std::collections::HashSet::new();
+    for found in journals.iter_mut().rev() {
+        if !seen.insert(found.about().process.encode()) {
+            found.liveness = Liveness::Dead;
+        }
+    }
+}

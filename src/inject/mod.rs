@@ -1,0 +1,5 @@
+//! The interceptor.
+
+pub fn at_exit() {}
+
+pub fn after_fork() {}

@@ -1,0 +1,50 @@
+//! What the library does when the program exits: hand its journal over, or fold.
+
+use rtl_journal::format::Word;
+use rtl_journal::{Discreet, ProcessIdentity, clock};
+use rtl_run::{Finished, Run};
+
+use super::activation::activation;
+use super::session::begun;
+use super::{Session, say, spawn};
+
+pub fn at_exit() {
+    let Some(activation) = activation() else { return };
+    let _discreet = Discreet::new();
+    // A child made by a raw `clone` ran no fork handler, and still sees its parent's session.
+    let session = begun().filter(|session| session.pid == std::process::id());
+    let run = &activation.run;
+    let me = ProcessIdentity::current();
+    if me == run.leader {
+        session.inspect(|session| session.journal.set(Word::EndedNs, clock::now_ns()));
+        off_this_thread(move || run.finish(None));
+    } else if let Some(session) = session {
+        leave(run, session, &me);
+    }
+}
+
+fn leave(run: &'static Run, session: &'static Session, me: &ProcessIdentity) {
+    session.control.poll();
+    let run_is_closed = session.control.get().is_closed();
+    // In this order, so that the leader never takes a journal that is about to be folded here.
+    session.journal.set(Word::FoldsItself, run_is_closed.into());
+    session.journal.set(Word::EndedNs, clock::now_ns());
+    if run_is_closed || run.leader.liveness(me) == rtl_journal::Liveness::Dead {
+        off_this_thread(move || run.leave(&session.output, session.journal.name(), run_is_closed));
+    } else if session.settings.flush_interval.is_some() {
+        let _ = session.journal.sync();
+    }
+}
+
+/// A fold needs a real stack, and must not earn the program a `SIGXFSZ`.
+fn off_this_thread(fold: impl FnOnce() -> Finished + Send + 'static) {
+    let Ok(Ok(finished)) = spawn("rtl-fold", fold).map(|thread| thread.join()) else {
+        return say("cannot fold the journal now; the first rtl command that reads the trace will");
+    };
+    finished.notes.iter().for_each(say);
+    for written in &finished.traces {
+        written.outcome.warnings.iter().for_each(say);
+        say(written);
+    }
+    finished.failures.iter().for_each(say);
+}

@@ -1,0 +1,83 @@
+//! Keeps our panics and our threads from reaching the program.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::{Builder, JoinHandle};
+
+use rtl_journal::Discreet;
+
+use super::say;
+
+/// Runs `work`, and gives `fallback` if it panics. Every function that C can call goes through this.
+#[inline(always)]
+pub fn fence<T>(fallback: T, work: impl FnOnce() -> T) -> T {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or(fallback)
+}
+
+/// The library has a standard library of its own, so this hook is not the program's.
+pub(super) fn report_panics() {
+    /// Orders nothing.
+    static REPORTED: AtomicBool = AtomicBool::new(false);
+    panic::set_hook(Box::new(|panic| {
+        if !REPORTED.swap(true, Relaxed) {
+            say(format_args!("internal error; the program goes on, but its trace may lack events: {panic}"));
+        }
+    }));
+}
+
+/// Starts a thread on which none of the program's signal handlers runs, and no signal is fatal.
+pub fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
+    let (_discreet, _blocked) = (Discreet::new(), BlockedSignals::all());
+    Builder::new().name(name.into()).stack_size(4 << 20).spawn(work)
+}
+
+/// While it lives, this thread takes no signal.
+pub(super) struct BlockedSignals {
+    before: libc::sigset_t,
+}
+
+impl BlockedSignals {
+    pub fn all() -> Self {
+        let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::zeroed());
+        // SAFETY: `sigfillset` fills `all` before it is read, and zeros are a valid set.
+        unsafe {
+            libc::sigfillset(all.as_mut_ptr());
+            libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+            Self { before: before.assume_init() }
+        }
+    }
+
+    /// Takes back a signal that this thread has just caused.
+    pub fn discard(&self, signal: libc::c_int) {
+        let mut only = MaybeUninit::uninit();
+        let no_wait = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: `sigemptyset` fills `only` before it is read.
+        unsafe {
+            libc::sigemptyset(only.as_mut_ptr());
+            libc::sigaddset(only.as_mut_ptr(), signal);
+            libc::sigtimedwait(only.as_ptr(), std::ptr::null_mut(), &no_wait);
+        }
+    }
+}
+
+impl Drop for BlockedSignals {
+    fn drop(&mut self) {
+        // SAFETY: the set is valid.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.before, std::ptr::null_mut()) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_panic_gives_the_fallback() {
+        assert_eq!(super::fence(-1, || std::panic::resume_unwind(Box::new(()))), -1);
+        assert_eq!(super::fence(-1, || 3), 3);
+    }
+}

@@ -1,0 +1,115 @@
+//! Finds the calling thread's state, and ends it with the thread.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr::{self, NonNull};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::compiler_fence;
+
+use rtl_journal::Discreet;
+
+use super::session::begun;
+use super::thread::Thread;
+use super::{fence, is_active, session};
+
+/// It has no destructor, so it costs nothing to reach and works until the thread's last instruction.
+pub struct Local {
+    /// How many ranges are pushed. It is kept even when the library is idle.
+    pub depth: Cell<i32>,
+    /// Taken out while it is in use, so that a signal handler which calls roctx cannot reach it.
+    thread: Cell<Option<NonNull<Thread>>>,
+    has_joined: Cell<bool>,
+    /// In a forked child, the state that this thread had in the parent.
+    in_parent: Cell<Option<NonNull<Thread>>>,
+}
+
+thread_local! {
+    static LOCAL: Local = const {
+        Local { depth: Cell::new(0), thread: Cell::new(None), has_joined: Cell::new(false), in_parent: Cell::new(None) }
+    };
+}
+
+#[inline(always)]
+pub fn with_local<T>(work: impl FnOnce(&Local) -> T) -> T {
+    let local = LOCAL.with(ptr::from_ref);
+    // SAFETY: it has no destructor, so it is valid for as long as this thread runs.
+    work(unsafe { &*local })
+}
+
+/// Runs `work` on the calling thread's state. None if the library does not record.
+#[inline(always)]
+pub fn with_thread<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    with_local(|local| local.with_thread(work))
+}
+
+impl Local {
+    /// If `work` panics, the state is not put back, and this thread's further events count as lost.
+    #[inline(always)]
+    pub fn with_thread<T>(&self, work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+        let mut thread = self.thread.take().or_else(|| self.join())?;
+        // The fences order these stores against a signal handler on this thread.
+        compiler_fence(SeqCst);
+        // SAFETY: it came from a box that only `end_thread` frees, and nothing else points to it now.
+        let result = work(unsafe { thread.as_mut() });
+        compiler_fence(SeqCst);
+        self.thread.set(Some(thread));
+        Some(result)
+    }
+
+    #[cold]
+    fn join(&self) -> Option<NonNull<Thread>> {
+        if !is_active() {
+            return None;
+        }
+        if self.has_joined.replace(true) {
+            begun()?.lose_event(0);
+            return None;
+        }
+        let _discreet = Discreet::new();
+        // SAFETY: `gettid` has no preconditions.
+        let tid = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
+        let mut thread = Box::new(Thread::new(session()?, tid));
+        if let Some(parent) = self.in_parent.take() {
+            // SAFETY: it is never freed, and no other thread survived the fork to change it.
+            thread.inherit(unsafe { parent.as_ref() });
+        }
+        if let Some(key) = exit_key() {
+            // SAFETY: the key exists. Any value but NULL makes its destructor run.
+            unsafe { libc::pthread_setspecific(key, ptr::dangling()) };
+        }
+        Some(NonNull::from(Box::leak(thread)))
+    }
+}
+
+/// A key's destructor runs after those of C++ `thread_local` objects, which may still pop ranges.
+fn exit_key() -> Option<libc::pthread_key_t> {
+    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+    *KEY.get_or_init(|| {
+        let mut key = 0;
+        // SAFETY: `key` is valid to write, and the library is never unloaded.
+        (unsafe { libc::pthread_key_create(&mut key, Some(end_thread)) } == 0).then_some(key)
+    })
+}
+
+extern "C" fn end_thread(_: *mut c_void) {
+    with_local(|local| {
+        let Some(thread) = local.thread.take() else { return };
+        // SAFETY: it came from a box, and was the only pointer to it.
+        fence((), || unsafe { Box::from_raw(thread.as_ptr()) }.end());
+        local.has_joined.set(false);
+    });
+}
+
+/// Does now what a thread would do once for the process, so that a fork cannot find it half done.
+pub(super) fn prepare() {
+    exit_key();
+    super::clock::Clock::new();
+}
+
+pub(super) fn after_fork() {
+    with_local(|local| {
+        local.in_parent.set(local.thread.take().or(local.in_parent.get()));
+        local.has_joined.set(false);
+    });
+}

@@ -1,0 +1,46 @@
+//! Decides, for the calling thread, what is recorded, and writes it to the journal.
+//!
+//! There are three lifetimes: the *activation* of the library lasts for the program's image, a
+//! [`Session`] for one process, and a `Thread` for one thread.
+
+mod activation;
+pub mod calls;
+mod clock;
+mod environment;
+mod exit;
+mod fence;
+mod held;
+mod local;
+mod messages;
+mod session;
+mod started;
+mod thread;
+mod upkeep;
+mod wrappers;
+
+pub use self::activation::{Role, is_active, role};
+pub use self::exit::at_exit;
+pub use self::fence::{fence, spawn};
+pub use self::local::{with_local, with_thread};
+pub use self::messages::say;
+pub use self::session::{Misuse, Session, session};
+pub use self::started::next_range_id;
+
+/// Who did something, and when. A thread's stamps rise strictly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    pub tid: u32,
+    pub time_ns: u64,
+}
+
+/// The decision for what the calling thread launches now. None if it is not selected.
+#[inline]
+pub fn launch_stamp() -> Option<Stamp> {
+    with_thread(|thread| thread.stamp_event()).flatten()
+}
+
+/// In a forked child: lets go of the parent's state without touching it, since its locks may be held.
+pub fn after_fork() {
+    local::after_fork();
+    session::after_fork();
+}

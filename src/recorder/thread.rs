@@ -1,0 +1,296 @@
+//! One thread's ranges and decisions. This is the hot path.
+
+use rtl_journal::record::{Abandon, Body, Close, ItemMatched, ItemPassed, Mark, NameSeen, Open};
+use rtl_journal::{Control, Stream};
+use rtl_select::{Claim, Period, Sighting, Standing, Switch, ThreadRules};
+use rtl_settings::Domain;
+
+use super::clock::Clock;
+use super::held::Held;
+use super::{Misuse, Session, Stamp};
+
+/// How many pushed ranges one thread can have open that are kept, held or matched by the selector.
+pub const MAX_DEPTH: usize = 1 << 16;
+
+pub struct Thread {
+    pub session: &'static Session,
+    pub tid: u32,
+    rules: ThreadRules<'static>,
+    stream: Stream<'static>,
+    clock: Clock,
+    /// The orders of `rtl ctl` that this thread has seen.
+    orders: Control,
+    period: Option<Period>,
+    records_markers: bool,
+    times_instances: bool,
+    /// The pushed ranges that matter, with the depth of each. The others leave no trace here.
+    pushed: Vec<(i32, OpenRange)>,
+    held: Held,
+    /// Held ranges that opened by this time have been written.
+    written_until_ns: u64,
+}
+
+pub struct OpenRange {
+    opened_ns: u64,
+    tid: u32,
+    pub fate: Fate,
+    is_instance: bool,
+    claim: Option<Claim>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    Kept,
+    Held,
+    Left,
+}
+
+impl Thread {
+    pub fn new(session: &'static Session, tid: u32) -> Self {
+        session.upkeep.thread_began(session);
+        Self {
+            session,
+            tid,
+            rules: session.rules.thread(tid.into()),
+            stream: session.journal.stream(),
+            clock: Clock::new(),
+            orders: Control::default(),
+            period: session.settings.period,
+            records_markers: session.settings.domains.contains(Domain::MarkerApi),
+            times_instances: session.settings.slower_than.is_some(),
+            pushed: Vec::with_capacity(32),
+            held: Held::new(),
+            written_until_ns: 0,
+        }
+    }
+
+    /// The time of an event that happens now, if this thread records it.
+    #[inline(always)]
+    pub fn stamp_event(&mut self) -> Option<Stamp> {
+        self.take_orders();
+        if self.rules.standing() != Standing::Recording || self.orders.is_paused() {
+            return None;
+        }
+        let time_ns = self.clock.now_ns();
+        self.is_in_period(time_ns).then(|| {
+            self.write_held();
+            Stamp { tid: self.tid, time_ns }
+        })
+    }
+
+    pub fn now_ns(&mut self) -> u64 {
+        self.clock.now_ns()
+    }
+
+    /// False, and counted as lost, if the disk refused it.
+    #[inline(always)]
+    pub fn append<B: Body>(&mut self, stamp: Stamp, body: &B, text: &[u8]) -> bool {
+        let is_written = self.stream.append(stamp.tid, stamp.time_ns, body, text);
+        if !is_written {
+            self.session.lose_event(self.tid);
+        }
+        is_written
+    }
+
+    #[inline]
+    pub fn mark(&mut self, name: &[u8]) {
+        if let Some(stamp) = self.records_markers.then(|| self.stamp_event()).flatten() {
+            self.append(stamp, &Mark {}, name);
+        }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, name: &[u8], depth: i32) {
+        if self.pushed.len() == MAX_DEPTH {
+            self.lose_range(Misuse::TooDeep);
+        } else if let Some(range) = self.open(name, None) {
+            self.pushed.push((depth, range));
+        }
+    }
+
+    /// Closes the range that was pushed at `depth`, if it matters.
+    #[inline(always)]
+    pub fn pop(&mut self, depth: i32) {
+        while let Some((_, range)) = self.pushed.pop_if(|(pushed_at, _)| *pushed_at >= depth) {
+            self.close_pushed(range, |opened_ns| Close { opened_ns });
+        }
+    }
+
+    pub fn start(&mut self, name: &[u8]) -> u64 {
+        let started = &self.session.started;
+        let vacancy = match started.reserve() {
+            Ok(vacancy) => vacancy,
+            Err(id) => {
+                self.lose_range(Misuse::TooManyStarted);
+                return id;
+            }
+        };
+        let id = vacancy.id;
+        self.held.prune(|id| started.is_open(id));
+        vacancy.fill(self.open(name, Some(id)).unwrap_or_else(|| self.unwritten(None)));
+        id
+    }
+
+    pub fn stop(&mut self, id: u64) {
+        match self.session.started.take(id) {
+            Some(range) => self.close(range, |opened_ns| Close { opened_ns }),
+            None if self.session.started.would_know(id) => self.session.report(Misuse::StopOfNothing),
+            None => {}
+        }
+    }
+
+    pub fn switch(&mut self, switch: Switch, target: u64) {
+        self.take_orders();
+        self.rules.switch(switch, target);
+    }
+
+    /// In a forked child, takes over where the forking thread stood: inside the same regions, and paused
+    /// if it was. The ranges themselves are the parent's, and are not written again.
+    pub fn inherit(&mut self, parent: &Thread) {
+        self.take_orders();
+        for (depth, range) in &parent.pushed {
+            let claim = range.claim.as_ref().map(|claim| self.rules.inherit(claim));
+            self.pushed.extend(claim.is_some().then(|| (*depth, self.unwritten(claim))));
+        }
+        let was = parent.rules.standing();
+        // This memory is the child's own copy, so taking from it harms no one.
+        for (id, range) in
+            parent.session.started.ids().filter_map(|id| Some((id, parent.session.started.take(id)?)))
+        {
+            if let Some(claim) = range.claim.as_ref().filter(|_| range.tid == parent.tid)
+                && let Some(vacancy) = self.session.started.reserve_id(id)
+            {
+                vacancy.fill(self.unwritten(Some(self.rules.inherit(claim))));
+            }
+        }
+        match (was, self.rules.standing()) {
+            (Standing::Paused, Standing::Recording) => self.rules.switch(Switch::Pause, 0),
+            (Standing::Recording, Standing::Paused) => self.rules.switch(Switch::Resume, 0),
+            _ => {}
+        }
+    }
+
+    /// Ends the ranges that are still pushed, so that their regions do not stay open.
+    pub fn end(mut self) {
+        while let Some((_, range)) = self.pushed.pop() {
+            self.close_pushed(range, |opened_ns| Abandon { opened_ns });
+        }
+        self.session.upkeep.thread_ended();
+    }
+
+    /// None if nothing need be done when the range closes.
+    #[inline(always)]
+    fn open(&mut self, name: &[u8], started_id: Option<u64>) -> Option<OpenRange> {
+        self.take_orders();
+        let session = self.session;
+        let claim = self.rules.open(name, &mut |sighting| declare(session, sighting));
+        let standing = self.rules.standing();
+        let is_selected = claim.as_ref().is_some_and(Claim::is_selected);
+        let is_instance = is_selected && self.times_instances;
+        let is_wanted = standing != Standing::Outside && self.records_markers;
+        if !is_wanted && !is_instance {
+            return claim.is_some().then(|| self.unwritten(claim));
+        }
+
+        let stamp @ Stamp { tid, time_ns } = Stamp { tid: self.tid, time_ns: self.clock.now_ns() };
+        if is_instance && !self.stream.open_instance(tid, time_ns) {
+            session.lose_event(tid);
+        }
+        let fate = if !is_wanted {
+            Fate::Left
+        } else if standing == Standing::Recording && !self.orders.is_paused() && self.is_in_period(time_ns) {
+            self.write_held();
+            let is_written = self.append(stamp, &Open { is_selected: is_selected.into(), was_held: 0 }, name);
+            if is_written { Fate::Kept } else { Fate::Left }
+        } else if self.held.hold(time_ns, started_id, is_selected, name) {
+            Fate::Held
+        } else {
+            self.lose_range(Misuse::TooMuchHeld);
+            Fate::Left
+        };
+        Some(OpenRange { opened_ns: time_ns, tid, fate, is_instance, claim })
+    }
+
+    #[inline(always)]
+    fn close_pushed<B: Body>(&mut self, mut range: OpenRange, ending: impl Fn(u64) -> B) {
+        if range.fate == Fate::Held && range.opened_ns <= self.written_until_ns {
+            range.fate = Fate::Kept;
+        } else if range.fate == Fate::Held {
+            self.held.release(range.opened_ns);
+        }
+        self.close(range, ending);
+    }
+
+    #[inline(always)]
+    fn close<B: Body>(&mut self, range: OpenRange, ending: impl Fn(u64) -> B) {
+        let OpenRange { opened_ns, tid, fate, is_instance, claim } = range;
+        // The region ends before the time is read, so that what it selected lies inside it.
+        if let Some(claim) = claim {
+            self.session.rules.close(claim);
+        }
+        if fate != Fate::Kept && !is_instance {
+            return;
+        }
+        // Another thread's clock may be a few nanoseconds ahead.
+        let time_ns = self.clock.now_ns().max(opened_ns + 1);
+        if fate == Fate::Kept {
+            self.append(Stamp { tid, time_ns }, &ending(opened_ns), &[]);
+        }
+        if is_instance && !self.stream.close_instance(tid, opened_ns, time_ns) {
+            self.session.lose_event(tid);
+        }
+    }
+
+    fn unwritten(&self, claim: Option<Claim>) -> OpenRange {
+        OpenRange { opened_ns: 0, tid: self.tid, fate: Fate::Left, is_instance: false, claim }
+    }
+
+    #[inline(always)]
+    fn take_orders(&mut self) {
+        if self.session.control.get() != self.orders {
+            self.orders = self.session.obey();
+        }
+    }
+
+    #[inline(always)]
+    fn is_in_period(&self, time_ns: u64) -> bool {
+        self.period
+            .as_ref()
+            .is_none_or(|period| period.allows(time_ns.saturating_sub(self.session.run.started_ns)))
+    }
+
+    #[inline(always)]
+    fn write_held(&mut self) {
+        if !self.held.is_empty() {
+            self.write_held_now();
+        }
+    }
+
+    #[cold]
+    fn write_held_now(&mut self) {
+        self.held.drain(|range, name| {
+            self.written_until_ns = range.opened_ns;
+            let open = Open { is_selected: range.is_selected.into(), was_held: 1 };
+            if range.started_id.is_none_or(|id| self.session.started.keep(id))
+                && !self.stream.append(self.tid, range.opened_ns, &open, name)
+            {
+                self.session.lose_event(self.tid);
+            }
+        });
+    }
+
+    #[cold]
+    fn lose_range(&self, limit: Misuse) {
+        self.session.lose_event(self.tid);
+        self.session.report(limit);
+    }
+}
+
+#[cold]
+fn declare(session: &Session, sighting: Sighting) {
+    match sighting {
+        Sighting::Name(name) => session.journal.declare(0, &NameSeen {}, name),
+        Sighting::Passed(item) => session.journal.declare(0, &ItemPassed {}, item.as_bytes()),
+        Sighting::Matched(item) => session.journal.declare(0, &ItemMatched {}, item.as_bytes()),
+    }
+}

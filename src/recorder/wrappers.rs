@@ -1,0 +1,56 @@
+//! Hands the recorder to the library that wraps HIP and RCCL, if `rtl trace` preloaded it.
+
+use std::ffi::c_void;
+
+use rtl_settings::Domains;
+
+use super::calls::{self, Function};
+use super::environment::forget_loader_error;
+use super::fence;
+
+/// The two libraries ship together, but a linked `libroctx_rtl.so` may be of another release.
+const VERSION: u32 = 1;
+
+#[repr(C)]
+struct Recorder {
+    version: u32,
+    /// A bit for each domain that is on, by its number.
+    domains: u32,
+    begin: unsafe extern "C" fn(&Function, *const u8, usize, Option<&u64>) -> u64,
+    end: extern "C" fn(u64),
+}
+
+pub(super) fn attach(domains: Domains) {
+    /// It copies what it needs.
+    type Attach = extern "C" fn(&Recorder);
+    // SAFETY: the name is a C string, and only our wrapper library defines it, with this type.
+    let attach = unsafe {
+        std::mem::transmute::<*mut c_void, Option<Attach>>(libc::dlsym(
+            libc::RTLD_DEFAULT,
+            c"rtl_wrappers_attach".as_ptr(),
+        ))
+    };
+    match attach {
+        Some(attach) => attach(&Recorder { version: VERSION, domains: domains.bits(), begin, end }),
+        None => forget_loader_error(),
+    }
+}
+
+/// Returns what to give to [`end`], or 0 if the call is not recorded. It keeps `errno`.
+///
+/// # Safety
+/// `arguments` is not NULL, and points to `bytes` bytes.
+unsafe extern "C" fn begin(
+    function: &Function,
+    arguments: *const u8,
+    bytes: usize,
+    stream: Option<&u64>,
+) -> u64 {
+    // SAFETY: the caller's promise.
+    let arguments = unsafe { std::slice::from_raw_parts(arguments, bytes) };
+    fence(0, || calls::begin(function, arguments, stream.copied()).map_or(0, |stamp| stamp.time_ns))
+}
+
+extern "C" fn end(begun_ns: u64) {
+    fence((), || calls::end(begun_ns));
+}
