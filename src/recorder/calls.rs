@@ -75,3 +75,12 @@ pub fn end(begun_ns: u64) {
         thread.append(Stamp { tid: thread.tid, time_ns: begun_ns }, &Return { end_ns }, &[]);
     });
 }
+
+/// Records a call that has just returned, for one whose arguments were not known at its `start`.
+pub fn finished(function: &Function, arguments: &[u8], start: Stamp) {
+    with_thread(|thread| {
+        let call = Call { function: function.id(thread.session), has_stream: 0, stream: 0 };
+        thread.append(start, &call, arguments)
+    });
+    end(start.time_ns);
+}

@@ -1,0 +1,59 @@
+//! Decides each launch, on the launching thread, as it takes its place in a queue.
+
+use crate::inject::hsa::types::RawQueue;
+use crate::inject::hsa::{NEXT, Slot, Tables, slots};
+use crate::inject::queue::Queue;
+use crate::recorder::{fence, launch_stamp};
+
+const ADD: [Slot<unsafe extern "C" fn(*mut RawQueue, u64) -> u64>; 4] = [
+    slots::hsa_queue_add_write_index_scacq_screl,
+    slots::hsa_queue_add_write_index_scacquire,
+    slots::hsa_queue_add_write_index_relaxed,
+    slots::hsa_queue_add_write_index_screlease,
+];
+const CAS: [Slot<unsafe extern "C" fn(*mut RawQueue, u64, u64) -> u64>; 4] = [
+    slots::hsa_queue_cas_write_index_scacq_screl,
+    slots::hsa_queue_cas_write_index_scacquire,
+    slots::hsa_queue_cas_write_index_relaxed,
+    slots::hsa_queue_cas_write_index_screlease,
+];
+const STORE: [Slot<unsafe extern "C" fn(*mut RawQueue, u64)>; 2] =
+    [slots::hsa_queue_store_write_index_relaxed, slots::hsa_queue_store_write_index_screlease];
+
+pub fn install(tables: &Tables) {
+    tables.hook_each(ADD, [add::<0>, add::<1>, add::<2>, add::<3>]);
+    tables.hook_each(CAS, [cas::<0>, cas::<1>, cas::<2>, cas::<3>]);
+    tables.hook_each(STORE, [store::<0>, store::<1>]);
+}
+
+unsafe extern "C" fn add<const VARIANT: usize>(handle: *mut RawQueue, count: u64) -> u64 {
+    // SAFETY: the caller keeps the queue alive.
+    let traced = unsafe { Queue::find(handle) }.map(|queue| (queue, fence(None, launch_stamp)));
+    // SAFETY: passed on.
+    let first = unsafe { NEXT.get(ADD[VARIANT])(handle, count) };
+    if let Some((queue, stamp)) = traced {
+        fence((), || queue.reserve(first..first.wrapping_add(count), stamp));
+    }
+    first
+}
+
+unsafe extern "C" fn cas<const VARIANT: usize>(handle: *mut RawQueue, expected: u64, index: u64) -> u64 {
+    // SAFETY: the caller keeps the queue alive.
+    let traced = unsafe { Queue::find(handle) }.map(|queue| (queue, fence(None, launch_stamp)));
+    // SAFETY: passed on.
+    let found = unsafe { NEXT.get(CAS[VARIANT])(handle, expected, index) };
+    if let Some((queue, stamp)) = traced.filter(|_| found == expected) {
+        fence((), || queue.reserve(expected..index, stamp));
+    }
+    found
+}
+
+/// The only producer may have written its packets already, so their stamps must precede the store.
+unsafe extern "C" fn store<const VARIANT: usize>(handle: *mut RawQueue, index: u64) {
+    // SAFETY: the caller keeps the queue alive.
+    if let Some(queue) = unsafe { Queue::find(handle) } {
+        fence((), || queue.reserve(queue.ring.write_index()..index, launch_stamp()));
+    }
+    // SAFETY: passed on.
+    unsafe { NEXT.get(STORE[VARIANT])(handle, index) }
+}

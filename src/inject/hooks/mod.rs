@@ -1,0 +1,59 @@
+//! The functions that take the runtime's place in its tables.
+//!
+//! Each passes its arguments on to what was in the slot before, so what HSA asks of its callers is
+//! what makes that call sound. The tracer's own work goes behind a fence, and its own calls go through
+//! [`NEXT`], past every hook.
+
+mod calls;
+mod code;
+mod copies;
+mod indices;
+mod queues;
+mod scratch;
+mod signals;
+
+use rtl_settings::{Domain, Domains};
+
+use super::hsa::{NEXT, Tables, slots};
+use super::runtime::Runtime;
+use crate::recorder::fence;
+
+/// Checks for the functions that the tracer cannot do without.
+pub fn check_required() -> Result<(), String> {
+    macro_rules! require {
+        ($($slot:ident),*) => {$(
+            NEXT.find(slots::$slot).ok_or_else(|| format!("its API table lacks {}", slots::$slot.name))?;
+        )*};
+    }
+    require!(hsa_iterate_agents, hsa_agent_get_info, hsa_queue_create, hsa_queue_destroy);
+    require!(hsa_amd_queue_intercept_create, hsa_amd_queue_intercept_register);
+    require!(hsa_amd_signal_create, hsa_signal_destroy, hsa_signal_store_screlease);
+    require!(hsa_amd_profiling_set_profiler_enabled, hsa_amd_profiling_get_dispatch_time);
+    require!(hsa_executable_iterate_symbols, hsa_executable_symbol_get_info);
+    Ok(())
+}
+
+pub fn install(tables: &Tables, domains: Domains) {
+    let (kernels, copies) = (domains.contains(Domain::KernelDispatch), domains.contains(Domain::MemoryCopy));
+    if kernels {
+        queues::install(tables);
+        indices::install(tables);
+        code::install(tables);
+    }
+    if copies {
+        copies::install(tables);
+    }
+    if kernels || copies {
+        signals::install(tables);
+    }
+    if domains.contains(Domain::ScratchMemory) {
+        scratch::install(tables);
+    }
+    calls::install(tables, domains);
+}
+
+/// Does nothing in a forked child, or after a panic.
+#[inline]
+fn with_runtime<T>(work: impl FnOnce(&'static Runtime) -> T) -> Option<T> {
+    fence(None, || Runtime::current().map(work))
+}

@@ -1,0 +1,56 @@
+//! Reads the program's signals before it reuses them, and harvests when its waits end.
+
+use super::with_runtime;
+use crate::inject::flight::Reach;
+use crate::inject::hsa::types::Status;
+use crate::inject::hsa::{NEXT, Signal, Slot, Tables, slots};
+
+const STORE: [Slot<unsafe extern "C" fn(Signal, i64)>; 4] = [
+    slots::hsa_signal_store_relaxed,
+    slots::hsa_signal_store_screlease,
+    slots::hsa_signal_silent_store_relaxed,
+    slots::hsa_signal_silent_store_screlease,
+];
+type Wait = unsafe extern "C" fn(Signal, u32, i64, u64, u32) -> i64;
+const WAIT: [Slot<Wait>; 2] = [slots::hsa_signal_wait_relaxed, slots::hsa_signal_wait_scacquire];
+
+pub fn install(tables: &Tables) {
+    tables.hook_each(STORE, [store::<0>, store::<1>, store::<2>, store::<3>]);
+    tables.hook_each(WAIT, [wait::<0>, wait::<1>]);
+    tables.hook(slots::hsa_signal_destroy, destroy);
+}
+
+/// Every doorbell comes through here too.
+unsafe extern "C" fn store<const VARIANT: usize>(signal: Signal, value: i64) {
+    with_runtime(|runtime| {
+        if !runtime.borrowed.is_empty() {
+            runtime.borrowed.before_store(runtime, signal);
+        }
+    });
+    // SAFETY: passed on.
+    unsafe { NEXT.get(STORE[VARIANT])(signal, value) }
+}
+
+unsafe extern "C" fn destroy(signal: Signal) -> Status {
+    with_runtime(|runtime| {
+        if !runtime.borrowed.is_empty() {
+            runtime.borrowed.before_destroy(runtime, signal);
+        }
+    });
+    // SAFETY: passed on.
+    unsafe { NEXT.get(slots::hsa_signal_destroy)(signal) }
+}
+
+/// A program that checks its results and aborts has then lost no time of a kernel that it waited for.
+unsafe extern "C" fn wait<const VARIANT: usize>(
+    signal: Signal,
+    condition: u32,
+    value: i64,
+    timeout: u64,
+    how: u32,
+) -> i64 {
+    // SAFETY: passed on.
+    let seen = unsafe { NEXT.get(WAIT[VARIANT])(signal, condition, value, timeout, how) };
+    with_runtime(|runtime| runtime.harvest(Reach::Front));
+    seen
+}

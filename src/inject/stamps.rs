@@ -1,0 +1,55 @@
+//! Carries each decision from the thread that launches to the thread that sees the packet.
+//!
+//! The runtime shows a packet on whichever thread rings the doorbell next. Only the call that takes
+//! the packet's index is sure to run on the launching thread.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::recorder::Stamp;
+
+/// The atomics order nothing: an entry is written before its packet is released, and read after the
+/// packet is acquired.
+#[derive(Default)]
+struct Entry {
+    /// The packet's tag above the thread id, which is 0 if the launch is not selected.
+    owner: AtomicU64,
+    time_ns: AtomicU64,
+}
+
+/// Twice as long as the ring, so that those who wait for a slot overwrite no entry in use.
+pub struct Stamps(Box<[Entry]>);
+
+/// Tells an entry from those of earlier laps and from one never written.
+fn tag(index: u64) -> u64 {
+    index << 33 | 1 << 32
+}
+
+impl Stamps {
+    pub fn new(ring_size: u64) -> Self {
+        Self((0..2 * ring_size.next_power_of_two()).map(|_| Entry::default()).collect())
+    }
+
+    #[inline]
+    fn entry(&self, index: u64) -> &Entry {
+        &self.0[index as usize & (self.0.len() - 1)]
+    }
+
+    #[inline]
+    pub fn put(&self, packets: Range<u64>, stamp: Option<Stamp>) {
+        let (tid, time_ns) = stamp.map_or((0, 0), |stamp| (stamp.tid, stamp.time_ns));
+        for index in packets.take(self.0.len()) {
+            let entry = self.entry(index);
+            entry.time_ns.store(time_ns, Relaxed);
+            entry.owner.store(tag(index) | u64::from(tid), Relaxed);
+        }
+    }
+
+    /// The decision for a packet. The outer None means that no hook saw its index being taken.
+    #[inline]
+    pub fn get(&self, index: u64) -> Option<Option<Stamp>> {
+        let entry = self.entry(index);
+        let tid = u32::try_from(entry.owner.load(Relaxed) ^ tag(index)).ok()?;
+        Some((tid != 0).then(|| Stamp { tid, time_ns: entry.time_ns.load(Relaxed) }))
+    }
+}

@@ -1,0 +1,88 @@
+//! The beginning and end of the runtime, its queues and the process; and other tools.
+
+use std::fs;
+
+use rtl_testkit::{Scratch, library, wait_until};
+
+use crate::truth::{compare, tags, whole_trace};
+use crate::{hip, program, raw};
+
+#[test]
+#[ignore = "needs ROCm"]
+fn kernels_in_flight_at_exit_get_their_times() {
+    let scratch = Scratch::new();
+    hip(&scratch, "exit-early 400").env("SIMGPU_KERNEL_NS", "250000").ok();
+    assert_eq!(tags(&whole_trace(&scratch)), [(1000, 400)]);
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn kernels_that_were_waited_for_have_their_times_after_a_sudden_end() {
+    let scratch = Scratch::new();
+    hip(&scratch, "die-after-wait 400").env("SIMGPU_KERNEL_NS", "250000").ok();
+    scratch.rtl(["info", "trace.db"]).ok();
+    assert_eq!(tags(&whole_trace(&scratch)), [(1000, 400)]);
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn kernels_of_a_destroyed_queue_stay_unfinished() {
+    let scratch = Scratch::new();
+    raw(&scratch, "abandoned-queue").ok();
+    let trace = compare(&scratch).trace;
+    assert_eq!(trace.column::<i64>("SELECT grid_x FROM kernels WHERE end_ns IS NULL"), [1001, 1001]);
+    assert_eq!((trace.accounting().recorded, trace.accounting().unfinished), (1, 2));
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn both_lives_of_a_restarted_runtime_are_recorded() {
+    let scratch = Scratch::new();
+    let output = raw(&scratch, "twice").ok();
+    let trace = whole_trace(&scratch);
+    assert_eq!(
+        trace.rows::<(i64, i64)>("SELECT queue, count(*) FROM kernels GROUP BY 1"),
+        [(0, 200), (1, 200)]
+    );
+    assert_eq!(trace.count("gpus"), 1);
+    assert!(!output.stderr.contains("leak"), "{}", output.stderr);
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn the_harvester_ends_when_nothing_is_in_flight_and_comes_back() {
+    let scratch = Scratch::new();
+    let mut running = hip(&scratch, "rest-and-resume 100").env("SIMGPU_KERNEL_NS", "1000000").spawn();
+    let tasks = format!("/proc/{}/task", running.pid());
+    let has_harvester = || {
+        let name = |task: fs::DirEntry| fs::read_to_string(task.path().join("comm")).ok();
+        fs::read_dir(&tasks).unwrap().flatten().filter_map(name).any(|it| it.trim() == "rtl-harvester")
+    };
+    for launched in [100, 200] {
+        running.expect("waiting");
+        let finished = || scratch.gpu_log().iter().filter(|it| it.grid[0] == 1000).count();
+        wait_until("the kernels to end", || (finished() == launched).then_some(()));
+        wait_until("the harvester to end", || (!has_harvester()).then_some(()));
+        if launched == 100 {
+            running.send_line("");
+        }
+    }
+    // The program never waited, so only the harvester can have collected these times.
+    running.signal(libc::SIGKILL);
+    running.wait();
+    scratch.rtl(["info", "trace.db"]).ok();
+    assert_eq!(tags(&whole_trace(&scratch)), [(1000, 200)]);
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn another_tool_sees_every_kernel_too_in_either_order() {
+    let other = program("other_tool.cpp").hsa().shared("libother.so").build();
+    for tools in [[other.clone(), library()], [library(), other]] {
+        let scratch = Scratch::new();
+        let list = format!("{} {}", tools[0].display(), tools[1].display());
+        let output = raw(&scratch, "plain").env("HSA_TOOLS_LIB", &list).ok();
+        assert_eq!(output.stdout, "the other tool saw 200 kernels\n", "{list}");
+        assert_eq!(tags(&whole_trace(&scratch)), [(1000, 200)], "{list}");
+    }
+}
