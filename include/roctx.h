@@ -14,48 +14,108 @@
 struct hsa_agent_s;
 struct ihipStream_t;
 
+/**
+ * Identifies a started range. Ids are unique in the process, and the first is 1.
+ */
 typedef uint64_t roctx_range_id_t;
 
+/**
+ * The operating system's id of a thread.
+ */
 typedef uint64_t roctx_thread_id_t;
 
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
 
+/**
+ * Marks this moment. Here and below, a message is copied and may be reused at once.
+ */
 void roctxMarkA(const char *message);
 
+/**
+ * Opens a range on this thread's stack. Returns how many were open there before.
+ */
 int roctxRangePushA(const char *message);
 
+/**
+ * Closes this thread's newest pushed range. Returns what its push returned, or -1 if there is none.
+ */
 int roctxRangePop(void);
 
+/**
+ * Opens a range that any thread may stop, in any order.
+ */
 roctx_range_id_t roctxRangeStartA(const char *message);
 
+/**
+ * Closes a started range.
+ */
 void roctxRangeStop(roctx_range_id_t id);
 
+/**
+ * `roctxMarkA`, for callers that look functions up by name.
+ */
 void roctxMark(const char *message);
 
+/**
+ * `roctxRangePushA`, for callers that look functions up by name.
+ */
 int roctxRangePush(const char *message);
 
+/**
+ * `roctxRangeStartA`, for callers that look functions up by name.
+ */
 roctx_range_id_t roctxRangeStart(const char *message);
 
+/**
+ * Returns 4: this library stands in for version 4.1 of AMD's libroctx64.
+ */
 uint32_t roctx_version_major(void);
 
+/**
+ * Returns 1.
+ */
 uint32_t roctx_version_minor(void);
 
+/**
+ * Sets the one function that hears of every mark, push, pop, start and stop. NULL clears it.
+ */
 void roctxRegisterTracerCallback(int (*callback)(uint32_t domain, uint32_t operation, void *data));
 
+/**
+ * Stores the calling thread's id in `*tid`. Returns 0, or -1 if `tid` is NULL.
+ */
 int roctxGetThreadId(roctx_thread_id_t *tid);
 
+/**
+ * Stops recording thread `tid`, or all threads for 0. Returns 0.
+ */
 int roctxProfilerPause(roctx_thread_id_t tid);
 
+/**
+ * Records thread `tid` again, or all threads for 0. Returns 0.
+ */
 int roctxProfilerResume(roctx_thread_id_t tid);
 
+/**
+ * Names the calling thread in the trace. The thread itself is not renamed. Returns 0.
+ */
 int roctxNameOsThread(const char *name);
 
+/**
+ * Names the GPU that is the HSA agent `*agent`. Returns 0.
+ */
 int roctxNameHsaAgent(const char *name, const struct hsa_agent_s *agent);
 
+/**
+ * Names the GPU that HIP calls `device`. Returns 0.
+ */
 int roctxNameHipDevice(const char *name, int device);
 
+/**
+ * Names a HIP stream; NULL is the null stream. Returns 0.
+ */
 int roctxNameHipStream(const char *name, const struct ihipStream_t *stream);
 
 #ifdef __cplusplus
