@@ -88,7 +88,7 @@ fn begin(Activation { settings, run }: &'static Activation) -> Option<Session> {
     }
     let open = || -> io::Result<_> {
         run.enlist(&output, settings)?;
-        let control = ControlWatch::new(&output, &run.id)?;
+        let control = ControlWatch::new(&output, &run.id, &run.leader)?;
         let hooks = Hooks { disk_failed, wants_preparing };
         Ok((control, Journal::create(&output, run.describe(settings, &environment, command_line()), hooks)?))
     };
@@ -112,9 +112,6 @@ fn begin(Activation { settings, run }: &'static Activation) -> Option<Session> {
         obeyed: Mutex::default(),
         reported: AtomicU8::new(0),
     };
-    if session.control.needs_polling() {
-        session.journal.set(Word::Polled, super::upkeep::NOT_POLLING);
-    }
     if session.journal.get(Word::PlainWrites) != 0 {
         session.warn(
             "the trace's file system has no shared mappings, so each event costs several system calls, \

@@ -4,12 +4,11 @@
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use rtl_journal::Control;
 use rtl_journal::format::Word;
 
 use super::{Session, fence, spawn};
 
-/// In `Word::Polled`: no thread records, and the next to begin will first read the orders.
-pub const NOT_POLLING: u64 = u64::MAX;
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// With nothing to do for this long, the thread ends.
 const LINGER: Duration = Duration::from_millis(500);
@@ -72,7 +71,7 @@ impl Upkeep {
             let goes_on = wants_preparing || (tick.is_some() && state.threads > 0);
             state.is_running = goes_on;
             if !goes_on && session.control.needs_polling() {
-                session.journal.set(Word::Polled, NOT_POLLING);
+                session.journal.set(Word::Polled, Control::NO_NEED_TO_POLL);
             }
             drop(state);
 

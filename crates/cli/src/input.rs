@@ -6,7 +6,7 @@ use anyhow::Result;
 use rtl_load::{Loaded, Selection};
 use rtl_select::{Scope, Selector};
 
-use crate::say;
+use crate::{progress, say};
 
 #[derive(clap::Args)]
 pub struct Input {
@@ -42,7 +42,7 @@ impl Filter {
     }
 
     pub fn load(&self, files: &[PathBuf]) -> Result<Loaded> {
-        let loaded = rtl_load::load(files, self.selection().as_ref())?;
+        let loaded = progress::spinner("reading", || rtl_load::load(files, self.selection().as_ref()))?;
         loaded.notes.iter().for_each(say);
         Ok(loaded)
     }

@@ -1,6 +1,7 @@
 //! The `rtl` command. Each subcommand is a module with its `Args` and a `run`.
 
 mod convert;
+mod ctl;
 mod diff;
 mod info;
 mod input;
@@ -10,6 +11,7 @@ mod merge;
 mod progress;
 mod regions;
 mod summary;
+mod trace;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -33,21 +35,29 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Trace(trace::Args),
     Summary(summary::Args),
     Regions(regions::Args),
     Diff(diff::Args),
     Info(info::Args),
     Convert(convert::Args),
     Merge(merge::Args),
+    Ctl(ctl::Args),
     Install(install::Args),
 }
 
 pub fn main(libraries: &Libraries) -> ExitCode {
-    let command = match Cli::try_parse() {
+    let command = match Cli::try_parse_from(trace::join_optional_values(std::env::args_os().collect())) {
         Ok(cli) => cli.command,
         Err(error) => return usage_error(&error),
     };
+    if !matches!(command, Command::Trace(_)) {
+        // SAFETY: ignoring needs no handler. A limit on file size is then an error, with a message.
+        unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    }
     let outcome = match command {
+        Command::Trace(args) => trace::run(args, libraries),
+        Command::Ctl(args) => ctl::run(args),
         Command::Summary(args) => summary::run(args),
         Command::Regions(args) => regions::run(args),
         Command::Diff(args) => diff::run(args),

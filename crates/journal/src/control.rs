@@ -3,6 +3,7 @@
 //!
 //! ```text
 //! RUN.control    0  u8 paused    1  u8 resumed once    2  u8 closed    4  u32 selector edition
+//!                8  the identity of the run's leader, as text
 //! RUN.selector   the selector of that edition
 //! ```
 //!
@@ -16,17 +17,22 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::folder::{Folder, check_size_limit};
 use crate::mapping::Mapping;
+use crate::process::ProcessIdentity;
 
 const PAUSED_AT: usize = 0;
 const RESUMED_AT: usize = 1;
 const CLOSED_AT: usize = 2;
 const EDITION_AT: usize = 4;
+const LEADER_AT: u64 = 8;
 
 /// A value of the word.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Control(u64);
 
 impl Control {
+    /// In `Word::Polled`: the file is mapped, or else no thread records and the next will look first.
+    pub const NO_NEED_TO_POLL: u64 = 0;
+
     #[inline]
     pub fn is_paused(self) -> bool {
         self.flag(PAUSED_AT)
@@ -52,6 +58,11 @@ impl Control {
         self.0.wrapping_add(1)
     }
 
+    /// Whether a process with this in `Word::Polled` acts on these orders.
+    pub fn was_read(self, polled: u64) -> bool {
+        [Self::NO_NEED_TO_POLL, self.receipt()].contains(&polled)
+    }
+
     #[inline]
     fn flag(self, at: usize) -> bool {
         self.0.to_le_bytes()[at] != 0
@@ -66,13 +77,12 @@ pub struct ControlFile<'f> {
 }
 
 impl<'f> ControlFile<'f> {
-    pub fn create(folder: &'f Folder, run: &'f str) -> io::Result<Self> {
+    pub fn create(folder: &'f Folder, run: &'f str, leader: &ProcessIdentity) -> io::Result<Self> {
         let file = folder.open_file(&format!("{run}.control"), libc::O_RDWR | libc::O_CREAT)?;
-        if file.metadata()?.len() < 8 {
-            // Past the word, so that a racing command's order survives. It also reserves the page.
-            check_size_limit(9)?;
-            file.write_all_at(&[0], 8)?;
-        }
+        // The word is left alone, since it may hold orders already. This write reserves its page too.
+        let leader = leader.encode();
+        check_size_limit(LEADER_AT + leader.len() as u64)?;
+        file.write_all_at(leader.as_bytes(), LEADER_AT)?;
         Ok(Self { folder, run, file })
     }
 
@@ -84,6 +94,12 @@ impl<'f> ControlFile<'f> {
         let mut word = [0; 8];
         self.file.read_exact_at(&mut word, 0)?;
         Ok(Control(u64::from_le_bytes(word)))
+    }
+
+    pub fn leader(&self) -> Option<ProcessIdentity> {
+        let mut text = [0; 512];
+        let length = self.file.read_at(&mut text, LEADER_AT).ok()?;
+        ProcessIdentity::decode(str::from_utf8(&text[..length]).ok()?)
     }
 
     pub fn pause(&self) -> io::Result<()> {
@@ -119,9 +135,9 @@ pub struct ControlWatch {
 }
 
 impl ControlWatch {
-    pub fn new(output: &Path, run: &str) -> io::Result<Self> {
+    pub fn new(output: &Path, run: &str, leader: &ProcessIdentity) -> io::Result<Self> {
         let folder = Folder::create(output)?;
-        let shared = Mapping::shared(&ControlFile::create(&folder, run)?.file, 0, 8);
+        let shared = Mapping::shared(&ControlFile::create(&folder, run, leader)?.file, 0, 8);
         let needs_polling = shared.is_err();
         let memory = shared.or_else(|_| Mapping::anonymous(8))?;
         let watch = Self { output: output.into(), run: run.into(), memory, needs_polling };

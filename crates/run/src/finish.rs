@@ -46,7 +46,8 @@ impl Run {
         let asked = Instant::now();
         let is_awaited =
             |survey: &Survey, found: &Found| found.about().process != survey.me && !found.is_handed_over();
-        let is_busy = |survey: Survey| survey.of_run(&self.id).any(|found| is_awaited(&survey, found));
+        let is_busy =
+            |survey: Survey| survey.journals_of(&self.id).iter().any(|found| is_awaited(&survey, found));
         while self.outputs().iter().filter_map(|it| Survey::of(it).ok()?).any(is_busy)
             && asked.elapsed() < GRACE
         {
@@ -77,7 +78,7 @@ impl Run {
         run_is_closed: bool,
     ) -> Result<Option<Written>> {
         let Some(survey) = Survey::of(output)? else { return Ok(None) };
-        let all: Vec<_> = survey.of_run(&self.id).collect();
+        let all: Vec<_> = survey.journals_of(&self.id).iter().collect();
         let Some(&own) = all.iter().find(|found| found.name == journal) else { return Ok(None) };
         if run_is_closed || Existing::at(output).is_of(&self.id) {
             // A trace that is this process's alone is not waiting for anyone.
@@ -124,7 +125,7 @@ impl Run {
             return Ok(None);
         };
         let (journals, stragglers): (Vec<_>, Vec<_>) =
-            survey.of_run(&self.id).partition(|it| it.is_handed_over());
+            survey.journals_of(&self.id).iter().partition(|it| it.is_handed_over());
         if journals.is_empty() && !even_if_empty {
             survey.tidy(&self.id);
             return Ok(None);

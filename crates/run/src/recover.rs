@@ -31,7 +31,7 @@ pub fn recover(output: &Path, mut scratch: impl FnMut() -> Result<PathBuf>) -> R
     // Newest first, so that it is the one to get the name.
     for (age, journals) in survey.runs().rev().enumerate() {
         let existing = Existing::at(output);
-        let is_over = survey.leader_is_dead(&journals[0]) && journals.iter().all(Found::is_dead);
+        let is_over = survey.is_over(&journals[0].about().run);
         let may_change = survey.folder.is_ours();
         if existing.is_of(&journals[0].about().run) {
             if may_change {
@@ -93,13 +93,8 @@ pub fn set_aside(output: &Path, run: &str) -> Vec<String> {
     let Some(survey) = Survey::of(output).ok().flatten().filter(|it| it.folder.is_ours()) else {
         return Vec::new();
     };
-    let is_over = |journals: &&[Found]| {
-        journals[0].about().run != run
-            && survey.leader_is_dead(&journals[0])
-            && journals.iter().all(Found::is_dead)
-    };
+    let is_over = |other: &str| other != run && survey.is_over(other);
     let move_away = |journals: &[Found]| {
-        let about = journals[0].about();
         let trace = Existing::at(output);
         let (in_trace, others): (Vec<_>, Vec<_>) =
             journals.iter().partition(|found| trace.holds(&found.name));
@@ -110,11 +105,14 @@ pub fn set_aside(output: &Path, run: &str) -> Vec<String> {
         for found in others {
             fs::rename(survey.folder.path().join(&found.name), folder.path().join(&found.name)).ok()?;
         }
-        survey.tidy(&about.run);
+        survey.tidy(&journals[0].about().run);
         Some(format!(
             "set aside the journal of an earlier run that was cut short; `rtl summary {}` reads it",
             shown(&aside)
         ))
     };
-    survey.runs().filter(is_over).filter_map(move_away).collect()
+    let notes =
+        survey.runs().filter(|journals| is_over(&journals[0].about().run)).filter_map(move_away).collect();
+    survey.controlled_runs().iter().filter(|other| is_over(other)).for_each(|other| survey.tidy(other));
+    notes
 }

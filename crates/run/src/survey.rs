@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rtl_journal::format::Word;
-use rtl_journal::{Description, Folder, Head, Liveness, ProcessIdentity, Reader};
+use rtl_journal::{ControlFile, Description, Folder, Head, Liveness, ProcessIdentity, Reader};
 
 /// The folder `OUT.journal/` at one moment.
 pub struct Survey {
@@ -76,12 +76,36 @@ impl Survey {
         self.journals.chunk_by(|a, b| a.about().run == b.about().run)
     }
 
-    pub(crate) fn of_run<'a>(&'a self, run: &'a str) -> impl Iterator<Item = &'a Found> {
-        self.journals.iter().filter(move |found| found.about().run == run)
+    pub fn journals_of(&self, run: &str) -> &[Found] {
+        self.runs().find(|journals| journals[0].about().run == run).unwrap_or_default()
     }
 
-    pub(crate) fn leader_is_dead(&self, found: &Found) -> bool {
-        found.about().leader.liveness(&self.me) == Liveness::Dead
+    /// The newest run that has a living leader or process on this host.
+    pub fn live_run(&self) -> Option<String> {
+        let is_alive = |run: &String| {
+            self.leader_liveness(run) == Liveness::Alive
+                || self.journals_of(run).iter().any(|found| found.liveness == Liveness::Alive)
+        };
+        self.controlled_runs().into_iter().rfind(is_alive)
+    }
+
+    /// The runs that have a control file, oldest first. They may have no journal yet.
+    pub(crate) fn controlled_runs(&self) -> Vec<String> {
+        let names = self.folder.list().unwrap_or_default();
+        names.iter().filter_map(|name| name.strip_suffix(".control")).map(String::from).collect()
+    }
+
+    pub(crate) fn leader_liveness(&self, run: &str) -> Liveness {
+        let leader = match self.journals_of(run).first() {
+            Some(found) => Some(found.about().leader.clone()),
+            None => ControlFile::open(&self.folder, run).ok().and_then(|control| control.leader()),
+        };
+        leader.map_or(Liveness::Unknown, |leader| leader.liveness(&self.me))
+    }
+
+    /// Whether the leader and every process of the run are proven dead.
+    pub(crate) fn is_over(&self, run: &str) -> bool {
+        self.leader_liveness(run) == Liveness::Dead && self.journals_of(run).iter().all(Found::is_dead)
     }
 
     pub(crate) fn read(&self, found: &Found) -> Result<Reader> {

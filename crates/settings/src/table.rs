@@ -16,6 +16,8 @@ pub struct Setting {
     pub value_name: &'static str,
     /// The value of the flag when it stands alone; it then takes another only after `=`.
     pub bare_value: Option<&'static str>,
+    /// The flag may be given again, to add to the list.
+    pub is_list: bool,
     pub help: &'static str,
     pub(crate) stand_in: Option<StandIn>,
     pub(crate) apply: fn(&mut Settings, &str) -> Result<(), String>,
@@ -34,6 +36,7 @@ const PLAIN: Setting = Setting {
     short: None,
     value_name: "",
     bare_value: None,
+    is_list: false,
     help: "",
     stand_in: None,
     apply: |_, _| Ok(()),
@@ -58,6 +61,7 @@ pub const SETTINGS: &[Setting] = &[
         flag: "regions",
         short: Some('r'),
         value_name: "SELECTOR",
+        is_list: true,
         help: "Record only inside these ranges, as in 'prefill,step/decode[10..20],aten::*,!warmup'",
         stand_in: Some(StandIn {
             variable: "ROCPROFSYS_SELECTED_REGIONS",
@@ -79,6 +83,7 @@ pub const SETTINGS: &[Setting] = &[
         flag: "kernels",
         short: Some('k'),
         value_name: "PATTERNS",
+        is_list: true,
         help: "Record only the kernels with these names, as in 'gemm*,!*fill*'",
         apply: |settings, text| set(&mut settings.kernels, text.parse()),
         ..PLAIN
@@ -155,6 +160,7 @@ pub const SETTINGS: &[Setting] = &[
         variable: "RTL_DOMAINS",
         flag: "domains",
         value_name: "LIST",
+        is_list: true,
         help: "What to record: marker_api, kernel_dispatch, memory_copy, hip_runtime_api, hip_compiler_api, \
                hsa_core_api, hsa_api, rccl_api, scratch_memory [default: marker_api,kernel_dispatch]",
         stand_in: Some(StandIn { variable: "ROCPROFSYS_ROCM_DOMAINS", translate: Domains::keep_known }),
@@ -165,6 +171,7 @@ pub const SETTINGS: &[Setting] = &[
         variable: "RTL_FRAMEWORKS",
         flag: "frameworks",
         value_name: "LIST",
+        is_list: true,
         help: "Add ranges to a Python program without changing it: torch, torch-ops (each operator too), triton",
         apply: |settings, text| set(&mut settings.frameworks, text.parse()),
         ..PLAIN

@@ -1,7 +1,7 @@
 -- The public views. Columns may be added; none may change its meaning or go.
 
 CREATE VIEW processes AS
-SELECT id AS process_id, pid, rank, host, command, complete, start_ns, end_ns, clock_offset_ns,
+SELECT id AS process_id, pid, rank, host, command, complete, start_ns, end_ns, clock_offset_ns, wall_offset_ns,
        recorded, unfinished, not_selected, skipped, discarded, lost, lost_events
 FROM rtl_process;
 

@@ -1,0 +1,121 @@
+//! `rtl trace`: runs a program under the tracer, and folds its journals when it ends.
+
+mod flags;
+mod preset;
+mod signals;
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitCode, ExitStatus};
+
+use anyhow::{Context, Result};
+use rtl_journal::{ControlFile, clock};
+use rtl_run::{RUN_VARIABLE, Run, shown};
+use rtl_settings::Settings;
+use rtl_store::Trace;
+
+use self::flags::Flags;
+pub use self::flags::join_optional_values;
+use self::signals::Signals;
+use crate::{Libraries, USAGE, convert, progress, say};
+
+/// Run a program and record it
+///
+/// Leaves trace.db, trace_summary.txt and trace.json.gz, prints only to stderr, and ends with the
+/// program's status. Each flag overrides the variable that is shown with it.
+#[derive(clap::Args)]
+#[command(override_usage = "rtl trace [OPTIONS] [--] <CMD>...")]
+pub struct Args {
+    #[command(flatten)]
+    flags: Flags,
+
+    /// Leave only the trace file, without the summary and the timeline
+    #[arg(long)]
+    no_export: bool,
+
+    /// The program and its arguments
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+pub fn run(args: Args, libraries: &Libraries) -> Result<ExitCode> {
+    // Before anything is written, so that a limit on file size is an error and not a signal.
+    let signals = Signals::hold();
+    let (variables, settings) = match args.flags.resolve() {
+        Ok(resolved) => resolved,
+        Err(error) => {
+            say(format!("{error:#}"));
+            return Ok(ExitCode::from(USAGE));
+        }
+    };
+    settings.warnings.iter().for_each(say);
+    let run = Run::begin(&settings, &|name| variables.lookup(name));
+    let mut command = Command::new(&args.command[0]);
+    command.args(&args.command[1..]).envs(variables.overrides()).env(RUN_VARIABLE, run.encode());
+    libraries.inject(&settings, &mut command)?;
+    prepare(&run, &settings)?;
+
+    let (pid, status) = match signals.run(command) {
+        Ok(ended) => ended,
+        Err(error) => {
+            run.abandon();
+            return Ok(cannot_run(&args.command[0], &error));
+        }
+    };
+    let died_ns = clock::now_ns();
+    if let Some(signal) = status.signal() {
+        say(format!("the program was killed by signal {signal} ({})", signals::name(signal)));
+    }
+    let finished = progress::spinner("writing the trace", || run.finish(Some((pid, died_ns))));
+    finished.notes.iter().chain(&finished.failures).for_each(say);
+    for written in &finished.traces {
+        // Of several traces, each gets a line; their summaries would drown one another.
+        let is_only = finished.traces.len() == 1;
+        if let Err(error) = present(&written.path, is_only, !args.no_export) {
+            say(format!("{error:#}"));
+        }
+        written.outcome.warnings.iter().filter(|_| !is_only).for_each(say);
+        say(written);
+    }
+    Ok(as_a_shell_would(status))
+}
+
+/// Finds out now, and not after the run, whether the trace can be written.
+fn prepare(run: &Run, settings: &Settings) -> Result<()> {
+    rtl_run::check_output(&run.output)?;
+    rtl_run::set_aside(&run.output, &run.id).iter().for_each(say);
+    let folder = run.enlist(&run.output, settings);
+    // With this file there, `rtl ctl` works before the program's first event.
+    let created = folder.and_then(|folder| ControlFile::create(&folder, &run.id, &run.leader).map(drop));
+    created.inspect_err(|_| run.abandon()).with_context(|| format!("cannot write {}", shown(&run.output)))
+}
+
+fn present(path: &Path, print: bool, export: bool) -> Result<()> {
+    let trace = Trace::open(path)?;
+    let beside = |ending: &str| {
+        let mut name = path.file_stem().unwrap_or_default().to_owned();
+        name.push(ending);
+        path.with_file_name(name)
+    };
+    let _ = print;
+    if export {
+        convert::automatic_timeline(&trace, &beside(".json.gz"))?;
+    }
+    Ok(())
+}
+
+fn cannot_run(program: &OsString, error: &io::Error) -> ExitCode {
+    let program = Path::new(program).display();
+    if error.kind() == io::ErrorKind::NotFound {
+        say(format!("cannot run {program}: command not found"));
+        return ExitCode::from(127);
+    }
+    say(format!("cannot run {program}: {error}"));
+    ExitCode::from(126)
+}
+
+fn as_a_shell_would(status: ExitStatus) -> ExitCode {
+    ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}

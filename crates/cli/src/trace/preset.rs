@@ -1,0 +1,62 @@
+//! Reads the domains from a JSON preset of rocprofiler-systems.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use rtl_settings::Domains;
+use serde_json::Value;
+
+/// The value for `RTL_DOMAINS`, and a warning for each domain that we lack.
+pub fn read(path: &Path) -> Result<(String, Vec<String>)> {
+    let domains = fs::read(path).map_err(Into::into).and_then(|bytes| domains(&decode(&bytes)));
+    domains.with_context(|| format!("cannot use the preset {}", path.display()))
+}
+
+/// Editors on Windows begin a file with a byte order mark, and PowerShell writes UTF-16.
+fn decode(bytes: &[u8]) -> String {
+    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
+    }
+}
+
+fn domains(text: &str) -> Result<(String, Vec<String>)> {
+    let preset: Value = serde_json::from_str(text).context("it is not JSON")?;
+    let rocm = &preset["domains"]["rocm"];
+    ensure!(rocm.is_object(), "it has no \"domains\": {{\"rocm\": {{...}}}}");
+    ensure!(is_enabled("rocm", rocm)?, "it turns \"rocm\" off, which leaves nothing to record");
+
+    let mut warnings = Vec::new();
+    for (name, _) in entries(&preset["domains"]).filter(|(name, it)| *name != "rocm" && it["enabled"] == true)
+    {
+        warnings.push(format!("the domain '{name}' is not supported, and is left out"));
+    }
+    if rocm["api_domains"].is_null() {
+        return Ok((Domains::default().to_string(), warnings));
+    }
+    let mut enabled = Vec::new();
+    for (name, domain) in entries(&rocm["api_domains"]) {
+        enabled.extend(is_enabled(name, domain)?.then_some(name.as_str()));
+    }
+    let known = Domains::keep_known(&enabled.join(","), &mut warnings);
+    ensure!(!known.is_empty(), "its \"api_domains\" enable none of {}", Domains::ALL);
+    Ok((known, warnings))
+}
+
+fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten()
+}
+
+/// A section that is there without `enabled` is on.
+fn is_enabled(name: &str, section: &Value) -> Result<bool> {
+    match if section.is_object() { &section["enabled"] } else { section } {
+        Value::Bool(enabled) => Ok(*enabled),
+        Value::Null => Ok(section.is_object()),
+        other => bail!("\"{name}\" is enabled by {other}; expected true or false"),
+    }
+}

@@ -1,0 +1,127 @@
+//! Waits for the program, and passes on the signals that were meant for it, each exactly once.
+
+use std::ffi::{CStr, c_int};
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
+
+const PASSED_ON: [c_int; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
+
+/// The signals are blocked while this lives, and taken by waiting for them.
+pub struct Signals {
+    original_mask: libc::sigset_t,
+}
+
+impl Signals {
+    pub fn hold() -> Self {
+        let original_mask = mask(libc::SIG_BLOCK, &set_of(&[&PASSED_ON[..], &[SIGCHLD, SIGXFSZ]].concat()));
+        Self { original_mask }
+    }
+
+    /// Returns the program's pid and status. Afterwards Ctrl-C stops `rtl` itself, which loses nothing;
+    /// the rest stay blocked, so that a job that is being cancelled still gets its trace.
+    pub fn run(self, mut command: Command) -> io::Result<(u32, ExitStatus)> {
+        // SAFETY: the default action needs no handler. If children were ignored, none could be waited for.
+        let on_child = unsafe { libc::signal(SIGCHLD, libc::SIG_DFL) };
+        let restore = move || {
+            mask(libc::SIG_SETMASK, &self.original_mask);
+            // SAFETY: this is the action that `rtl` was started with, so it is no handler.
+            unsafe { libc::signal(SIGCHLD, on_child) };
+            Ok(())
+        };
+        let mut witness = Witness::new();
+        // SAFETY: `restore` makes only calls that are safe between `fork` and `exec`.
+        let mut program = unsafe { command.pre_exec(restore) }.spawn()?;
+        let pid = program.id() as libc::pid_t;
+
+        let awaited = set_of(&[&PASSED_ON[..], &[SIGCHLD]].concat());
+        let status = loop {
+            if let Some(status) = program.try_wait()? {
+                break status;
+            }
+            // SAFETY: the set is valid, and the details may be left out.
+            let signal = unsafe { libc::sigwaitinfo(&awaited, std::ptr::null_mut()) };
+            // SAFETY: these calls have no preconditions, and the program has not been reaped.
+            unsafe {
+                if PASSED_ON.contains(&signal)
+                    && !(witness.also_got(signal) && libc::getpgid(pid) == libc::getpgrp())
+                {
+                    libc::kill(pid, signal);
+                }
+            }
+        };
+        let no_wait = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the set and the time are valid. This takes a Ctrl-C that was the program's.
+        unsafe { libc::sigtimedwait(&set_of(&[SIGINT]), std::ptr::null_mut(), &no_wait) };
+        mask(libc::SIG_UNBLOCK, &set_of(&[SIGINT]));
+        Ok((program.id(), status))
+    }
+}
+
+/// A signal does not say whether it was sent to `rtl` alone or to its whole group, as by Ctrl-C or a
+/// scheduler. In the second case the program has it already, and a second one often means "quit at
+/// once". So an idle member of the group keeps them blocked, and its pending signals tell.
+struct Witness(Option<Child>);
+
+impl Witness {
+    fn new() -> Self {
+        let mut cat = Command::new("/bin/cat");
+        cat.env_clear().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let block = || {
+            mask(libc::SIG_BLOCK, &set_of(&PASSED_ON));
+            Ok(())
+        };
+        // SAFETY: `block` makes only calls that are safe between `fork` and `exec`.
+        Self(unsafe { cat.pre_exec(block) }.spawn().ok())
+    }
+
+    fn also_got(&mut self, signal: c_int) -> bool {
+        /// For a sender that goes through a job's processes one by one.
+        const PATIENCE: Duration = Duration::from_millis(20);
+        let is_pending = || {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.as_ref()?.id())).ok()?;
+            let pending = status.lines().find_map(|line| line.strip_prefix("ShdPnd:"))?;
+            (u64::from_str_radix(pending.trim(), 16).ok()? & 1 << (signal - 1) != 0).then_some(())
+        };
+        let got_it = is_pending().or_else(|| (std::thread::sleep(PATIENCE), is_pending()).1).is_some();
+        if got_it {
+            *self = Self::new(); // A pending signal cannot be cleared from outside.
+        }
+        got_it
+    }
+}
+
+impl Drop for Witness {
+    fn drop(&mut self) {
+        if let Some(cat) = &mut self.0 {
+            let _ = cat.kill().and_then(|()| cat.wait());
+        }
+    }
+}
+
+fn set_of(signals: &[c_int]) -> libc::sigset_t {
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: `sigemptyset` fills the set before it is used.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        signals.iter().for_each(|&signal| _ = libc::sigaddset(set.as_mut_ptr(), signal));
+        set.assume_init()
+    }
+}
+
+/// Changes this thread's mask, and returns the one before.
+fn mask(how: c_int, set: &libc::sigset_t) -> libc::sigset_t {
+    let mut before = set_of(&[]);
+    // SAFETY: both sets are valid.
+    unsafe { libc::pthread_sigmask(how, set, &mut before) };
+    before
+}
+
+pub fn name(signal: c_int) -> String {
+    // SAFETY: `strsignal` gives a C string for any number, and it is copied at once.
+    unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy().into_owned()
+}
