@@ -1,7 +1,7 @@
 //! Links the companions with the system's C compiler. Cargo cannot: they need sonames and symbol
 //! versions, and the linker takes no named version beside the list of exports that rustc gives it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -11,7 +11,8 @@ fn main() {
     assert!(target == "x86_64-unknown-linux-gnu", "roctx-rtl needs x86-64 Linux with glibc, not {target}");
 
     stand_ins();
-    from_crate("redirect", "{ global: dlopen; local: *; };");
+    from_crate("redirect", None);
+    from_crate("wrappers", Some("../wrappers/src/versions.map".as_ref()));
 }
 
 fn stand_ins() {
@@ -28,7 +29,7 @@ fn stand_ins() {
     // The loader warns about a client that asks for this version, unless the library defines it.
     let versions = write("roctx64.map", "ROCTX_4.1 {};");
     for soname in ["libroctx64.so.4", "libroctx64.so"] {
-        run(stand_in(soname).args(["-Xlinker", "--version-script", "-Xlinker"]).arg(&versions));
+        run(stand_in(soname).args(version_script(&versions)));
     }
     for soname in
         ["librocprofiler-sdk-roctx.so.1", "librocprofiler-sdk-roctx.so.0", "librocprofiler-sdk-roctx.so"]
@@ -38,7 +39,7 @@ fn stand_ins() {
 }
 
 /// Makes `librtl_NAME.so` of the crate next door, which has no dependencies and no standard library.
-fn from_crate(name: &str, version_script: &str) {
+fn from_crate(name: &str, versions: Option<&Path>) {
     println!("cargo::rerun-if-changed=../{name}/src");
     let archive = out(&format!("{name}.a"));
     run(Command::new(variable("RUSTC"))
@@ -47,8 +48,7 @@ fn from_crate(name: &str, version_script: &str) {
         .arg(&archive)
         .arg(format!("../{name}/src/lib.rs")));
     run(link(&format!("librtl_{name}.so"))
-        .args(["-Xlinker", "--version-script", "-Xlinker"])
-        .arg(write(&format!("{name}.map"), version_script))
+        .args(versions.into_iter().flat_map(version_script))
         .args(["-Wl,--gc-sections,-z,defs,-z,now,--whole-archive"])
         .arg(&archive)
         .args(["-Wl,--no-whole-archive", "-ldl"]));
@@ -60,6 +60,11 @@ fn link(soname: &str) -> Command {
     command.args(["-shared", "-fPIC", "-s", "-Wl,-z,noexecstack"]).arg(format!("-Wl,-soname,{soname}"));
     command.arg("-o").arg(out(soname));
     command
+}
+
+/// `-Wl,` would split the path at its commas.
+fn version_script(path: &Path) -> [&Path; 4] {
+    ["-Xlinker".as_ref(), "--version-script".as_ref(), "-Xlinker".as_ref(), path]
 }
 
 fn run(command: &mut Command) {

@@ -11,6 +11,7 @@ use super::fence;
 /// The two libraries ship together, but a linked `libroctx_rtl.so` may be of another release.
 const VERSION: u32 = 1;
 
+/// `crates/wrappers/src/tracer.rs` lays out the same.
 #[repr(C)]
 struct Recorder {
     version: u32,
@@ -21,8 +22,7 @@ struct Recorder {
 }
 
 pub(super) fn attach(domains: Domains) {
-    /// It copies what it needs.
-    type Attach = extern "C" fn(&Recorder);
+    type Attach = extern "C" fn(&'static Recorder);
     // SAFETY: the name is a C string, and only our wrapper library defines it, with this type.
     let attach = unsafe {
         std::mem::transmute::<*mut c_void, Option<Attach>>(libc::dlsym(
@@ -31,7 +31,9 @@ pub(super) fn attach(domains: Domains) {
         ))
     };
     match attach {
-        Some(attach) => attach(&Recorder { version: VERSION, domains: domains.bits(), begin, end }),
+        Some(attach) => {
+            attach(Box::leak(Box::new(Recorder { version: VERSION, domains: domains.bits(), begin, end })))
+        }
         None => forget_loader_error(),
     }
 }

@@ -23,3 +23,6 @@ pub const DROP_IN: [Companion; 6] = [
     companion!("librocprofiler-sdk-roctx.so"),
     companion!("librtl_redirect.so"),
 ];
+
+/// The wrappers of HIP's and RCCL's functions.
+pub const WRAPPERS: Companion = companion!("librtl_wrappers.so");

@@ -8,10 +8,12 @@ use std::ffi::{OsStr, OsString};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use rtl_companions::{Companion, DROP_IN};
-use rtl_settings::Settings;
+use rtl_companions::{DROP_IN, WRAPPERS};
+use rtl_settings::{Domain, Settings};
 
 use cache::File;
+
+const WRAPPED: [Domain; 3] = [Domain::HipRuntimeApi, Domain::HipCompilerApi, Domain::RcclApi];
 
 pub struct Libraries {
     tracer: File,
@@ -32,12 +34,14 @@ impl Libraries {
     /// Makes `command`, and all that it starts, load the tracer and what `settings` need beside it.
     pub fn inject(&self, settings: &Settings, command: &mut Command) -> Result<()> {
         self.tracer()?;
-        let file = |companion: &Companion| File::new(companion.name, companion.bytes);
-        let files: Vec<File> = [self.tracer].into_iter().chain(DROP_IN.iter().map(file)).collect();
+        let companions = DROP_IN.iter().chain([&WRAPPERS]).map(|it| File::new(it.name, it.bytes));
+        let files: Vec<File> = [self.tracer].into_iter().chain(companions).collect();
         let folder = cache::unpack(&files)?;
 
+        let wraps = WRAPPED.iter().any(|&domain| settings.domains.contains(domain));
+        let preloads = files.iter().filter(|file| wraps || file.name != WRAPPERS.name);
+        let paths: Vec<OsString> = preloads.map(|file| folder.join(file.name).into()).collect();
         // Ours come first, so that they also win over an AMD library that the user preloads.
-        let paths: Vec<OsString> = files.iter().map(|file| folder.join(file.name).into()).collect();
         prepend(command, "LD_PRELOAD", &paths.join(OsStr::new(":")));
         // AddressSanitizer ends a program in which it is not the first library, lest an earlier one
         // take `malloc` from it. Ours do not.

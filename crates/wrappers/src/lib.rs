@@ -1,0 +1,21 @@
+//! Wrappers that record HIP and RCCL calls. `rtl trace` preloads them when such a domain is on.
+//!
+//! Each is exported under a *hidden* symbol version, as `hipMalloc@hip_4.2`. The loader binds a
+//! program's calls to such a symbol, but `dlsym` passes it over, so a program that probes for HIP
+//! finds it only if the real library is there.
+
+#![no_std]
+
+#[macro_use]
+mod arguments;
+#[macro_use]
+mod function;
+mod call;
+mod loader;
+mod symbols;
+mod table;
+mod thread;
+mod tracer;
+
+#[cfg(preloaded)]
+include!("../../companions/src/freestanding.rs");

@@ -1,0 +1,75 @@
+//! RCCL's calls, against a stand-in that prints what it is given.
+
+use std::path::PathBuf;
+
+use rtl_testkit::{Program, Run, Scratch};
+
+use crate::{calls, names, opener, program, with_domains};
+
+const ROUND: [&str; 6] = [
+    "ncclAllReduce(count=8589934592 type=bfloat16 op=avg comm=0xc0 stream=0x50)",
+    "ncclReduce(count=3 type=77 op=max root=5 comm=0xc0 stream=0x0)",
+    "ncclSend(count=10 type=float32 peer=3 comm=0xc0 stream=0x50)",
+    "ncclRecv(count=20 type=int8 peer=-1 comm=0xc0 stream=0x60)",
+    "ncclAllToAll(count=30 type=float16 comm=0xc0 stream=0x50)",
+    "ncclGroupEnd()",
+];
+
+fn rccl() -> PathBuf {
+    program("rccl.c").shared("librccl.so").build()
+}
+
+fn user() -> Program {
+    program("rccl_user.c").flags([rccl().display().to_string(), "-O2".into()])
+}
+
+/// The stand-in and its user see the same arguments, results and `errno` as they do untraced.
+#[track_caller]
+fn assert_unchanged<'a>(run: impl Fn() -> Run<'a>, domains: &str) {
+    let plain = run().ok().stdout;
+    assert!(plain.contains("ncclGroupEnd errno="), "{plain}");
+    assert_eq!(with_domains(run(), domains).ok().stdout, plain);
+}
+
+#[test]
+fn collectives_are_recorded_with_count_type_and_peer() {
+    let (scratch, user) = (Scratch::new(), user().build());
+    assert_unchanged(|| scratch.run(&user), "rccl_api");
+    assert_eq!(calls(&scratch), ROUND.repeat(2));
+    assert_eq!(scratch.trace().count("calls WHERE domain = 'rccl_api' AND end_ns >= start_ns"), 12);
+}
+
+#[test]
+fn a_domain_that_is_off_records_and_changes_nothing() {
+    let (scratch, user) = (Scratch::new(), user().build());
+    assert_unchanged(|| scratch.run(&user), "hip_runtime_api");
+    assert_eq!(scratch.trace().count("calls"), 0);
+}
+
+#[test]
+fn a_library_that_was_opened_locally_is_found() {
+    let (scratch, opener, plugin) = (Scratch::new(), opener().build(), user().shared("libuser.so").build());
+    let call = |function| scratch.run(&opener).arg("call").arg(&plugin).arg(function);
+    assert_unchanged(|| call("run"), "rccl_api");
+    assert_eq!(calls(&scratch), ROUND.repeat(2));
+
+    assert_unchanged(|| call("tail_call"), "rccl_api");
+    assert_eq!(names(&scratch), ["ncclGroupEnd"]);
+}
+
+#[test]
+fn a_function_from_dlsym_is_recorded() {
+    let (scratch, opener) = (Scratch::new(), opener().build());
+    assert_unchanged(|| scratch.run(&opener).arg("call").arg(rccl()).arg("ncclGroupEnd"), "rccl_api");
+    assert_eq!(names(&scratch), ["ncclGroupEnd"]);
+}
+
+#[test]
+fn the_users_own_wrapper_is_still_called() {
+    let (scratch, user) = (Scratch::new(), user().build());
+    let shim = program("shim.c").shared("libshim.so").flags(["-ldl"]).build();
+    let run = || scratch.run(&user).preload(&shim);
+    assert!(run().ok().stdout.contains("shim\nncclGroupEnd"));
+    assert_unchanged(run, "rccl_api");
+    assert_eq!(calls(&scratch), ROUND.repeat(2));
+}
