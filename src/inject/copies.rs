@@ -4,10 +4,6 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, Once};
 
-use rtl_journal::Stream;
-use rtl_journal::format::Counter;
-use rtl_journal::record::Transfer;
-
 use super::borrowed::{Ticket, Work};
 use super::flight::{Progress, Reach, sweep};
 use super::hsa::{LiveSignal, NEXT, slots};
@@ -15,14 +11,8 @@ use super::lock;
 use super::runtime::Runtime;
 use crate::recorder::Stamp;
 
-#[derive(Default)]
-struct State {
-    transfers: Option<Stream<'static>>,
-    waiting: VecDeque<Ticket>,
-}
-
 pub struct Copies {
-    state: Mutex<State>,
+    waiting: Mutex<VecDeque<Ticket>>,
     profiling: Once,
     /// Lets a harvest skip the lock in a program that records no copies. Orders nothing.
     is_used: AtomicBool,
@@ -30,7 +20,7 @@ pub struct Copies {
 
 impl Default for Copies {
     fn default() -> Self {
-        Self { state: Mutex::default(), profiling: Once::new(), is_used: AtomicBool::new(false) }
+        Self { waiting: Mutex::default(), profiling: Once::new(), is_used: AtomicBool::new(false) }
     }
 }
 
@@ -46,21 +36,8 @@ impl Copies {
     }
 
     /// The runtime has accepted the copy.
-    pub fn submitted(
-        &self,
-        runtime: &Runtime,
-        ticket: Ticket,
-        stamp: Stamp,
-        transfer: &Transfer,
-        kind: &str,
-    ) {
-        let journal = &runtime.session.journal;
-        let mut state = lock(&self.state);
-        let stream = state.transfers.get_or_insert_with(|| journal.stream());
-        if !stream.append(stamp.tid, stamp.time_ns, transfer, kind.as_bytes()) {
-            journal.count(Counter::LostEvents, 0, 1);
-        }
-        state.waiting.push_back(ticket);
+    pub fn submitted(&self, ticket: Ticket) {
+        lock(&self.waiting).push_back(ticket);
     }
 
     pub fn harvest(&self, runtime: &Runtime, reach: Reach) -> Progress {
@@ -68,10 +45,6 @@ impl Copies {
             return Progress::Idle;
         }
         let finish = |ticket| (!runtime.borrowed.poll(runtime, ticket)).then_some(ticket);
-        sweep(&mut lock(&self.state).waiting, reach, finish)
-    }
-
-    pub fn abandon(&self) {
-        *lock(&self.state) = State::default();
+        sweep(&mut lock(&self.waiting), reach, finish)
     }
 }

@@ -7,6 +7,7 @@
 //! ```
 
 mod borrowed;
+mod cooperative;
 mod copies;
 mod directory;
 mod dispatch;
@@ -49,7 +50,7 @@ pub unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *c
     true
 }
 
-/// Called during the last `hsa_shut_down`, while HSA still works. The runtime resets its tables itself.
+/// Called during the last `hsa_shut_down`. The runtime resets its tables itself.
 #[unsafe(no_mangle)]
 pub extern "C" fn OnUnload() {
     fence((), || Runtime::current().map_or((), Runtime::unload));

@@ -26,7 +26,6 @@ pub struct Queue {
     pub id: u32,
     pub agent: Agent,
     pub ring: Ring,
-    pub is_cooperative: bool,
     pub stamps: Stamps,
     pub room: Room,
     /// The runtime shows a queue's packets one thread at a time, so no launch waits for this lock.
@@ -122,7 +121,6 @@ impl Queues {
             id: QUEUE_IDS.peek(),
             agent,
             ring,
-            is_cooperative: ring.is_cooperative(),
             stamps: Stamps::new(ring.size()),
             room: Room::new(ring),
             dispatcher: Mutex::new(Some(Dispatcher::new(runtime, departures))),
@@ -158,10 +156,6 @@ impl Queues {
         BY_HANDLE.remove(handle.addr());
         let place = all.iter().position(|queue| queue.ring.handle() == handle)?;
         Some(all.swap_remove(place))
-    }
-
-    pub fn cooperative(&self, agent: Agent) -> Option<Ring> {
-        self.write().iter().find(|queue| queue.is_cooperative && queue.agent == agent).map(|queue| queue.ring)
     }
 
     pub fn harvest(&self, reach: Reach) -> Progress {

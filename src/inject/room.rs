@@ -10,6 +10,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rtl_journal::Discreet;
+
 use super::hsa::{HardwareRing, Ring};
 
 /// The size of ROCm 7.2's buffer for packets that span the end of the ring.
@@ -82,6 +84,7 @@ impl Room {
 
     #[cold]
     fn look_and_wait(&self, reserved: &Range<u64>) {
+        let _discreet = Discreet::new();
         let mut unchanged: Option<(Fill, Instant)> = None;
         for round in 0_u64.. {
             let fill = self.fill();

@@ -7,9 +7,11 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 use std::time::{Duration, Instant};
 use std::{env, process, ptr, thread};
 
+use rtl_journal::Discreet;
 use rtl_journal::format::{Counter, Word};
 
 use super::borrowed::Borrowed;
+use super::cooperative::Cooperative;
 use super::copies::Copies;
 use super::flight::{Progress, Reach};
 use super::gpus::Gpus;
@@ -47,9 +49,9 @@ pub struct Runtime {
     pub is_rocm_5: bool,
     /// An earlier tool wants to see each queue being made.
     pub queue_creation_is_hooked: bool,
-    pub making_cooperative_queue: Mutex<()>,
     pub gpus: Gpus,
     pub queues: Queues,
+    pub cooperative: Cooperative,
     pub symbols: Symbols,
     pub borrowed: Borrowed,
     pub copies: Copies,
@@ -85,9 +87,9 @@ impl Runtime {
             session,
             is_rocm_5: tables.is_rocm_5(),
             queue_creation_is_hooked: tables.is_hooked(slots::hsa_queue_create),
-            making_cooperative_queue: Mutex::default(),
             gpus: Gpus::declare(&session.journal),
             queues: Queues::default(),
+            cooperative: Cooperative::default(),
             symbols: Symbols::default(),
             borrowed: Borrowed::default(),
             copies: Copies::default(),
@@ -150,21 +152,10 @@ impl Runtime {
         self.harvester.wake(self);
     }
 
-    /// Stops recording, and gives what is in flight a last chance. It waits only the first time.
-    pub fn stop(&self) {
-        let was_recording = self.is_recording.swap(false, Relaxed);
-        let start = Instant::now();
-        while was_recording && self.harvest(Reach::Front) != Progress::Idle && start.elapsed() < LAST_WAIT {
-            thread::sleep(Duration::from_micros(200));
-        }
-        self.harvest(Reach::All);
-    }
-
     /// After this, nothing of ours calls the runtime or reads its memory.
     pub fn unload(&self) {
-        self.stop();
+        self.is_recording.store(false, Relaxed);
         self.queues.abandon();
-        self.copies.abandon();
         self.borrowed.abandon();
         self.is_loaded.store(false, Relaxed);
     }
@@ -172,9 +163,18 @@ impl Runtime {
     pub fn at_exit() {
         // A child made by a raw `clone` ran no fork handler, and has none of the runtime's memory.
         if let Some(last) = Self::latest().filter(|last| last.session.pid == process::id()) {
-            last.stop();
+            last.wait_for_the_gpu();
             last.print_counters();
         }
+    }
+
+    fn wait_for_the_gpu(&self) {
+        let (_discreet, start) = (Discreet::new(), Instant::now());
+        self.is_recording.store(false, Relaxed);
+        while self.harvest(Reach::Front) != Progress::Idle && start.elapsed() < LAST_WAIT {
+            thread::sleep(Duration::from_micros(200));
+        }
+        self.harvest(Reach::All);
     }
 
     /// Leaves the hooks passing everything through.

@@ -36,6 +36,14 @@ fn kernels_of_a_destroyed_queue_stay_unfinished() {
 
 #[test]
 #[ignore = "needs ROCm"]
+fn kernels_that_ended_before_a_shutdown_have_their_times() {
+    let scratch = Scratch::new();
+    raw(&scratch, "sudden-shutdown").ok();
+    assert_eq!(tags(&whole_trace(&scratch)), [(1000, 50)]);
+}
+
+#[test]
+#[ignore = "needs ROCm"]
 fn both_lives_of_a_restarted_runtime_are_recorded() {
     let scratch = Scratch::new();
     let output = raw(&scratch, "twice").ok();

@@ -8,7 +8,7 @@ use super::with_runtime;
 use crate::inject::hsa::types::{Dim3, PitchedPointer, SUCCESS, Status};
 use crate::inject::hsa::{Agent, LiveSignal, NEXT, Signal, Tables, slots};
 use crate::inject::runtime::Runtime;
-use crate::recorder::launch_stamp;
+use crate::recorder::{launch_stamp, with_thread};
 
 /// In the order of `hsa_amd_copy_direction_t`.
 const KINDS: [&str; 4] = ["HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice"];
@@ -42,7 +42,8 @@ unsafe fn traced(
             return runtime.borrowed.cancel(ticket);
         }
         let (transfer, kind) = describe(runtime);
-        runtime.copies.submitted(runtime, ticket, stamp, &transfer, kind);
+        with_thread(|thread| thread.append(stamp, &transfer, kind.as_bytes()));
+        runtime.copies.submitted(ticket);
         runtime.harvest_soon();
     });
     status

@@ -7,6 +7,7 @@
 mod calls;
 mod code;
 mod copies;
+mod descriptors;
 mod indices;
 mod queues;
 mod scratch;
@@ -14,6 +15,8 @@ mod signals;
 
 use rtl_settings::{Domain, Domains};
 
+use super::flight::Reach;
+use super::hsa::types::Status;
 use super::hsa::{NEXT, Tables, slots};
 use super::runtime::Runtime;
 use crate::recorder::fence;
@@ -37,6 +40,7 @@ pub fn install(tables: &Tables, domains: Domains) {
     let (kernels, copies) = (domains.contains(Domain::KernelDispatch), domains.contains(Domain::MemoryCopy));
     if kernels {
         queues::install(tables);
+        descriptors::install(tables);
         indices::install(tables);
         code::install(tables);
     }
@@ -45,11 +49,23 @@ pub fn install(tables: &Tables, domains: Domains) {
     }
     if kernels || copies {
         signals::install(tables);
+        tables.hook(slots::hsa_shut_down, shut_down);
     }
     if domains.contains(Domain::ScratchMemory) {
         scratch::install(tables);
     }
     calls::install(tables, domains);
+}
+
+/// ROCm 7.2 refuses every call in `OnUnload`. Since this may not be the last shutdown, only what is
+/// harmless at any time is done here.
+unsafe extern "C" fn shut_down() -> Status {
+    with_runtime(|runtime| {
+        runtime.harvest(Reach::All);
+        runtime.cooperative.give_back_unused(&runtime.queues);
+    });
+    // SAFETY: passed on.
+    unsafe { NEXT.get(slots::hsa_shut_down)() }
 }
 
 /// Does nothing in a forked child, or after a panic.

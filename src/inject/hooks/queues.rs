@@ -1,20 +1,16 @@
 //! Gives the program intercepted queues in place of plain ones.
 
 use std::ffi::c_void;
-use std::{ptr, slice};
+use std::ptr;
 
 use super::with_runtime;
-use crate::inject::hsa::types::{
-    CU_MASK_REDUCED, QUEUE_PRIORITY_NORMAL, QUEUE_TYPE_COOPERATIVE, QueueDescriptor, QueueErrorHandler,
-    RawQueue, SUCCESS, Status,
-};
-use crate::inject::hsa::{Agent, NEXT, Packet, Ring, Slot, Tables, slots};
-use crate::inject::lock;
+use crate::inject::hsa::types::{QUEUE_TYPE_COOPERATIVE, QueueErrorHandler, RawQueue, SUCCESS, Status};
+use crate::inject::hsa::{Agent, NEXT, Ring, Slot, Tables, slots};
 use crate::inject::queue::Queue;
 use crate::inject::runtime::Runtime;
 use crate::recorder::fence;
 
-type Handle = *mut RawQueue;
+pub type Handle = *mut RawQueue;
 type Create =
     unsafe extern "C" fn(Agent, u32, u32, QueueErrorHandler, *mut c_void, u32, u32, *mut Handle) -> Status;
 
@@ -23,7 +19,6 @@ const CREATE: [Slot<Create>; 2] = [slots::hsa_queue_create, slots::hsa_amd_queue
 
 pub fn install(tables: &Tables) {
     tables.hook_each(CREATE, [create::<0>, create::<1>]);
-    tables.hook(slots::hsa_amd_queue_create, create_described);
     tables.hook(slots::hsa_amd_counted_queue_acquire, acquire_counted);
     tables.hook(slots::hsa_amd_profiling_set_profiler_enabled, set_profiling);
     tables.hook(slots::hsa_queue_destroy, destroy);
@@ -31,14 +26,14 @@ pub fn install(tables: &Tables) {
 
 /// The arguments of `hsa_queue_create`, from a caller that vouches for them.
 #[derive(Clone, Copy)]
-struct Request {
-    agent: Agent,
-    size: u32,
-    kind: u32,
-    on_error: QueueErrorHandler,
-    error_data: *mut c_void,
-    private_bytes: u32,
-    group_bytes: u32,
+pub struct Request {
+    pub agent: Agent,
+    pub size: u32,
+    pub kind: u32,
+    pub on_error: QueueErrorHandler,
+    pub error_data: *mut c_void,
+    pub private_bytes: u32,
+    pub group_bytes: u32,
 }
 
 impl Request {
@@ -53,13 +48,10 @@ impl Request {
     }
 
     /// None if the queue is not for a GPU, or cannot be had; the caller then asks for a plain one.
-    fn traced(self, runtime: &'static Runtime) -> Option<Handle> {
+    pub fn traced(self, runtime: &'static Runtime) -> Option<Handle> {
         let gpu = runtime.gpus.index_of(self.agent)?;
         if self.kind == QUEUE_TYPE_COOPERATIVE {
-            // A GPU has one such queue for all who ask, and two proxies for it would corrupt it.
-            let _one_at_a_time = lock(&runtime.making_cooperative_queue);
-            let made = runtime.queues.cooperative(self.agent).map(Ring::handle);
-            return made.or_else(|| self.intercepted(runtime, gpu));
+            return runtime.cooperative.acquire(self.agent, || self.intercepted(runtime, gpu));
         }
         if runtime.queue_creation_is_hooked {
             // If the earlier tool's queue is an intercepted one, both tools can have it.
@@ -117,77 +109,12 @@ unsafe extern "C" fn create<const VARIANT: usize>(
     status
 }
 
-fn warn_if_made_on_gpu(agent: Agent, status: Status, reason: &str) {
+pub fn warn_if_made_on_gpu(agent: Agent, status: Status, reason: &str) {
     with_runtime(|runtime| {
         if status == SUCCESS && runtime.gpus.index_of(agent).is_some() {
             warn_of_plain_queue(runtime, reason);
         }
     });
-}
-
-/// How HIP makes its queues from ROCm 10 on. All are tried, and the first error is the result.
-unsafe extern "C" fn create_described(agent: Agent, descriptors: *mut QueueDescriptor, count: u32) -> Status {
-    let create = NEXT.get(slots::hsa_amd_queue_create);
-    // SAFETY: every version starts with its number, which says how long a descriptor is.
-    if descriptors.is_null()
-        || count == 0
-        || unsafe { descriptors.cast::<u16>().read() } != QueueDescriptor::VERSION
-    {
-        // SAFETY: passed on.
-        let status = unsafe { create(agent, descriptors, count) };
-        warn_if_made_on_gpu(agent, status, "its descriptor is of an unknown version");
-        return status;
-    }
-    let mut first_error = None;
-    // SAFETY: the caller passed that many, of this version.
-    for descriptor in unsafe { slice::from_raw_parts_mut(descriptors, count as usize) } {
-        if let Some(handle) =
-            with_runtime(|runtime| traced_as_described(runtime, agent, descriptor)).flatten()
-        {
-            descriptor.queue = handle;
-            continue;
-        }
-        // SAFETY: passed on.
-        let status = unsafe { create(agent, descriptor, 1) };
-        if descriptor.engine == QueueDescriptor::COMPUTE_ENGINE {
-            warn_if_made_on_gpu(agent, status, "it cannot be intercepted as it was described");
-        }
-        first_error = first_error.or((status != SUCCESS).then_some(status));
-    }
-    first_error.unwrap_or(SUCCESS)
-}
-
-/// The flags only say in which memory the ring lies, and cannot be given to an intercepted queue.
-fn traced_as_described(runtime: &'static Runtime, agent: Agent, wanted: &QueueDescriptor) -> Option<Handle> {
-    let is_understood = wanted.version == QueueDescriptor::VERSION
-        && wanted.engine == QueueDescriptor::COMPUTE_ENGINE
-        && wanted.ring_bytes.is_power_of_two()
-        && wanted.reserved_header == [0; 3]
-        && wanted.reserved == [0; 9];
-    let request = is_understood.then_some(Request {
-        agent,
-        size: wanted.ring_bytes / size_of::<Packet>() as u32,
-        kind: wanted.kind,
-        on_error: wanted.on_error,
-        error_data: wanted.error_data,
-        private_bytes: wanted.private_bytes,
-        group_bytes: u32::MAX,
-    })?;
-    let set_priority = NEXT.find(slots::hsa_amd_queue_set_priority)?;
-    let set_mask = NEXT.find(slots::hsa_amd_queue_cu_set_mask)?;
-    let handle = request.traced(runtime)?;
-    // SAFETY: the queue exists, and the mask is the caller's.
-    unsafe {
-        let has_priority =
-            wanted.priority == QUEUE_PRIORITY_NORMAL || set_priority(handle, wanted.priority) == SUCCESS;
-        let has_mask = wanted.cu_mask_bits == 0
-            || matches!(set_mask(handle, wanted.cu_mask_bits, wanted.cu_mask), SUCCESS | CU_MASK_REDUCED);
-        if !(has_priority && has_mask) {
-            destroy(handle);
-            return None;
-        }
-    }
-    Some(handle)
 }
 
 /// These come from a pool inside the runtime, which no tool can intercept.
@@ -216,10 +143,8 @@ unsafe extern "C" fn set_profiling(handle: Handle, enable: i32) -> Status {
     }
 }
 
-unsafe extern "C" fn destroy(handle: Handle) -> Status {
-    // Its proxy would delete the one that the runtime keeps, and the runtime then crashes at exit.
-    // SAFETY: the queue exists until it is destroyed below.
-    if unsafe { Queue::find(handle) }.is_some_and(|queue| queue.is_cooperative) {
+pub unsafe extern "C" fn destroy(handle: Handle) -> Status {
+    if with_runtime(|runtime| runtime.cooperative.release(handle)) == Some(true) {
         return SUCCESS;
     }
     let traced = with_runtime(|runtime| runtime.queues.detach(handle)).flatten();

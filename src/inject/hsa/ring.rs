@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use super::packet::{Marker, Packet};
-use super::types::{QUEUE_TYPE_COOPERATIVE, RawQueue};
+use super::types::RawQueue;
 use super::{NEXT, slots};
 
 /// `amd_queue_t`, as far as it is the same in all releases. Acquiring an index orders the packets
@@ -54,10 +54,6 @@ impl Ring {
     /// In packets; a power of two.
     pub fn size(self) -> u64 {
         self.raw().queue.size.into()
-    }
-
-    pub fn is_cooperative(self) -> bool {
-        self.raw().queue.kind == QUEUE_TYPE_COOPERATIVE
     }
 
     pub fn write_index(self) -> u64 {

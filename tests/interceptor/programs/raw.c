@@ -221,14 +221,28 @@ static void abandoned_queue(void)
     CHECK(hsa_queue_destroy(queue));
 }
 
+/* Spins until its kernels have ended, and shuts down with the queue still there. */
+static void sudden_shutdown(void)
+{
+    hsa_queue_t *queue = new_queue(64, HSA_QUEUE_TYPE_MULTI);
+    hsa_signal_t done = new_signal(1);
+    for (int i = 0; i < 50; i++)
+        launch(queue, 1000, i == 49 ? done : no_signal);
+    while (hsa_signal_load_scacquire(done))
+        sched_yield();
+}
+
+/* A library starts and shuts down HSA now and then, while the program goes on. */
 static void cooperative(void)
 {
     for (int round = 0; round < 2; round++) {
         hsa_queue_t *both[] = {new_queue(64, HSA_QUEUE_TYPE_COOPERATIVE), new_queue(64, HSA_QUEUE_TYPE_COOPERATIVE)};
         for (int i = 0; i < 2; i++) {
             launch(both[i], 1000, no_signal);
+            CHECK(hsa_init() || hsa_shut_down());
             finish(both[i]);
         }
+        CHECK(hsa_init() || hsa_shut_down());
     }
 }
 
@@ -259,6 +273,7 @@ int main(int argc, char **argv)
                  {"reused-signals", reused_signals},
                  {"shared-signal", shared_signal},
                  {"abandoned-queue", abandoned_queue},
+                 {"sudden-shutdown", sudden_shutdown},
                  {"cooperative", cooperative},
                  {"plain", plain},
                  {"twice", twice}};
