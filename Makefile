@@ -16,7 +16,12 @@ CBINDGEN := cbindgen --quiet --config cbindgen.toml src/markers/abi.rs
 REQUIREMENTS := scripts/requirements.txt $(wildcard tests/*/requirements.txt)
 SLOW_REQUIREMENTS := $(wildcard tests/*/requirements-slow.txt)
 
-.PHONY: build demo test test-slow bench lint header venv
+# Without a sanitizer, cargo-fuzz works on stable Rust.
+CARGO_FUZZ := $(TARGET)/tools/bin/cargo-fuzz
+FUZZ := $(CARGO_FUZZ) run --sanitizer none --debug-assertions --target-dir $(TARGET)/fuzz
+FUZZ_SECONDS := 60
+
+.PHONY: build demo test test-slow bench fuzz lint header venv
 
 build:
 	cargo build --release --locked
@@ -42,9 +47,16 @@ bench:
 	cargo build --release --locked
 	cargo run --release --locked -p rtl-bench -- $(ARGS)
 
+fuzz:
+	@test -x $(CARGO_FUZZ) || { echo "About to install cargo-fuzz into $(TARGET)/tools"; \
+		cargo install --quiet --debug --locked --root $(TARGET)/tools cargo-fuzz; }
+	$(FUZZ) selector -- -max_total_time=$(FUZZ_SECONDS) -max_len=200 -dict=fuzz/selector.dict
+	$(FUZZ) journal -- -max_total_time=$(FUZZ_SECONDS) -max_len=2000 -len_control=0
+
 lint: venv
 	@scripts/install-packages $(CBINDGEN_PACKAGE)
 	cargo fmt --all --check
+	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(VENV)/bin/ruff check --cache-dir $(TARGET)/ruff
 	$(VENV)/bin/ruff format --cache-dir $(TARGET)/ruff --check
