@@ -98,7 +98,7 @@ fn a_killed_launcher_loses_nothing() {
 
 #[test]
 fn a_fold_that_is_killed_loses_nothing_and_doubles_nothing() {
-    for fault in ["die-at-rename", "die-after-rename"] {
+    for fault in ["die-writing", "die-tidying"] {
         let scratch = Scratch::new();
         let killed_at_exit = with_faults(scratch.play("mark a; fork { mark b }; reap"), fault).output();
         assert_eq!(killed_at_exit.code(), 128 + SIGKILL, "{fault}");

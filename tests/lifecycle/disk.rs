@@ -26,7 +26,7 @@ fn on_a_full_disk_the_loss_is_reported_once_and_counted() {
     for faults in ["full-at=4000000", "full-at=4000000 no-mappings", "full-at=4000000 no-fallocate"] {
         let scratch = Scratch::new();
         let output = with_faults(scratch.play(&flood()), faults).ok();
-        assert_eq!(output.stderr.matches("No space left").count(), 1, "{output:?}");
+        assert_eq!(output.stderr.matches("cannot write").count(), 1, "{output:?}");
         assert_loss_is_counted(&scratch, &output, &scratch.trace());
     }
 }

@@ -26,9 +26,10 @@ fn what_users_bring_is_within_the_limits() {
 
 #[test]
 fn beyond_them_each_range_is_kept_or_counted() {
-    for direction in ["deep", "wide"] {
-        let (trace, lost) = go(direction, 100_000);
-        assert_eq!(trace.count("ranges") + lost, 100_001, "{direction}");
+    for (direction, how_far) in [("deep", 70_000), ("wide", 210_000)] {
+        let (trace, lost) = go(direction, how_far);
+        assert!(lost > 0, "{direction} {how_far} is beyond the limit");
+        assert_eq!(trace.count("ranges") + lost, how_far + 1, "{direction}");
     }
 }
 
@@ -72,8 +73,8 @@ fn assert_memory_is_flat(selector: &str, rounds: usize, round: &str) {
 
 #[test]
 fn memory_does_not_grow_with_events_or_names() {
-    assert_memory_is_flat("", 20_000, "span a # { range b # { mark c # } }");
-    assert_memory_is_flat("a *,never", 20_000, "span a # { range b # { pause; resume } }; range c # {}");
+    assert_memory_is_flat("", 20_000, "range a # { mark b # }");
+    assert_memory_is_flat("a *,never", 20_000, "range a # { range b # { pause; resume } }; range c # {}");
 }
 
 #[test]
@@ -85,6 +86,6 @@ mod slow {
     #[test]
     #[ignore = "writes a journal of a gigabyte"]
     fn twenty_million_unique_names_take_the_memory_of_two_million() {
-        super::assert_memory_is_flat("", 1_000_000, "range a # { mark b # }");
+        super::assert_memory_is_flat("", 500_000, "span a # { range b # { mark c #; mark d # } }");
     }
 }

@@ -83,7 +83,7 @@ fn odd_names_reach_the_trace_as_text() {
         (r"back\slash", r"back\slash"),
         (r"two\x0alines", "two\nlines"),
         (r"\x1b[31mred", "\x1b[31mred"),
-        (r"not \xff UTF-8", "not \u{fffd} UTF-8"),
+        (r"not \xff UTF-8", r"not \xFF UTF-8"),
         (r"')\x3b DROP TABLE marks --", "'); DROP TABLE marks --"),
         ("=1+1", "=1+1"),
         ("", ""),

@@ -4,8 +4,8 @@
 //   no-locks         locks fail
 //   no-fallocate     space cannot be reserved
 //   full-at=BYTES    no file in a journal folder can grow beyond this
-//   die-at-rename    the process is killed just before it puts trace.db in place
-//   die-after-rename or just after
+//   die-writing      the process is killed while it writes a trace
+//   die-tidying      or once it has removed the first of the journals
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -79,15 +79,16 @@ int posix_fallocate(int fd, off_t offset, off_t bytes) {
 ALSO_64(posix_fallocate)
 
 ssize_t pwrite(int fd, const void *data, size_t bytes, off_t offset) {
+    if (fault("die-writing") && bytes >= 6 && !memcmp(data, "SQLite", 6)) raise(SIGKILL);
     return is_full(fd, offset + bytes) ? fail(ENOSPC) : NEXT(pwrite)(fd, data, bytes, offset);
 }
 ALSO_64(pwrite)
 
-int rename(const char *from, const char *to) {
-    const char *name = strrchr(to, '/');
-    int is_trace = !strcmp(name ? name + 1 : to, "trace.db");
-    if (is_trace && fault("die-at-rename")) raise(SIGKILL);
-    int result = NEXT(rename)(from, to);
-    if (is_trace && fault("die-after-rename")) raise(SIGKILL);
+int unlinkat(int folder, const char *path, int flags) {
+    const char *extension = strrchr(path, '.');
+    int result = NEXT(unlinkat)(folder, path, flags);
+    if (fault("die-tidying") && extension && !strcmp(extension, ".journal")) raise(SIGKILL);
     return result;
 }
+
+int unlink(const char *path) { return unlinkat(AT_FDCWD, path, 0); }
