@@ -30,13 +30,13 @@ fn the_known_calls_are_found_inside_the_selection_and_linked_to_what_they_caused
     let output = with_domains(run(&scratch, "known").env("RTL_SELECTED_REGIONS", "selected"), domains).ok();
     let expected = [
         "hipMalloc(bytes=4096)",
-        "hipMemcpyAsync(dst=DEVICE src=HOST bytes=4194304 kind=HostToDevice stream=STREAM)",
-        "hipLaunchKernel(function=PLAIN grid=2,3,4 block=5,6,7 shared=128 stream=STREAM)",
-        "hipExtLaunchKernel(function=WITH_EVENTS grid=8,1,1 block=9,1,1 shared=0 stream=0x0 start=START \
-         stop=STOP flags=0)",
-        "hipGraphLaunch(executable=GRAPH stream=STREAM)",
+        "hipMemcpyAsync(dst=DEVICE, src=HOST, bytes=4194304, kind=HostToDevice, stream=STREAM)",
+        "hipLaunchKernel(function=PLAIN, grid=2x3x4, block=5x6x7, shared=128, stream=STREAM)",
+        "hipExtLaunchKernel(function=WITH_EVENTS, grid=8x1x1, block=9x1x1, shared=0, stream=0x0, start=START, \
+         stop=STOP, flags=0)",
+        "hipGraphLaunch(executable=GRAPH, stream=STREAM)",
         "hipStreamSynchronize(stream=STREAM)",
-        "hipMemcpy(dst=HOST src=DEVICE bytes=2097152 kind=DeviceToHost)",
+        "hipMemcpy(dst=HOST, src=DEVICE, bytes=2097152, kind=DeviceToHost)",
         "hipFree(address=EXTRA)",
     ];
     assert_eq!(calls(&scratch), expected.map(|call| with_addresses(call, &output)));
@@ -59,10 +59,14 @@ fn the_known_calls_are_found_inside_the_selection_and_linked_to_what_they_caused
         "SELECT y.kind || ' ' || y.bytes || ' by ' || c.name FROM copies y
          LEFT JOIN calls c ON c.id = y.call_id ORDER BY y.start_ns",
     );
-    assert_eq!(copies, ["HostToDevice 4194304 by hipMemcpyAsync", "DeviceToHost 2097152 by hipMemcpy"]);
+    // ROCm 7.2 makes the second copy with a kernel.
+    let by_kernel = trace.count("kernels k JOIN calls c ON c.id = k.call_id WHERE c.name = 'hipMemcpy'");
+    assert_eq!(by_kernel, usize::from(Rocm::chosen() == Rocm::V7_2));
+    let both = ["HostToDevice 4194304 by hipMemcpyAsync", "DeviceToHost 2097152 by hipMemcpy"];
+    assert_eq!(copies, both[..2 - by_kernel]);
 
     let counts = ["rocpd_api", "rocpd_copyapi"].map(|view| trace.count(view));
-    assert_eq!(counts, [expected.len(), 2]);
+    assert_eq!(counts, [expected.len(), copies.len()]);
     assert_eq!(trace.count("rocpd_kernelapi WHERE workgroupX = 5"), 1);
 }
 
@@ -76,7 +80,7 @@ fn the_compilers_calls_are_a_domain_of_their_own() {
     let count = |name| trace.count(&format!("calls WHERE name = '__hip{name}'"));
     let names = ["RegisterFatBinary", "RegisterFunction", "PushCallConfiguration", "PopCallConfiguration"];
     assert_eq!(names.map(count), [1, 4, 5, 5]);
-    assert_eq!(trace.count("calls WHERE args LIKE 'grid=2,3,4 block=5,6,7 shared=128 stream=%'"), 1);
+    assert_eq!(trace.count("calls WHERE args LIKE 'grid=2x3x4, block=5x6x7, shared=128, stream=%'"), 1);
 }
 
 #[test]

@@ -7,11 +7,11 @@ use rtl_testkit::{Program, Run, Scratch};
 use crate::{calls, names, opener, program, with_domains};
 
 const ROUND: [&str; 6] = [
-    "ncclAllReduce(count=8589934592 type=bfloat16 op=avg comm=0xc0 stream=0x50)",
-    "ncclReduce(count=3 type=77 op=max root=5 comm=0xc0 stream=0x0)",
-    "ncclSend(count=10 type=float32 peer=3 comm=0xc0 stream=0x50)",
-    "ncclRecv(count=20 type=int8 peer=-1 comm=0xc0 stream=0x60)",
-    "ncclAllToAll(count=30 type=float16 comm=0xc0 stream=0x50)",
+    "ncclAllReduce(count=8589934592, type=bfloat16, op=avg, comm=0xc0, stream=0x50)",
+    "ncclReduce(count=3, type=77, op=max, root=5, comm=0xc0, stream=0x0)",
+    "ncclSend(count=10, type=float32, peer=3, comm=0xc0, stream=0x50)",
+    "ncclRecv(count=20, type=int8, peer=-1, comm=0xc0, stream=0x60)",
+    "ncclAllToAll(count=30, type=float16, comm=0xc0, stream=0x50)",
     "ncclGroupEnd()",
 ];
 

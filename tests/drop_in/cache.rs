@@ -107,3 +107,17 @@ fn a_place_that_cannot_serve_is_passed_over() {
         assert!(tracer(run).starts_with(scratch.join("tmp")), "{cache} and {home}");
     }
 }
+
+mod slow {
+    use super::{scratch, traced, tracer};
+
+    #[test]
+    #[ignore = "needs user and mount namespaces"]
+    fn noexec_and_read_only_mounts_are_passed_over() {
+        let scratch = scratch();
+        let mount =
+            "mount -t tmpfs -o noexec none cache && mount -t tmpfs -o ro,mode=755 none home && \"$@\"";
+        let run = traced(&scratch).without_simgpu().under(["unshare", "-rm", "sh", "-c", mount, "sh"]);
+        assert!(tracer(run).starts_with(scratch.join("tmp")));
+    }
+}

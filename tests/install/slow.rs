@@ -1,7 +1,9 @@
 //! Installing `rtl` as a user does, from a copy of the repository that is then removed.
 
-use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 use std::time::Duration;
+use std::{env, fs};
 
 use rtl_testkit::{Program, Scratch, root};
 
@@ -16,6 +18,13 @@ fn cargo_installs_an_rtl_that_needs_no_checkout() {
                 git init -q && git add . && git -c user.name=test -c user.email= commit -qm test";
     tool(&scratch, &["sh", "-c", copy]).arg(root()).ok();
 
+    // Cargo keeps its own clone in its home, which must go too. The downloaded crates are shared.
+    let home = PathBuf::from(env::var_os("CARGO_HOME").expect("Cargo runs this test"));
+    fs::create_dir(scratch.join("cargo")).unwrap();
+    for name in ["registry", "config", "config.toml"].into_iter().filter(|name| home.join(name).exists()) {
+        symlink(home.join(name), scratch.join("cargo").join(name)).unwrap();
+    }
+
     let url = format!("file://{}", scratch.join("checkout").display());
     let ways: [(&str, &[&str]); 2] =
         [("by-git", &["--git", &url, "roctx-rtl"]), ("by-path", &["--path", "checkout"])];
@@ -23,9 +32,9 @@ fn cargo_installs_an_rtl_that_needs_no_checkout() {
         let install = tool(&scratch, &["cargo", "install", "--locked", "--root", folder]).args(source);
         // The two share their dependencies, and optimising would only make this test longer.
         let install = install.args(["--target-dir", "build"]).env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
-        install.timeout(Duration::from_secs(1800)).ok();
+        install.env("CARGO_HOME", scratch.join("cargo")).timeout(Duration::from_secs(1800)).ok();
     }
-    for folder in ["checkout", "build"] {
+    for folder in ["checkout", "build", "cargo"] {
         fs::remove_dir_all(scratch.join(folder)).unwrap();
     }
 

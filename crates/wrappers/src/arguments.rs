@@ -33,20 +33,27 @@ pub enum Kind {
 #[rustfmt::skip]
 macro_rules! template {
     ($name:tt skip) => { "" };
-    ($name:tt config) => { " grid={u},{u},{u} block={u},{u},{u} stream={x}" };
-    ($name:tt $kind:tt) => { concat!(" ", stringify!($name), "=", template!($kind)) };
+    ($name:tt config) => { ", grid={u}x{u}x{u}, block={u}x{u}x{u}, stream={x}" };
+    ($name:tt $kind:tt) => { concat!(", ", stringify!($name), "=", template!($kind)) };
     (ptr) => { "{x}" };
     (size) => { "{u}" };
     (uint) => { "{u}" };
     (int) => { "{d}" };
     (stream) => { "{x}" };
-    (dim3) => { "{u},{u},{u}" };
-    (xyz) => { "{u},{u},{u}" };
+    (dim3) => { "{u}x{u}x{u}" };
+    (xyz) => { "{u}x{u}x{u}" };
     (copy) => { "{HostToHost|HostToDevice|DeviceToHost|DeviceToDevice|Default}" };
     (data) => {
         "{int8|uint8|int32|uint32|int64|uint64|float16|float32|float64|bfloat16|float8e4m3|float8e5m2}"
     };
     (op) => { "{sum|prod|max|min|avg}" };
+}
+
+/// Every part begins with a separator, which the first must not.
+pub const fn joined(parts: &str) -> &[u8] {
+    match parts.as_bytes() {
+        [b',', b' ', rest @ ..] | rest => rest,
+    }
 }
 
 /// What `hipLaunchConfig_t` and `HIP_LAUNCH_CONFIG` have in common.

@@ -44,7 +44,7 @@ macro_rules! symbols {
 macro_rules! function {
     ($symbol:ident $version:literal ($name:ident $domain:ident ($($parameter:tt: $kind:tt),*) $($stream:ident)?)) => {{
         use core::sync::atomic::{AtomicPtr, AtomicU64};
-        use crate::arguments::{Kind, count_words};
+        use crate::arguments::{Kind, count_words, joined};
 
         #[unsafe(naked)]
         unsafe extern "C" fn stub() {
@@ -72,7 +72,7 @@ macro_rules! function {
                 state: AtomicU64::new(0),
                 domain: crate::tracer::Domain::$domain,
                 name: concat!(stringify!($name), "\0").as_ptr().cast(),
-                template: concat!($(template!($parameter $kind),)* "\0").trim_ascii_start().as_ptr().cast(),
+                template: joined(concat!($(template!($parameter $kind),)* "\0")).as_ptr().cast(),
             },
             kinds: KINDS,
             word_count: count_words(KINDS),
