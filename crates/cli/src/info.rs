@@ -1,10 +1,24 @@
+//! `rtl info`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use rtl_report::Info;
+
+use crate::input::Input;
+use crate::view::View;
+
+/// Show a trace's processes, GPUs, settings and counts
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    input: crate::input::Input,
+    input: Input,
+
+    #[command(flatten)]
+    view: View,
 }
 
-pub fn run(args: Args) -> anyhow::Result<std::process::ExitCode> {
-    args.input.load()?;
-    anyhow::bail!("info is not built yet")
+pub fn run(args: Args) -> Result<ExitCode> {
+    let trace = args.input.load()?;
+    args.view.print(&Info::of(&trace)?)
 }

@@ -12,6 +12,7 @@ mod progress;
 mod regions;
 mod summary;
 mod trace;
+mod view;
 
 use std::fmt::Display;
 use std::io::{self, Write};

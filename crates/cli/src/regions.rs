@@ -1,10 +1,46 @@
+//! `rtl regions`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use rtl_report::{Regions, RegionsOptions};
+
+use crate::input::Input;
+use crate::view::{Rows, View, measure};
+
+/// Show the tree of regions with their host and GPU time, and slow instances with their cause
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    input: crate::input::Input,
+    input: Input,
+
+    /// Compare the ranks, and name the straggler
+    #[arg(long, value_name = "WHAT", ignore_case = true)]
+    by: Option<By>,
+
+    /// Keep `step 1` and `step 2` apart, instead of folding them into `step #`
+    #[arg(long)]
+    keep_numbers: bool,
+
+    #[command(flatten)]
+    rows: Rows,
+
+    #[command(flatten)]
+    view: View,
 }
 
-pub fn run(args: Args) -> anyhow::Result<std::process::ExitCode> {
-    args.input.load()?;
-    anyhow::bail!("regions is not built yet")
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum By {
+    Rank,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let trace = args.input.load()?;
+    let options = RegionsOptions {
+        rows: args.rows.limit(&args.view),
+        keep_numbers: args.keep_numbers,
+        with_kernels: args.input.filter.selection().is_some(),
+        by_rank: args.by == Some(By::Rank),
+    };
+    args.view.print(&measure(&[&trace], |progress| Regions::of(&trace, options, progress))?)
 }

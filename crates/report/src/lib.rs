@@ -1,1 +1,51 @@
-//! Summaries, region trees and differences of traces.
+//! What users read: each report is a plain value, made from a trace, that prints as text or as JSON.
+
+#![forbid(unsafe_code)]
+
+mod accounting;
+mod diff;
+mod info;
+mod kernels;
+mod measure;
+mod process;
+mod ranks;
+mod regions;
+mod slow;
+mod status;
+mod summary;
+mod text;
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use rtl_store::{Trace, printable};
+
+pub use diff::{Diff, DiffOptions};
+pub use info::Info;
+pub use measure::{Progress, rows_to_read};
+pub use regions::{Regions, RegionsOptions};
+pub use status::Status;
+pub use summary::Summary;
+pub use text::Style;
+
+pub trait Report: serde::Serialize {
+    fn text(&self, style: &Style) -> String;
+
+    fn json(&self) -> Result<String> {
+        let mut json = String::new();
+        // JSON lets through some of the characters that a terminal obeys.
+        for character in serde_json::to_string_pretty(self)?.chars() {
+            if character >= '\x7f' && printable(character.encode_utf8(&mut [0; 4])).starts_with('\\') {
+                write!(json, "\\u{:04x}", u32::from(character))?;
+            } else {
+                json.push(character);
+            }
+        }
+        Ok(json + "\n")
+    }
+}
+
+/// What `rtl summary` prints by default.
+pub fn summary_text(trace: &Trace, style: &Style) -> Result<String> {
+    Ok(Summary::of(trace, Summary::DEFAULT_ROWS, &|_| {})?.text(style))
+}

@@ -1,0 +1,82 @@
+//! Measures a trace in one pass, in memory that does not grow with the number of events.
+//!
+//! The trace is not trusted: sums saturate, and an id that leads nowhere counts as none.
+
+mod busy;
+mod catalog;
+mod events;
+mod gpus;
+mod instance;
+mod names;
+mod outliers;
+mod spread;
+mod sweep;
+mod tally;
+mod tree;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use foldhash::HashMap;
+use rtl_store::{Id, Trace};
+
+pub use catalog::Catalog;
+pub use gpus::GpuUse;
+pub use names::bare;
+pub use outliers::Outlier;
+pub use tally::{Tally, Totals, add, span};
+pub use tree::{NodeId, Tree};
+
+/// Is told how many more rows have been read.
+pub type Progress<'p> = &'p dyn Fn(u64);
+
+/// What to measure beyond the region tree and the kernels.
+#[derive(Clone, Copy, Default)]
+pub struct Wanted {
+    /// Do not fold the numbers in ranges' names.
+    pub keep_numbers: bool,
+    pub gpus: bool,
+    pub outliers: bool,
+    pub by_process: bool,
+    pub by_kernel: bool,
+}
+
+#[derive(Default)]
+pub struct Profile {
+    pub tree: Tree,
+    pub kernels: Catalog,
+    /// All the work on the GPU, and the part of it that no range launched.
+    pub all: Totals,
+    pub outside: Totals,
+    /// By the text id of their kind, with the bytes moved.
+    pub copies: BTreeMap<Id, (Tally, i64)>,
+    /// By the text id of their name.
+    pub calls: BTreeMap<Id, Tally>,
+    pub gpus: Vec<GpuUse>,
+    pub outliers: Vec<Outlier>,
+    pub by_process: HashMap<(NodeId, Id), Totals>,
+    /// By the region that launched them and their place in `kernels`.
+    pub by_kernel: HashMap<(NodeId, usize), Tally>,
+}
+
+impl Profile {
+    pub fn of(trace: &Trace, wanted: Wanted, progress: Progress) -> Result<Self> {
+        let mut sweep = sweep::Sweep::new(trace, wanted)?;
+        events::replay(trace, progress, |process, event| sweep.take(process, event))?;
+        sweep.finish()
+    }
+}
+
+/// About how many rows a report on `trace` reads.
+pub fn rows_to_read(trace: &Trace) -> u64 {
+    let last_id = |table| {
+        let sql = format!("SELECT max(id) FROM {table}");
+        trace.connection().query_row(&sql, [], |row| row.get(0)).unwrap_or(0)
+    };
+    ["rtl_range", "rtl_kernel", "rtl_copy", "rtl_call"].map(last_id).into_iter().fold(0, u64::saturating_add)
+}
+
+/// A name from the trace, or a stand-in if its id leads nowhere.
+pub fn text(trace: &Trace, id: Id) -> Result<String> {
+    Ok(trace.get::<rtl_store::Text>(id)?.map_or_else(|| catalog::UNKNOWN.into(), |row| row.text))
+}

@@ -1,0 +1,212 @@
+//! Follows a process through time, holding only the ranges that are open and the work that is in flight.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use anyhow::Result;
+use foldhash::HashMap;
+use rtl_store::{Call, Id, Kernel, MemoryCopy, Process, Queue, Range, Trace};
+
+use super::busy::Busy;
+use super::events::Event;
+use super::gpus::GpuMeter;
+use super::instance::Instance;
+use super::outliers::Outliers;
+use super::{Profile, Totals, Tree, Wanted, add, span};
+
+/// Bounds each of the profile's maps, whatever the trace holds.
+const MAX_ENTRIES: usize = 1 << 20;
+
+pub struct Sweep<'t> {
+    trace: &'t Trace,
+    wanted: Wanted,
+    gpu_of_queue: HashMap<Id, Id>,
+    profile: Profile,
+    gpus: GpuMeter,
+    outliers: Outliers,
+    process: Option<Process>,
+    state: State,
+}
+
+/// What starts afresh with each process.
+#[derive(Default)]
+struct State {
+    open: HashMap<Id, Instance>,
+    /// At equal times a child, which has the higher id, closes before its parent.
+    endings: BinaryHeap<(Reverse<i64>, Id)>,
+    busy: Busy,
+    occurrences: Vec<u64>,
+    /// Since when no range is open, and the busy time by then. None before the first launch.
+    outside_since: Option<(i64, i64)>,
+}
+
+impl<'t> Sweep<'t> {
+    pub fn new(trace: &'t Trace, wanted: Wanted) -> Result<Self> {
+        let gpu_of_queue =
+            trace.rows::<Queue>().map(|row| row.map(|it| (it.id, it.gpu_id))).collect::<Result<_>>()?;
+        let (mut profile, gpus, outliers, state): (Profile, _, _, _) = Default::default();
+        profile.tree.keep_numbers = wanted.keep_numbers;
+        Ok(Self { trace, wanted, gpu_of_queue, profile, gpus, outliers, process: None, state })
+    }
+
+    pub fn take(&mut self, process_id: Id, event: Event) -> Result<()> {
+        if self.process.as_ref().is_none_or(|process| process.id != process_id) {
+            self.end_process();
+            self.process =
+                Some(Process { id: process_id, ..self.trace.get(process_id)?.unwrap_or_default() });
+        }
+        match event {
+            Event::Range(range) => self.open(range)?,
+            Event::Kernel(kernel) => self.kernel(kernel)?,
+            Event::Copy(copy) => self.copy(copy),
+            Event::Call(call) => self.call(call),
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Profile> {
+        self.end_process();
+        Ok(Profile { gpus: self.gpus.finish(self.trace)?, outliers: self.outliers.finish(), ..self.profile })
+    }
+
+    fn open(&mut self, mut range: Range) -> Result<()> {
+        self.close_before(range.start_ns);
+        self.leave_outside(range.start_ns);
+        let State { open, endings, busy, occurrences, .. } = &mut self.state;
+        let parent = range.parent_id.filter(|&id| id < range.id).and_then(|id| open.get(&id));
+        range.parent_id = parent.map(|parent| parent.range.id);
+        let end_ns = range.end_ns.or(self.process.as_ref().map(|it| it.end_ns)).unwrap_or(range.start_ns);
+        let (around, latest_end) = parent.map_or((Tree::ROOT, i64::MAX), |it| (it.node, it.end_ns));
+        let node = self.profile.tree.place(self.trace, around, range.name_id)?;
+        let mut instance = Instance {
+            range,
+            node: node.unwrap_or(around),
+            is_own_node: node.is_some(),
+            end_ns: end_ns.max(range.start_ns).min(latest_end),
+            busy_before_ns: busy.until(range.start_ns),
+            ..Instance::default()
+        };
+        instance.work.backlog_ns = busy.last_end().map_or(0, |end| span(range.start_ns, end)) as f64;
+        if let Some(name) = node.map(|node| self.profile.tree.nodes[node].name_number) {
+            occurrences.resize(occurrences.len().max(name + 1), 0);
+            occurrences[name] += 1;
+            instance.occurrence = occurrences[name];
+        }
+        endings.push((Reverse(instance.end_ns), range.id));
+        open.insert(range.id, instance);
+        Ok(())
+    }
+
+    fn kernel(&mut self, kernel: Kernel) -> Result<()> {
+        let gpu = self.gpu_of_queue.get(&kernel.queue_id).copied();
+        let duration = self.run_on_gpu(gpu, kernel.launch_ns, kernel.start_ns.zip(kernel.end_ns));
+        let launch = self.profile.kernels.launch(self.trace, kernel.shape_id)?;
+        self.profile.kernels.functions[launch.function].tally.note(duration);
+        let work = Totals { kernels: 1, gpu_ns: duration.unwrap_or(0), ..Totals::default() };
+        let node = self.charge(kernel.range_id, &work).map_or(Tree::ROOT, |instance| {
+            instance.note_kernel(launch, work.gpu_ns);
+            instance.node
+        });
+        if self.wanted.by_kernel && self.profile.by_kernel.len() < MAX_ENTRIES {
+            self.profile.by_kernel.entry((node, launch.function)).or_default().note(duration);
+        }
+        Ok(())
+    }
+
+    fn copy(&mut self, copy: MemoryCopy) {
+        let duration = self.run_on_gpu(copy.gpu_id, copy.launch_ns, copy.start_ns.zip(copy.end_ns));
+        let work = Totals { copies: 1, gpu_ns: duration.unwrap_or(0), ..Totals::default() };
+        if let Some(instance) = self.charge(copy.range_id, &work) {
+            instance.suspects.copy.offer(work.gpu_ns, (copy.kind_id, copy.bytes));
+        }
+        if self.profile.copies.len() < MAX_ENTRIES {
+            let (tally, bytes) = self.profile.copies.entry(copy.kind_id).or_default();
+            tally.note(duration);
+            add(bytes, copy.bytes);
+        }
+    }
+
+    fn call(&mut self, call: Call) {
+        let duration = call.end_ns.map(|end| span(call.start_ns, end));
+        if let Some(instance) = call.range_id.and_then(|id| self.state.open.get_mut(&id)) {
+            instance.own_call.offer(duration.unwrap_or(0), call.name_id);
+        }
+        if self.profile.calls.len() < MAX_ENTRIES {
+            self.profile.calls.entry(call.name_id).or_default().note(duration);
+        }
+    }
+
+    /// Moves on to `launch`, and returns how long the work ran if it ended.
+    fn run_on_gpu(&mut self, gpu: Option<Id>, launch: i64, times: Option<(i64, i64)>) -> Option<i64> {
+        self.close_before(launch);
+        let busy_ns = self.state.busy.until(launch);
+        if self.state.open.is_empty() {
+            self.state.outside_since.get_or_insert((launch, busy_ns));
+        }
+        let (start, end) = times.map(|(start, end)| (start, end.max(start)))?;
+        self.state.busy.add(start, end);
+        if let Some(gpu) = gpu.filter(|_| self.wanted.gpus) {
+            self.gpus.note(gpu, launch, start, end);
+        }
+        Some(span(start, end))
+    }
+
+    /// Books `work` to the range that launched it, and returns that range.
+    fn charge(&mut self, range_id: Option<Id>, work: &Totals) -> Option<&mut Instance> {
+        self.profile.all.absorb_work(work);
+        let mut instance = range_id.and_then(|id| self.state.open.get_mut(&id));
+        instance.as_mut().map_or(&mut self.profile.outside, |it| &mut it.totals).absorb_work(work);
+        instance
+    }
+
+    fn close_before(&mut self, now: i64) {
+        while self.state.endings.peek().is_some_and(|&(Reverse(end), _)| end < now) {
+            self.close_next();
+        }
+    }
+
+    fn close_next(&mut self) {
+        let State { open, endings, busy, outside_since, .. } = &mut self.state;
+        let Some(mut instance) = endings.pop().and_then(|(_, id)| open.remove(&id)) else { return };
+        let Some(process) = &self.process else { return };
+        let busy_ns = busy.until(instance.end_ns);
+        instance.close((process.recorded > 0 || busy.last_end().is_some()).then_some(busy_ns));
+        if let Some(parent) = instance.range.parent_id.and_then(|id| open.get_mut(&id)) {
+            parent.absorb(&instance);
+        }
+        if open.is_empty() && busy.last_end().is_some() {
+            *outside_since = Some((instance.end_ns, busy_ns));
+        }
+        if !instance.is_own_node {
+            return;
+        }
+        let node = &mut self.profile.tree.nodes[instance.node];
+        node.totals.absorb(&instance.totals);
+        node.host.note(instance.totals.host_ns);
+        if self.wanted.outliers {
+            self.outliers.note(&instance);
+        }
+        if self.wanted.by_process && self.profile.by_process.len() < MAX_ENTRIES {
+            self.profile.by_process.entry((instance.node, process.id)).or_default().absorb(&instance.totals);
+        }
+    }
+
+    fn leave_outside(&mut self, now: i64) {
+        if let Some((since, busy_before)) = self.state.outside_since.take() {
+            let busy_ns = span(busy_before, self.state.busy.until(now));
+            add(&mut self.profile.outside.gpu_idle_ns, span(busy_ns, span(since, now)));
+        }
+    }
+
+    fn end_process(&mut self) {
+        while !self.state.endings.is_empty() {
+            self.close_next();
+        }
+        if let Some(last_end) = self.state.busy.last_end() {
+            self.leave_outside(last_end);
+        }
+        self.state = State::default();
+        self.gpus.end_process();
+        self.outliers.end_process(&self.profile.tree);
+    }
+}

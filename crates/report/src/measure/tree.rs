@@ -1,0 +1,117 @@
+//! The tree of regions: ranges grouped by their names and those of the ranges around them.
+
+use anyhow::Result;
+use foldhash::HashMap;
+use rtl_store::{Id, Trace};
+
+use super::names::{bare, fold_numbers};
+use super::spread::Spread;
+use super::{Totals, text};
+
+const MAX_DEPTH: usize = 64;
+const MAX_CHILDREN: usize = 1000;
+const MAX_NODES: usize = 10_000;
+const MAX_NAME_BYTES: usize = 16 << 20;
+const MAX_CACHED_NAMES: usize = 1 << 17;
+/// Takes the ranges that a limit above leaves no node for.
+const OTHERS: &str = "(other names)";
+
+pub type NodeId = usize;
+
+#[derive(Default)]
+pub struct Node {
+    pub name: String,
+    /// The same for all nodes of one name.
+    pub name_number: usize,
+    pub parent: NodeId,
+    /// 1 for an outermost region.
+    pub depth: usize,
+    pub totals: Totals,
+    pub host: Spread,
+    children: HashMap<String, NodeId>,
+}
+
+pub struct Tree {
+    /// A parent comes before its children. The first is the root, which stands for no range.
+    pub nodes: Vec<Node>,
+    pub keep_numbers: bool,
+    name_numbers: HashMap<String, usize>,
+    name_bytes: usize,
+    placed: HashMap<(NodeId, Id), NodeId>,
+}
+
+impl Default for Tree {
+    fn default() -> Self {
+        let (name_numbers, placed) = Default::default();
+        Self { nodes: vec![Node::default()], keep_numbers: false, name_numbers, name_bytes: 0, placed }
+    }
+}
+
+impl Tree {
+    pub const ROOT: NodeId = 0;
+
+    /// The node for a range inside `parent`. None if it is to count as a part of `parent`.
+    pub fn place(&mut self, trace: &Trace, parent: NodeId, name_id: Id) -> Result<Option<NodeId>> {
+        if let Some(&node) = self.placed.get(&(parent, name_id)) {
+            return Ok(Some(node));
+        }
+        if self.nodes[parent].depth == MAX_DEPTH || self.nodes[parent].name == OTHERS {
+            return Ok(None);
+        }
+        let name = text(trace, name_id)?;
+        let name = if self.keep_numbers { bare(&name).into() } else { fold_numbers(bare(&name)) };
+        let node = self.child(parent, &name);
+        if self.placed.len() == MAX_CACHED_NAMES {
+            self.placed.clear();
+        }
+        self.placed.insert((parent, name_id), node);
+        Ok(Some(node))
+    }
+
+    fn child(&mut self, parent: NodeId, name: &str) -> NodeId {
+        let Node { children, depth, .. } = &self.nodes[parent];
+        if let Some(&node) = children.get(name) {
+            return node;
+        }
+        let is_full = children.len() >= MAX_CHILDREN
+            || self.nodes.len() > MAX_NODES
+            || self.name_bytes > MAX_NAME_BYTES;
+        if is_full && name != OTHERS {
+            return self.child(parent, OTHERS);
+        }
+        let (node, depth, next_number) = (self.nodes.len(), depth + 1, self.name_numbers.len());
+        let name_number = *self.name_numbers.entry(name.into()).or_insert(next_number);
+        self.name_bytes += name.len();
+        self.nodes[parent].children.insert(name.into(), node);
+        self.nodes.push(Node { name: name.into(), name_number, parent, depth, ..Node::default() });
+        node
+    }
+
+    /// `node`, its parent, and so on, without the root.
+    pub fn lineage(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(node), |&node| Some(self.nodes[node].parent))
+            .take_while(|&node| node != Self::ROOT)
+    }
+
+    /// The names from the outermost region down to `node`.
+    pub fn path(&self, node: NodeId) -> Vec<String> {
+        let mut path: Vec<_> = self.lineage(node).map(|node| self.nodes[node].name.clone()).collect();
+        path.reverse();
+        path
+    }
+
+    /// All regions, each before those inside it, and siblings by GPU time and then host time.
+    pub fn in_order(&self) -> Vec<NodeId> {
+        let (mut order, mut pending) = (Vec::new(), vec![Self::ROOT]);
+        while let Some(node) = pending.pop() {
+            order.extend((node != Self::ROOT).then_some(node));
+            let mut children: Vec<NodeId> = self.nodes[node].children.values().copied().collect();
+            children.sort_by_key(|&child| {
+                let totals = &self.nodes[child].totals;
+                (totals.gpu_ns, totals.host_ns, std::cmp::Reverse(child))
+            });
+            pending.extend(children);
+        }
+        order
+    }
+}

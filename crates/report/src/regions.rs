@@ -1,0 +1,142 @@
+//! `rtl regions`: the tree of regions, with their slow instances.
+
+use anyhow::Result;
+use rtl_store::{Process, Trace};
+use serde::Serialize;
+
+use crate::kernels::{TopKernels, print_omitted};
+use crate::measure::{NodeId, Profile, Progress, Totals, Tree, Wanted};
+use crate::process::{Caution, cautions, print_cautions};
+use crate::ranks::Ranks;
+use crate::slow::SlowInstances;
+use crate::text::units::{count, duration};
+use crate::text::{Ink, Names, Page, Row, Table};
+use crate::{Report, Style};
+
+pub const OUTSIDE: &str = "(no range)";
+const DEFAULT_REGIONS: usize = 40;
+const DEFAULT_ROWS: usize = 10;
+const MAX_WARNINGS: usize = 3;
+
+#[derive(Clone, Copy, Default)]
+pub struct RegionsOptions {
+    /// Limits each list. None keeps what suits a screen.
+    pub rows: Option<usize>,
+    pub keep_numbers: bool,
+    pub with_kernels: bool,
+    pub by_rank: bool,
+}
+
+#[derive(Serialize)]
+pub struct Regions {
+    regions: Vec<RegionRow>,
+    regions_omitted: usize,
+    outside: Totals,
+    #[serde(flatten)]
+    kernels: Option<TopKernels>,
+    #[serde(flatten)]
+    slow: SlowInstances,
+    #[serde(flatten)]
+    ranks: Option<Ranks>,
+    warnings: Vec<Caution>,
+    #[serde(skip)]
+    all: Totals,
+}
+
+#[derive(Serialize)]
+struct RegionRow {
+    name: String,
+    path: Vec<String>,
+    #[serde(flatten)]
+    totals: Totals,
+    p50_ns: i64,
+    max_ns: i64,
+}
+
+impl Regions {
+    pub fn of(trace: &Trace, options: RegionsOptions, progress: Progress) -> Result<Self> {
+        let RegionsOptions { rows, keep_numbers, with_kernels, by_rank } = options;
+        let wanted = Wanted { keep_numbers, outliers: true, by_process: by_rank, ..Wanted::default() };
+        let profile = Profile::of(trace, wanted, progress)?;
+        let processes = trace.all::<Process>()?;
+        let tree = &profile.tree;
+        let shown = weightiest(tree, rows.unwrap_or(DEFAULT_REGIONS));
+        let row = |&id: &NodeId| {
+            let node = &tree.nodes[id];
+            let (p50_ns, max_ns) = (node.host.percentile(50), node.host.max());
+            RegionRow { name: node.name.clone(), path: tree.path(id), totals: node.totals, p50_ns, max_ns }
+        };
+        Ok(Self {
+            regions: shown.iter().map(row).collect(),
+            regions_omitted: tree.nodes.len() - 1 - shown.len(),
+            outside: profile.outside,
+            kernels: with_kernels.then(|| TopKernels::of(&profile, rows.unwrap_or(DEFAULT_ROWS))),
+            slow: SlowInstances::of(trace, &profile, processes.len() > 1, rows)?,
+            ranks: by_rank.then(|| Ranks::of(&profile, &processes, &shown)),
+            warnings: cautions(trace, &processes)?,
+            all: profile.all,
+        })
+    }
+
+    fn print_tree(&self, page: &mut Page) {
+        let columns = ["Count", "Host", "GPU", "GPU idle", "p50", "Max", ops_title(self.all.copies > 0)];
+        let mut table = Table::new(Names::Whole, "Region", &columns);
+        let on_gpu = |ns| if self.all.ops() == 0 { "-".into() } else { duration(ns) };
+        for RegionRow { name, path, totals, p50_ns, max_ns } in &self.regions {
+            let [host, p50, max] = [totals.host_ns, *p50_ns, *max_ns].map(duration);
+            let [gpu, idle] = [totals.gpu_ns, totals.gpu_idle_ns].map(on_gpu);
+            let cells = vec![count(totals.count), host, gpu, idle, p50, max, count(totals.ops())];
+            table.push(Row { depth: path.len() - 1, name: name.clone(), cells, ink: Ink::Plain });
+        }
+        if self.outside.ops() > 0 {
+            let [gpu, idle] = [self.outside.gpu_ns, self.outside.gpu_idle_ns].map(duration);
+            let cells = ["", "", &gpu, &idle, "", "", &count(self.outside.ops())].map(String::from).into();
+            table.push(Row { depth: 0, name: OUTSIDE.into(), cells, ink: Ink::Faint });
+        }
+        page.table(table);
+        print_omitted(page, self.regions_omitted, "region");
+    }
+}
+
+impl Report for Regions {
+    fn text(&self, style: &Style) -> String {
+        let mut page = Page::new(style);
+        print_cautions(&mut page, &self.warnings, MAX_WARNINGS);
+        page.gap();
+        if self.regions.is_empty() && self.regions_omitted == 0 && self.outside.ops() == 0 {
+            page.line(0, Ink::Plain, "No ranges and no kernels.");
+            return page.finish();
+        }
+        match &self.ranks {
+            Some(ranks) if ranks.can_compare() => ranks.print_table(&mut page, self.regions_omitted),
+            _ => self.print_tree(&mut page),
+        }
+        self.kernels.iter().for_each(|kernels| kernels.print(&mut page));
+        self.ranks.iter().for_each(|ranks| ranks.print_verdict(&mut page));
+        self.slow.print(&mut page);
+        page.finish()
+    }
+}
+
+/// The title of a column that counts kernels and copies.
+pub fn ops_title(has_copies: bool) -> &'static str {
+    if has_copies { "GPU ops" } else { "Kernels" }
+}
+
+/// The `limit` regions with the largest share of GPU time or of host time, in the tree's order.
+fn weightiest(tree: &Tree, limit: usize) -> Vec<NodeId> {
+    let most =
+        |figure: fn(&Totals) -> i64| tree.nodes.iter().map(|it| figure(&it.totals)).fold(1, i64::max) as f64;
+    let (most_gpu, most_host) = (most(|it| it.gpu_ns), most(|it| it.host_ns));
+    let share = |it: &Totals| (it.gpu_ns as f64 / most_gpu).max(it.host_ns as f64 / most_host);
+    let mut weights: Vec<f64> = tree.nodes.iter().map(|node| share(&node.totals)).collect();
+    // No region is shown without the one around it, though on several threads it can outweigh it.
+    for (id, node) in tree.nodes.iter().enumerate().rev() {
+        weights[node.parent] = weights[node.parent].max(weights[id]);
+    }
+    let mut by_weight: Vec<NodeId> = (1..tree.nodes.len()).collect();
+    by_weight.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
+    by_weight.truncate(limit);
+    by_weight.sort_unstable();
+    tree.in_order().into_iter().filter(|id| by_weight.binary_search(id).is_ok()).collect()
+}

@@ -1,0 +1,161 @@
+//! Slow instances, with their cause.
+
+use anyhow::Result;
+use foldhash::HashMap;
+use rtl_store::{Id, Process, Thread, Trace};
+use serde::Serialize;
+
+use crate::kernels::print_omitted;
+use crate::measure::{NodeId, Outlier, Profile, bare, text};
+use crate::process::Identity;
+use crate::text::units::{bytes, duration, times};
+use crate::text::{Ink, Page};
+
+const DEFAULT_ROWS: usize = 10;
+/// By default, a region's list ends where the time lost drops by this factor: the rest is jitter.
+const DROP: i64 = 3;
+
+#[derive(Serialize)]
+pub struct SlowInstances {
+    slow: Vec<Slow>,
+    slow_omitted: usize,
+    #[serde(skip)]
+    names_processes: bool,
+}
+
+#[derive(Serialize)]
+struct Slow {
+    name: String,
+    path: Vec<String>,
+    occurrence: u64,
+    range_id: Id,
+    #[serde(flatten)]
+    process: Identity,
+    start_ns: i64,
+    unclosed: bool,
+    host_ns: i64,
+    median_ns: i64,
+    peers: u64,
+    gpu_ns: i64,
+    gpu_idle_ns: i64,
+    causes: Vec<Cause>,
+}
+
+#[derive(Serialize)]
+struct Cause {
+    kind: Kind,
+    name: String,
+    duration_ns: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bytes: Option<i64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Range,
+    Call,
+    Copy,
+    Kernel,
+}
+
+impl SlowInstances {
+    pub fn of(trace: &Trace, profile: &Profile, names_processes: bool, rows: Option<usize>) -> Result<Self> {
+        let mut listed: HashMap<NodeId, (usize, i64)> = HashMap::default();
+        let stands_out = |outlier: &&Outlier| {
+            // One long warm-up must not hide the rest, so the first drop does not count.
+            let (count, least) = listed.entry(outlier.instance.node).or_default();
+            let stands_out = rows.is_some() || *count < 2 || outlier.excess_ns() >= *least / DROP;
+            if stands_out {
+                (*count, *least) = (*count + 1, outlier.excess_ns());
+            }
+            stands_out
+        };
+        let shown = profile.outliers.iter().filter(stands_out).take(rows.unwrap_or(DEFAULT_ROWS));
+        let slow: Vec<Slow> =
+            shown.map(|outlier| describe(trace, profile, outlier)).collect::<Result<_>>()?;
+        Ok(Self { slow_omitted: profile.outliers.len() - slow.len(), slow, names_processes })
+    }
+
+    pub fn print(&self, page: &mut Page) {
+        if self.slow.is_empty() && self.slow_omitted == 0 {
+            page.gap();
+            return page.line(0, Ink::Faint, "No slow instances.");
+        }
+        page.heading("Slow instances");
+        let causes = self.slow.iter().flat_map(|slow| &slow.causes);
+        let kernels = causes.filter(|cause| cause.kind == Kind::Kernel).map(|cause| cause.name.as_str());
+        let mut kernels = page.kernel_names(kernels).into_iter();
+        for slow in &self.slow {
+            let mut line = page.name(&slow.name);
+            if slow.path.last() == Some(&slow.name) {
+                line += &format!("[{}]", slow.occurrence);
+            }
+            if self.names_processes {
+                line += &format!(" in {}", slow.process.brief());
+            }
+            let ending = if slow.unclosed { " and never closed" } else { "" };
+            let ratio = times(slow.host_ns, slow.median_ns);
+            line += &format!(": {}{ending}, {ratio} the median", duration(slow.host_ns));
+            if slow.gpu_idle_ns > 0 {
+                line += &format!("; GPU idle {}", duration(slow.gpu_idle_ns));
+            }
+            for cause in &slow.causes {
+                let name = page.name(&cause.name);
+                let what = match cause.kind {
+                    Kind::Range => format!("host in {name}"),
+                    Kind::Call => format!("call {name}"),
+                    Kind::Copy => format!("copy {name} of {}", bytes(cause.bytes.unwrap_or(0))),
+                    Kind::Kernel => format!("kernel {}", kernels.next().unwrap_or(name)),
+                };
+                line += &format!("; {what} {}", duration(cause.duration_ns));
+            }
+            page.line(2, Ink::Plain, &line);
+        }
+        print_omitted(page, self.slow_omitted, "slow instance");
+    }
+}
+
+fn describe(trace: &Trace, profile: &Profile, outlier: &Outlier) -> Result<Slow> {
+    let instance = &outlier.instance;
+    let thread = trace.get::<Thread>(instance.range.thread_id)?.unwrap_or_default();
+    Ok(Slow {
+        name: bare(&text(trace, instance.range.name_id)?).into(),
+        path: profile.tree.path(instance.node),
+        occurrence: instance.occurrence,
+        range_id: instance.range.id,
+        process: (&trace.get::<Process>(thread.process_id)?.unwrap_or_default()).into(),
+        start_ns: instance.range.start_ns,
+        unclosed: instance.range.unclosed,
+        host_ns: instance.totals.host_ns,
+        median_ns: outlier.median_ns,
+        peers: outlier.peers,
+        gpu_ns: instance.totals.gpu_ns,
+        gpu_idle_ns: instance.totals.gpu_idle_ns,
+        causes: causes(trace, profile, outlier)?,
+    })
+}
+
+/// The single things that are long enough to explain half of the time lost.
+fn causes(trace: &Trace, profile: &Profile, outlier: &Outlier) -> Result<Vec<Cause>> {
+    let (instance, enough) = (&outlier.instance, outlier.excess_ns() / 2);
+    let (range, kernel, copy) = (instance.suspects.range, instance.suspects.kernel, instance.suspects.copy);
+    let call = range.what.call;
+    let gpu_took_longer = instance.totals.gpu_ns - outlier.least_gpu_ns >= enough;
+    let cause = |kind, name: &str, duration_ns| Cause { kind, name: name.into(), duration_ns, bytes: None };
+    let mut causes = Vec::new();
+    if range.ns > enough && range.what.range_id != instance.range.id {
+        causes.push(cause(Kind::Range, bare(&text(trace, range.what.name_id)?), range.ns));
+    }
+    if call.ns > enough.max(range.ns / 2) {
+        causes.push(cause(Kind::Call, &text(trace, call.what)?, call.ns));
+    }
+    if gpu_took_longer && copy.ns > enough {
+        let (kind, bytes) = copy.what;
+        causes.push(Cause { bytes: Some(bytes), ..cause(Kind::Copy, &text(trace, kind)?, copy.ns) });
+    }
+    if gpu_took_longer && kernel.ns > enough {
+        causes.push(cause(Kind::Kernel, profile.kernels.label(kernel.what), kernel.ns));
+    }
+    Ok(causes)
+}
