@@ -39,7 +39,7 @@ fn a_mistake_gets_one_line_that_names_it_and_nothing_runs() {
         (&["--mode", "turbo", "touch", "ran"], 2, "turbo"),
         (&["--keep-last", "plenty", "touch", "ran"], 2, "plenty"),
         (&["-o", "/proc/trace.db", "touch", "ran"], 1, "/proc/trace.db"),
-        (&["-o", ".", "touch", "ran"], 1, "."),
+        (&["-o", ".", "touch", "ran"], 2, "folder"),
         (&["no-such-program"], 127, "no-such-program"),
         (&[], 2, "CMD"),
     ];

@@ -108,3 +108,20 @@ fn a_few_decode_steps_can_be_picked_from_the_server() {
     let kernels: Vec<(String, usize)> = scratch.trace().rows("SELECT Name, Calls FROM top ORDER BY Name");
     assert_eq!(kernels, [("copy_kv_cache".into(), 3), ("paged_attention".into(), 12)]);
 }
+
+mod slow {
+    use rtl_testkit::{Scratch, WayIn, library, root};
+
+    #[test]
+    #[ignore = "needs ROCm and CMake, and takes a while"]
+    fn the_examples_build_with_cmake() {
+        let scratch = Scratch::new();
+        let library = format!("-DROCTX_RTL_LIBRARY={}", library().display());
+        let configure = ["-B", "build", "-DCMAKE_CXX_COMPILER=hipcc", &library, "-S"];
+        scratch.run("cmake").args(configure).arg(root().join("examples")).without_simgpu().ok();
+        let build = scratch.run("cmake").args(["--build", "build"]).without_simgpu();
+        build.timeout(std::time::Duration::from_secs(600)).ok();
+        scratch.run(scratch.join("build/api_tour")).via(WayIn::Linked).ok();
+        assert_eq!(scratch.trace().letters(), "ABCDF");
+    }
+}
