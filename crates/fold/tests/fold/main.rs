@@ -1,0 +1,4 @@
+mod attribution;
+mod damage;
+mod retention;
+mod scene;

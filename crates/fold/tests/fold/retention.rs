@@ -1,0 +1,62 @@
+use rtl_journal::Description;
+
+use crate::scene::{Scene, column};
+
+const STEPS: u64 = 60_000;
+const ACCOUNTING: &str = "SELECT recorded || '+' || discarded || '+' || (unfinished + lost) FROM processes";
+
+/// Thread 1 opens each step, and thread 2 closes it: the halves lie in chunks that fill at different rates.
+fn steps(scene: &Scene, time_instances: bool, length_ns: impl Fn(u64) -> u64) {
+    let (mut opener, mut closer) = (scene.thread(1), scene.thread(2));
+    opener.open(1, "whole run");
+    for step in 1..=STEPS {
+        let (start_ns, end_ns) = (step * 1000, step * 1000 + length_ns(step));
+        assert!(!time_instances || opener.markers.open_instance(1, start_ns));
+        opener.open(start_ns, &format!("step {step}"));
+        opener.kernel(start_ns + 1);
+        closer.close_for(1, end_ns, start_ns);
+        assert!(!time_instances || closer.markers.close_instance(1, start_ns, end_ns));
+    }
+}
+
+#[test]
+fn only_slow_instances_stay_and_the_space_of_the_rest_is_reused() {
+    let scene = Scene::new(Description { slower_than_ns: Some(100), ..Description::default() });
+    steps(&scene, true, |step| if step % 20_000 == 7 { 101 } else { 100 });
+    assert!(scene.file().metadata().unwrap().len() < 3 << 20);
+    let trace = scene.fold();
+    let query = "SELECT r.name || ':' || r.unclosed || count(k.id) FROM ranges r LEFT JOIN kernels k ON k.range_id = r.id GROUP BY r.id";
+    assert_eq!(column(&trace, query), ["step 7:01", "step 20007:01", "step 40007:01"]);
+    assert_eq!(column(&trace, ACCOUNTING), [format!("3+{}+0", STEPS - 3)]);
+}
+
+#[test]
+fn the_flight_recorder_keeps_an_unbroken_tail_with_its_enclosing_range() {
+    let limit = 1 << 20;
+    let scene = Scene::new(Description { keep_last_bytes: Some(limit), ..Description::default() });
+    steps(&scene, false, |_| 100);
+    assert!(scene.file().metadata().unwrap().len() <= limit + limit / 4);
+    let trace = scene.fold();
+    let owners = column(
+        &trace,
+        "SELECT r.name FROM kernels k JOIN ranges r ON r.id = k.range_id WHERE r.parent_id = 1",
+    );
+    let kept = owners.len() as u64;
+    assert!(kept > 1000, "{kept}");
+    assert_eq!(owners, (STEPS - kept + 1..=STEPS).map(|step| format!("step {step}")).collect::<Vec<_>>());
+    assert_eq!(column(&trace, "SELECT name FROM ranges WHERE unclosed"), ["whole run"]);
+    assert_eq!(column(&trace, ACCOUNTING), [format!("{kept}+{}+0", STEPS - kept)]);
+}
+
+#[test]
+fn a_record_that_was_copied_just_before_a_crash_counts_once() {
+    let scene = Scene::new(Description::default());
+    let mut threads = [scene.thread(1), scene.thread(1)];
+    for thread in &mut threads {
+        thread.open(1, "a");
+        thread.kernel(2);
+        thread.close(3, 1);
+    }
+    let query = "SELECT (SELECT count(*) FROM ranges) || '+' || (SELECT count(*) FROM kernels)";
+    assert_eq!(column(&scene.fold(), query), ["1+1"]);
+}
