@@ -9,6 +9,7 @@ use rtl_select::Switch;
 
 use super::forward::tracer;
 use super::{Name, callback, give_name, mark, pop, push, start, stop, switch};
+use crate::recorder::{fence, is_active};
 
 /// Identifies a started range. Ids are unique in the process, and the first is 1.
 pub type roctx_range_id_t = u64;
@@ -77,6 +78,8 @@ pub unsafe extern "C" fn roctxRangeStart(message: *const c_char) -> roctx_range_
 /// Returns 4: this library stands in for version 4.1 of AMD's libroctx64.
 #[unsafe(no_mangle)]
 pub extern "C" fn roctx_version_major() -> u32 {
+    // The wrapper library calls this when it is reached before our constructor has run.
+    fence(false, is_active);
     4
 }
 

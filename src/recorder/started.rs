@@ -1,5 +1,5 @@
 //! The ranges that `roctxRangeStart` opened, which any thread may stop. The table takes no lock: an id
-//! picks its slot, and ids whose slot is taken are never given out.
+//! picks a slot in a small table and one in a large, and is not given out if both are taken.
 
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use super::thread::{Fate, OpenRange};
 
 pub const MAX_OPEN: usize = 200_000;
-const SLOTS: usize = 1 << 18;
+/// Few programs have more ranges open than the first table holds, so few ever touch the second.
+const TABLE_SLOTS: [usize; 2] = [1 << 9, 1 << 18];
 
 /// Orders nothing.
 static NEXT_ID: AtomicU64 = AtomicU64::new(1);
@@ -36,7 +37,7 @@ struct Slot {
 unsafe impl Sync for Slot {}
 
 pub struct StartedRanges {
-    slots: OnceLock<Box<[Slot]>>,
+    tables: [OnceLock<Box<[Slot]>>; 2],
     /// Orders nothing.
     open: AtomicUsize,
     /// An id below this may be open without being here: it is the parent's, or found no room.
@@ -61,7 +62,7 @@ impl Vacancy<'_> {
 impl StartedRanges {
     pub fn new() -> Self {
         Self {
-            slots: OnceLock::new(),
+            tables: Default::default(),
             open: AtomicUsize::new(0),
             complete_from: AtomicU64::new(NEXT_ID.load(Relaxed)),
         }
@@ -82,15 +83,18 @@ impl StartedRanges {
     }
 
     pub fn reserve_id(&self, id: u64) -> Option<Vacancy<'_>> {
-        let slot = self.slot(id);
-        slot.state.compare_exchange(0, id << PHASE_BITS | BUSY, Acquire, Relaxed).ok()?;
+        let tables =
+            self.tables.iter().zip(TABLE_SLOTS).map(|(table, slots)| table.get_or_init(|| free_slots(slots)));
+        let claim =
+            |slot: &&Slot| slot.state.compare_exchange(0, id << PHASE_BITS | BUSY, Acquire, Relaxed).is_ok();
+        let slot = tables.map(|table| slot_in(table, id)).find(claim)?;
         self.open.fetch_add(1, Relaxed);
         Some(Vacancy { id, slot })
     }
 
     /// Removes a range. Its fate is `Held` only if its thread never wrote it, and now never will.
     pub fn take(&self, id: u64) -> Option<OpenRange> {
-        let slot = self.slot(id);
+        let slot = self.find(id)?;
         let claim = |state: u64| (phase_of(state, id)? != BUSY).then_some(id << PHASE_BITS | BUSY);
         let state = slot.state.fetch_update(Acquire, Relaxed, claim).ok()?;
         // SAFETY: a phase other than BUSY said that it was written, and now it is BUSY for this thread.
@@ -106,11 +110,11 @@ impl StartedRanges {
     /// Turns a held range into a kept one. False if it has been stopped.
     pub fn keep(&self, id: u64) -> bool {
         let (held, kept) = (id << PHASE_BITS | HELD, id << PHASE_BITS | KEPT_LATE);
-        self.slot(id).state.compare_exchange(held, kept, Relaxed, Relaxed).is_ok()
+        self.find(id).is_some_and(|slot| slot.state.compare_exchange(held, kept, Relaxed, Relaxed).is_ok())
     }
 
     pub fn is_open(&self, id: u64) -> bool {
-        phase_of(self.slot(id).state.load(Relaxed), id).is_some()
+        self.find(id).is_some()
     }
 
     /// Whether it is certain that an id which is not here is not open.
@@ -120,22 +124,29 @@ impl StartedRanges {
 
     /// The ids of all open ranges.
     pub fn ids(&self) -> impl Iterator<Item = u64> {
-        let used = self.slots.get().into_iter().flatten().take(NEXT_ID.load(Relaxed) as usize);
+        let used = self.tables.iter().filter_map(OnceLock::get).flatten();
         used.map(|slot| slot.state.load(Relaxed) >> PHASE_BITS).filter(|&id| id != 0)
     }
 
-    fn slot(&self, id: u64) -> &Slot {
-        let zeroed = || {
-            let layout = std::alloc::Layout::new::<[Slot; SLOTS]>();
-            // SAFETY: the layout is that of the slice, and zeros are a free slot. Zeroed memory of this
-            // size costs nothing until it is touched.
-            unsafe {
-                let start = std::alloc::alloc_zeroed(layout).cast::<Slot>();
-                assert!(!start.is_null(), "no memory for the table of started ranges");
-                Box::from_raw(std::ptr::slice_from_raw_parts_mut(start, SLOTS))
-            }
-        };
-        &self.slots.get_or_init(zeroed)[id as usize % SLOTS]
+    fn find(&self, id: u64) -> Option<&Slot> {
+        let mut slots = self.tables.iter().filter_map(OnceLock::get).map(|table| slot_in(table, id));
+        slots.find(|slot| phase_of(slot.state.load(Relaxed), id).is_some())
+    }
+}
+
+fn slot_in(table: &[Slot], id: u64) -> &Slot {
+    &table[id as usize & (table.len() - 1)]
+}
+
+/// Zeroed memory of this size costs nothing until it is touched.
+#[cold]
+fn free_slots(count: usize) -> Box<[Slot]> {
+    let layout = std::alloc::Layout::array::<Slot>(count).expect("the tables are small");
+    // SAFETY: the layout is that of the slice and not empty, and zeros are a free slot.
+    unsafe {
+        let start = std::alloc::alloc_zeroed(layout).cast::<Slot>();
+        assert!(!start.is_null(), "no memory for the table of started ranges");
+        Box::from_raw(std::ptr::slice_from_raw_parts_mut(start, count))
     }
 }
 

@@ -35,7 +35,8 @@ fn the_flight_recorder_keeps_an_unbroken_tail_with_its_enclosing_range() {
     let limit = 1 << 20;
     let scene = Scene::new(Description { keep_last_bytes: Some(limit), ..Description::default() });
     steps(&scene, false, |_| 100);
-    assert!(scene.file().metadata().unwrap().len() <= limit + limit / 4);
+    let size = scene.file().metadata().unwrap().len();
+    assert!(size <= limit + limit / 4, "{size}");
     let trace = scene.fold();
     let owners = column(
         &trace,

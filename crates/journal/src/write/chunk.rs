@@ -40,9 +40,13 @@ impl Uncarved {
         Self { extent: Arc::new(extent), from: 0 }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.extent.memory.len() - self.from
+    }
+
     /// A chunk of `wanted` bytes, or of what is left if that is at least `needed`. Both are whole blocks.
     pub fn carve(&mut self, needed: usize, wanted: usize) -> Option<Chunk> {
-        let size = wanted.min(self.extent.memory.len() - self.from);
+        let size = wanted.min(self.bytes());
         if size < needed.max(BLOCK_BYTES) {
             return None;
         }

@@ -12,7 +12,7 @@ use super::lock;
 const MAX_SPANS: usize = 1 << 14;
 
 pub(super) struct Instances {
-    pub threshold_ns: u64,
+    threshold_ns: u64,
     state: Mutex<State>,
 }
 
@@ -24,7 +24,7 @@ struct State {
     slow: BTreeMap<u64, u64>,
 }
 
-/// What is known to be slow, for times at least the threshold ago.
+/// What is known to be slow.
 pub(super) struct Coverage {
     spans: Vec<RangeInclusive<u64>>,
     open_since: u64,
@@ -54,8 +54,13 @@ impl Instances {
         }
     }
 
-    /// The coverage of `times`, which ended at least the threshold ago. Whatever was open then and
-    /// is open still has proven slow.
+    /// Every instance that was open before this time has closed, or has proven slow.
+    pub fn decided_until(&self, now_ns: u64) -> u64 {
+        let oldest_open = lock(&self.state).open.first_key_value().map_or(now_ns, |(key, _)| key.0);
+        oldest_open.max(now_ns.saturating_sub(self.threshold_ns))
+    }
+
+    /// The coverage of `times`, which end before [`Self::decided_until`].
     pub fn coverage(&self, times: &RangeInclusive<u64>) -> Coverage {
         let mut state = lock(&self.state);
         let open_since =

@@ -173,25 +173,22 @@ impl Journal {
         if !self.description.discards() {
             return self.new_chunk(Role::Events, size, wanted);
         }
-        let needed = chunk_bytes(size);
         let mut sweeper = lock(&self.sweeper);
         self.set(Word::Sweeping, 1);
-        let mut reused = None;
         if self.get(Word::HoldUntilNs) < now_ns() {
             sweeper.drop_fast(self);
-            reused = self.space.take(needed, needed);
-            let limit =
-                self.description.keep_last_bytes.filter(|&it| self.disk.length() + needed as u64 > it);
-            while reused.is_none() && limit.is_some_and(|limit| sweeper.drop_oldest(self, limit)) {
-                reused = self.space.take(needed, needed);
-            }
+            // The block to spare is for the sweep's own leftovers.
+            let room = (chunk_bytes(size) + BLOCK_BYTES) as u64;
+            let is_exceeded = |&limit: &u64| self.disk.length() + room > limit + self.space.unused_bytes();
+            while self
+                .description
+                .keep_last_bytes
+                .filter(is_exceeded)
+                .is_some_and(|it| sweeper.drop_oldest(self, it))
+            {}
         }
         self.set(Word::Sweeping, 0);
-        drop(sweeper);
-        match reused {
-            Some(chunk) => Some(begin(chunk, Role::Events)),
-            None => self.new_chunk(Role::Events, size, needed),
-        }
+        self.new_chunk(Role::Events, size, BLOCK_BYTES)
     }
 
     fn new_chunk(&self, role: Role, size: usize, wanted: usize) -> Option<Chunk> {

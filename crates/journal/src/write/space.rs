@@ -69,6 +69,12 @@ impl Space {
         chunk
     }
 
+    pub fn unused_bytes(&self) -> u64 {
+        let stock = lock(&self.0);
+        (stock.free.iter().map(Chunk::size).sum::<usize>()
+            + stock.current.as_ref().map_or(0, Uncarved::bytes)) as u64
+    }
+
     /// Takes back a chunk that was cleared.
     pub fn reuse(&self, chunk: Chunk) {
         lock(&self.0).free.push(chunk);

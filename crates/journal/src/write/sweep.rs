@@ -43,9 +43,9 @@ impl Sweeper {
         }
     }
 
-    /// Drops what no slow instance covers, from the chunks that are old enough to tell.
+    /// Drops what no slow instance covers, from the chunks for which that is known.
     pub fn drop_fast(&mut self, journal: &Journal) {
-        let decided_until = now_ns().saturating_sub(journal.instances.threshold_ns);
+        let decided_until = journal.instances.decided_until(now_ns());
         for _ in 0..SWEEPS_PER_REFILL {
             let Some((full_ns, chunk)) = self.undecided.pop_front() else { break };
             if full_ns >= decided_until || !self.keep_slow(journal, &chunk, full_ns) {
@@ -68,11 +68,11 @@ impl Sweeper {
             && self.leftovers.keep_unpaired(journal, records(chunk).filter(|record| !is_slow(record)))
     }
 
-    /// Drops the oldest chunk, unless those that are full hold less than half of `limit`: with very
+    /// Drops the oldest chunk, unless those that are full hold less than a quarter of `limit`: with very
     /// many threads, the chunks that they are filling would otherwise leave room for nothing.
     pub fn drop_oldest(&mut self, journal: &Journal, limit: u64) -> bool {
         let full_chunks = self.kept.len() + self.undecided.len();
-        if (full_chunks * crate::format::BLOCK_BYTES) as u64 <= limit / 2 {
+        if (full_chunks * crate::format::BLOCK_BYTES) as u64 <= limit / 4 {
             return false;
         }
         let Some(chunk) = self.kept.front().or(self.undecided.front().map(|(_, chunk)| chunk)) else {
