@@ -1,8 +1,9 @@
 //! RCCL's calls, against a stand-in that prints what it is given.
 
+use std::fs;
 use std::path::PathBuf;
 
-use rtl_testkit::{Program, Run, Scratch};
+use rtl_testkit::{Program, Run, Scratch, WayIn};
 
 use crate::{calls, names, opener, program, with_domains};
 
@@ -72,4 +73,33 @@ fn the_users_own_wrapper_is_still_called() {
     assert!(run().ok().stdout.contains("shim\nncclGroupEnd"));
     assert_unchanged(run, "rccl_api");
     assert_eq!(calls(&scratch), ROUND.repeat(2));
+}
+
+/// As when a Python package opens the system's RCCL beside the one that PyTorch bundles.
+#[test]
+fn a_second_copy_that_is_used_through_dlsym_gets_only_its_own_calls() {
+    let (scratch, opener, plugin) = (Scratch::new(), opener().build(), user().shared("libuser.so").build());
+    let second = program("rccl.c").shared("librccl.so").flags(["-DCOPY=2"]).build();
+    let run = || {
+        let steps = [(&second, "ncclGroupEnd"), (&plugin, "run"), (&rccl(), "ncclGroupEnd")];
+        steps.iter().fold(scratch.run(&opener).arg("call"), |run, (library, name)| run.arg(library).arg(name))
+    };
+    assert_unchanged(run, "rccl_api");
+    assert_eq!(calls(&scratch), [&["ncclGroupEnd()"][..], &ROUND, &ROUND].concat());
+}
+
+#[test]
+fn a_preset_and_amds_variable_choose_domains_too() {
+    let (scratch, user) = (Scratch::new(), user().build());
+    let preset = r#"{"metadata": {"name": "x"}, "domains": {"rocm": {"enabled": true, "api_domains": {
+        "rccl_api": {"enabled": true}, "rocdecode_api": {"enabled": true}}}}}"#;
+    fs::write(scratch.join("preset.json"), format!("\u{feff}{}", preset.replace('\n', "\r\n"))).unwrap();
+    let by_preset = scratch.run(&user).traced(&["--no-export", "--preset", "preset.json"]);
+    let by_variable = scratch.run(&user).env("ROCPROFSYS_ROCM_DOMAINS", "rccl_api,rocdecode_api");
+    for run in [by_preset, by_variable.via(WayIn::Launcher)] {
+        let output = run.ok();
+        assert!(output.messages()[0].contains("'rocdecode_api' is not supported"), "{output:?}");
+        assert_eq!(calls(&scratch), ROUND.repeat(2));
+        fs::remove_file(scratch.join("trace.db")).unwrap();
+    }
 }

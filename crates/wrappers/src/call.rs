@@ -6,7 +6,7 @@ use core::mem::transmute;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::arguments::{Shown, Words};
-use crate::function::Function;
+use crate::function::Route;
 use crate::loader;
 use crate::thread::{keeping_errno, set_inside};
 use crate::tracer::{Domain, Recorder};
@@ -26,7 +26,7 @@ struct Frame {
     stack: [u64; 0],
 }
 
-/// Where a stub jumps, with its [`Function`] in `r11` and the program's arguments in place.
+/// Where a stub jumps, with its [`Route`] in `r11` and the program's arguments in place.
 #[unsafe(naked)]
 pub unsafe extern "C" fn enter() {
     naked_asm!(
@@ -50,7 +50,8 @@ pub unsafe extern "C" fn enter() {
     )
 }
 
-unsafe extern "C" fn wrap(function: &Function, frame: *const Frame) -> u64 {
+unsafe extern "C" fn wrap(route: &Route, frame: *const Frame) -> u64 {
+    let function = route.function;
     let mut words = Words::default();
     // SAFETY: `enter` made the frame, and the caller put the other arguments after it.
     let caller = unsafe {
@@ -63,14 +64,14 @@ unsafe extern "C" fn wrap(function: &Function, frame: *const Frame) -> u64 {
     };
 
     let domain = function.declaration.domain;
-    let Some(real) = function.real_for(caller) else {
+    let Some(real) = route.real_for(caller) else {
         // Untraced, the loader would have stopped a program that calls what no library defines.
         return if domain == Domain::Rccl { NCCL_SYSTEM_ERROR } else { HIP_ERROR_NOT_FOUND };
     };
     // HIP and RCCL call some of their own exports, which are not the program's calls.
     let is_nested = set_inside(domain, true);
     // SAFETY: these are the program's arguments for this function.
-    let open = if is_nested { None } else { unsafe { begin(function, real, &words) } };
+    let open = if is_nested { None } else { unsafe { begin(route, real, &words) } };
     // SAFETY: as above.
     let result = unsafe { forward(real, &words) };
     if let Some((recorder, call)) = open {
@@ -80,27 +81,22 @@ unsafe extern "C" fn wrap(function: &Function, frame: *const Frame) -> u64 {
     result
 }
 
-impl Function {
+impl Route {
     #[inline]
     fn real_for(&self, caller: *const c_void) -> Option<*mut c_void> {
         let known = self.real.load(Relaxed);
         if !known.is_null() {
             return Some(known);
         }
-        Some(self.settle(keeping_errno(|| loader::find(self.symbol, caller))?))
-    }
-
-    /// Makes `real` the function that is wrapped, unless one already is. Returns the one that is.
-    pub fn settle(&self, real: *mut c_void) -> *mut c_void {
-        self.real.compare_exchange(core::ptr::null_mut(), real, Relaxed, Relaxed).err().unwrap_or(real)
+        Some(self.settle(keeping_errno(|| loader::find(self.function.symbol, caller))?))
     }
 }
 
 #[inline]
-unsafe fn begin(function: &Function, real: *mut c_void, words: &Words) -> Option<(&'static Recorder, u64)> {
-    let recorder = Recorder::get()?;
+unsafe fn begin(route: &Route, real: *mut c_void, words: &Words) -> Option<(&'static Recorder, u64)> {
+    let (recorder, function) = (Recorder::get()?, route.function);
     if !recorder.is_on(function.declaration.domain) {
-        function.entry.store(real, Relaxed);
+        route.entry.store(real, Relaxed);
         return None;
     }
     let mut shown = Shown::default();

@@ -1,20 +1,17 @@
 //! A wrapped function, and the macros that make one of each row of the table.
 
 use core::ffi::{CStr, c_void};
-use core::sync::atomic::AtomicPtr;
+use core::ptr;
+use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use crate::arguments::Kind;
 use crate::tracer::Declaration;
 
-/// Each atomic is a value that needs nothing else to be visible, so all are relaxed.
-#[repr(C)]
 pub struct Function {
-    /// Where the stub jumps: to `call::enter`, or to the real function once the domain proves off.
-    /// It must come first.
-    pub entry: AtomicPtr<c_void>,
-    /// NULL until the first call.
-    pub real: AtomicPtr<c_void>,
-    pub stub: unsafe extern "C" fn(),
+    /// For the calls that the loader binds. Naming it here keeps its exported stub in the library.
+    pub _linked: &'static Route,
+    /// For the pointers that `dlsym` hands out, which may be of another copy of the library.
+    pub looked_up: &'static Route,
     pub symbol: &'static CStr,
     pub declaration: Declaration,
     pub kinds: &'static [Kind],
@@ -22,6 +19,26 @@ pub struct Function {
     pub on_null_stream: bool,
     /// The null stream stands for the calling thread's own.
     pub per_thread: bool,
+}
+
+/// A way from a stub to the real function. Each atomic is an address that needs nothing else to be
+/// visible, so both are relaxed.
+#[repr(C)]
+pub struct Route {
+    /// Where the stub jumps: to `call::enter`, or to the real function once the domain proves off.
+    /// It must come first.
+    pub entry: AtomicPtr<c_void>,
+    /// NULL until it is first needed.
+    pub real: AtomicPtr<c_void>,
+    pub stub: unsafe extern "C" fn(),
+    pub function: &'static Function,
+}
+
+impl Route {
+    /// Makes `real` the function that it leads to, unless it has one. Returns the one that it has.
+    pub fn settle(&self, real: *mut c_void) -> *mut c_void {
+        self.real.compare_exchange(ptr::null_mut(), real, Relaxed, Relaxed).err().unwrap_or(real)
+    }
 }
 
 macro_rules! functions {
@@ -43,33 +60,19 @@ macro_rules! symbols {
 
 macro_rules! function {
     ($symbol:ident $version:literal ($name:ident $domain:ident ($($parameter:tt: $kind:tt),*) $($stream:ident)?)) => {{
-        use core::sync::atomic::{AtomicPtr, AtomicU64};
         use crate::arguments::{Kind, count_words, joined};
-
-        #[unsafe(naked)]
-        unsafe extern "C" fn stub() {
-            core::arch::naked_asm!(
-                concat!(".globl \"", stringify!($symbol), "@", $version, "\""),
-                concat!(".type \"", stringify!($symbol), "@", $version, "\", @function"),
-                concat!("\"", stringify!($symbol), "@", $version, "\":"),
-                "lea r11, [rip + {function}]",
-                "jmp qword ptr [r11]",
-                function = sym FUNCTION,
-            )
-        }
 
         const KINDS: &[Kind] = &[$(Kind::$kind),*];
         const SYMBOL: &[u8] = concat!(stringify!($symbol), "\0").as_bytes();
         static FUNCTION: crate::function::Function = crate::function::Function {
-            entry: AtomicPtr::new(crate::call::enter as *mut _),
-            real: AtomicPtr::new(core::ptr::null_mut()),
-            stub,
+            _linked: route!(FUNCTION, concat!("\"", stringify!($symbol), "@", $version, "\"")),
+            looked_up: route!(FUNCTION),
             symbol: match core::ffi::CStr::from_bytes_with_nul(SYMBOL) {
                 Ok(symbol) => symbol,
                 Err(_) => unreachable!(),
             },
             declaration: crate::tracer::Declaration {
-                state: AtomicU64::new(0),
+                state: core::sync::atomic::AtomicU64::new(0),
                 domain: crate::tracer::Domain::$domain,
                 name: concat!(stringify!($name), "\0").as_ptr().cast(),
                 template: joined(concat!($(template!($parameter $kind),)* "\0")).as_ptr().cast(),
@@ -80,5 +83,27 @@ macro_rules! function {
             per_thread: matches!(SYMBOL, [.., b'_', b's', b'p', b't', 0]),
         };
         &FUNCTION
+    }};
+}
+
+macro_rules! route {
+    ($function:ident $(, $export:expr)?) => {{
+        #[unsafe(naked)]
+        unsafe extern "C" fn stub() {
+            core::arch::naked_asm!(
+                $(concat!(".globl ", $export, "; .type ", $export, ", @function; ", $export, ":"),)?
+                "lea r11, [rip + {route}]",
+                "jmp qword ptr [r11]",
+                route = sym ROUTE,
+            )
+        }
+
+        static ROUTE: crate::function::Route = crate::function::Route {
+            entry: core::sync::atomic::AtomicPtr::new(crate::call::enter as *mut _),
+            real: core::sync::atomic::AtomicPtr::new(core::ptr::null_mut()),
+            stub,
+            function: &$function,
+        };
+        &ROUTE
     }};
 }

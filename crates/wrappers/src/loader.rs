@@ -57,16 +57,11 @@ pub fn next_dlsym() -> Dlsym {
     unsafe { transmute(next) }
 }
 
-/// Looks in the libraries that are visible to all.
-pub fn find_global(symbol: &CStr) -> Option<*mut c_void> {
-    lookup(RTLD_NEXT, symbol)
-}
-
-/// Also looks in libraries that were opened with `RTLD_LOCAL`: in the caller's and those it depends
-/// on, and then, as a tail call hides the caller, in all.
+/// Looks in the libraries that are visible to all, and then in those opened with `RTLD_LOCAL`: in the
+/// caller's and those it depends on and, as a tail call hides the caller, in every one.
 #[cold]
 pub fn find(symbol: &CStr, caller: *const c_void) -> Option<*mut c_void> {
-    find_global(symbol).or_else(|| find_in(file_at(caller)?, symbol)).or_else(|| find_anywhere(symbol))
+    lookup(RTLD_NEXT, symbol).or_else(|| find_in(file_at(caller)?, symbol)).or_else(|| find_anywhere(symbol))
 }
 
 /// Keeps the library that holds `address` loaded for good, since a wrapper now points into it.

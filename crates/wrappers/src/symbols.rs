@@ -59,9 +59,10 @@ unsafe fn wrapper(dlsym: Dlsym, handle: *mut c_void, name: *const c_char) -> Opt
     let function = FUNCTIONS.iter().copied().flatten().find(|function| function.symbol == symbol)?;
     // SAFETY: this is the program's own question.
     let found = loader::checked(unsafe { dlsym(handle, name) })?;
-    if function.real.load(Relaxed).is_null() {
-        loader::pin(function.settle(loader::find_global(symbol).unwrap_or(found)));
+    let route = function.looked_up;
+    if route.real.load(Relaxed).is_null() {
+        loader::pin(found);
     }
-    // Any other function of that name, such as one behind another tool's wrapper, stays as it is.
-    (function.real.load(Relaxed) == found).then_some(function.stub)
+    // A second function of that name, as from another copy of the library, stays as it is.
+    (route.settle(found) == found).then_some(route.stub)
 }

@@ -1,9 +1,10 @@
-// opener call LIBRARY FUNCTION  opens the library locally and calls a function without parameters
-// opener probe NAME...          prints what dlsym finds of each name
-// opener lookup LIBRARY         calls hipDeviceSynchronize through hipGetProcAddress
+// opener call (LIBRARY FUNCTION)...  opens each library locally and calls a function without parameters
+// opener probe NAME...               prints what dlsym finds of each name
+// opener lookup LIBRARY              calls hipDeviceSynchronize through hipGetProcAddress
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 extern int hipDeviceSynchronize(void) __attribute__((weak));
@@ -21,21 +22,31 @@ static void probe(char **names) {
     }
 }
 
-int main(int argc, char **argv) {
-    if (!strcmp(argv[1], "probe")) return probe(argv + 2), 0;
+static void *symbol(const char *path, const char *name) {
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    void *found = library ? dlsym(library, name) : NULL;
+    const char *error = dlerror();
+    if (error) puts(error), exit(2);
+    return found;
+}
 
-    void *library = dlopen(argv[2], RTLD_NOW | RTLD_LOCAL);
-    if (!library) return puts(dlerror()), 2;
-    int (*function)(void) = NULL;
-    if (argc > 3) {
-        function = dlsym(library, argv[3]);
-    } else {
-        int (*look_up)(const char *, void *, int, long, int *) = dlsym(library, "hipGetProcAddress");
-        int status;
-        look_up("hipDeviceSynchronize", &function, 600, 0, &status);
+static int call(char **pairs) {
+    for (; *pairs; pairs += 2) {
+        int (*function)(void) = symbol(pairs[0], pairs[1]);
+        if (function() != 0) return 1;
+        printf("dlerror %s\n", dlerror() ? "set" : "clear");
     }
-    if (argc > 3 && dlerror()) return 3;
-    int result = function();
-    printf("dlerror %s\n", dlerror() ? "set" : "clear");
-    return result;
+    return 0;
+}
+
+static int look_up(const char *path) {
+    int (*get_address)(const char *, void *, int, long, int *) = symbol(path, "hipGetProcAddress");
+    int (*function)(void), status;
+    return get_address("hipDeviceSynchronize", &function, 600, 0, &status) || function();
+}
+
+int main(int argc, char **argv) {
+    if (argc < 3) return 2;
+    if (!strcmp(argv[1], "probe")) return probe(argv + 2), 0;
+    return strcmp(argv[1], "call") ? look_up(argv[2]) : call(argv + 2);
 }

@@ -6,7 +6,11 @@
 #define REPORT(result, format, ...) \
     (printf("%s errno=%d " format "\n", __func__, errno, __VA_ARGS__), errno = 100 + result, result)
 
-int ncclGroupEnd(void) { return REPORT(0, "%s", ""); }
+#ifndef COPY
+#define COPY 1
+#endif
+
+int ncclGroupEnd(void) { return REPORT(0, "copy %d", COPY); }
 
 int ncclAllReduce(void *from, void *to, size_t count, int type, int op, void *comm, void *stream) {
     return REPORT(1, "%p %p %zu %d %d %p %p", from, to, count, type, op, comm, stream);
