@@ -2,11 +2,11 @@
 
 use std::ffi::c_void;
 
-use rtl_settings::Domains;
+use rtl_settings::{Domain, Domains};
 
 use super::calls::{self, Function};
 use super::environment::forget_loader_error;
-use super::fence;
+use super::{fence, say};
 
 /// The two libraries ship together, but a linked `libroctx_rtl.so` may be of another release.
 const VERSION: u32 = 1;
@@ -34,7 +34,15 @@ pub(super) fn attach(domains: Domains) {
         Some(attach) => {
             attach(Box::leak(Box::new(Recorder { version: VERSION, domains: domains.bits(), begin, end })))
         }
-        None => forget_loader_error(),
+        None => {
+            forget_loader_error();
+            let wrapped = [Domain::HipRuntimeApi, Domain::HipCompilerApi, Domain::RcclApi];
+            let wanted = wrapped.into_iter().filter(|&domain| domains.contains(domain));
+            let wanted = wanted.map(Domain::name).collect::<Vec<_>>().join(" and ");
+            if !wanted.is_empty() {
+                say(format_args!("{wanted} can be recorded only under `rtl trace`; the other domains go on"));
+            }
+        }
     }
 }
 

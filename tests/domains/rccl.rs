@@ -103,3 +103,21 @@ fn a_preset_and_amds_variable_choose_domains_too() {
         fs::remove_file(scratch.join("trace.db")).unwrap();
     }
 }
+
+#[test]
+fn a_program_that_only_links_the_library_is_told_why_it_gets_no_calls() {
+    let (scratch, user) = (Scratch::new(), user().linked().build());
+    let output = scratch.run(&user).env("RTL_DOMAINS", "rccl_api").ok();
+    assert_eq!(output.stdout, scratch.run(&user).ok().stdout);
+    assert!(output.messages()[0].contains("rccl_api can be recorded only under `rtl trace`"), "{output:?}");
+}
+
+/// As rocBLAS registers its kernels: before the constructor of any preloaded library.
+#[test]
+fn a_call_from_a_librarys_constructor_is_recorded() {
+    let early = user().flags(["-Wl,-init=tail_call"]).shared("libearly.so").build();
+    let opener = opener().flags(["-Wl,--no-as-needed".into(), early.display().to_string()]).build();
+    let scratch = Scratch::new();
+    assert_unchanged(|| scratch.run(&opener).args(["probe", "puts"]), "rccl_api");
+    assert_eq!(names(&scratch), ["ncclGroupEnd"]);
+}
