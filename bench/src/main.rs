@@ -1,0 +1,70 @@
+//! `make bench`: measures what tracing costs, as ratios within one run, and prints Markdown.
+
+mod files;
+mod launches;
+mod lttng;
+mod markers;
+mod measure;
+mod table;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+use crate::measure::Bench;
+
+/// Measure what tracing costs, beside the floors and any peers
+#[derive(Parser)]
+struct Options {
+    /// What to measure
+    #[arg(value_enum, default_values = ["markers", "launches", "files"])]
+    parts: Vec<Part>,
+
+    /// How many times each variant runs, in turn with the others. The median counts
+    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+
+    /// Another roctx library. Like ours, it is given RTL_OUTPUT
+    #[arg(long, value_name = "PATH")]
+    peer_roctx: Option<PathBuf>,
+
+    /// Another HSA tool, which is preloaded and named in HSA_TOOLS_LIB
+    #[arg(long, value_name = "PATH")]
+    peer_tool: Option<PathBuf>,
+
+    /// That tool's command, which takes `summary FILE` and `convert FILE -o OUT`
+    #[arg(long, value_name = "PATH", requires = "peer_tool")]
+    peer_command: Option<PathBuf>,
+
+    /// A step that runs in a process of its own, so that its memory can be measured
+    #[arg(long, hide = true, num_args = 2)]
+    step: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    Markers,
+    Launches,
+    /// Folding, export and reports on a million kernels
+    Files,
+    /// The same at ten times the size; it needs 15 GB of disk
+    Scale,
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    if let [step, argument] = &options.step[..] {
+        return files::step(step, argument);
+    }
+    let bench = Bench::new(&options)?;
+    for part in &options.parts {
+        match part {
+            Part::Markers => markers::run(&bench),
+            Part::Launches => launches::run(&bench),
+            Part::Files => files::run(&bench),
+            Part::Scale => files::run_at_scale(&bench),
+        }?;
+    }
+    Ok(())
+}

@@ -1,0 +1,112 @@
+//! The cost of a marker, and of starting.
+
+use std::path::Path;
+
+use anyhow::Result;
+use rtl_testkit::Program;
+
+use crate::lttng::Lttng;
+use crate::measure::{Bench, Sample, Variant};
+use crate::table::{Goal, NO_GOAL, figure, goal, heading, must, ratio};
+
+const PAIRS: u64 = 3_000_000;
+/// A peer may be fifty times slower.
+const PEER_PAIRS: u64 = 200_000;
+
+pub fn markers(library: &Path, work: &str, threads: u8, pairs: u64) -> Variant {
+    let program = Program::new("bench/programs/markers.c").flags(["-O2", "-ldl"]).build();
+    Variant::new(program).args([library]).args([work.into(), threads.to_string(), pairs.to_string()])
+}
+
+pub fn two_clock_readings() -> Variant {
+    markers(Path::new("-"), "clock", 1, PAIRS)
+}
+
+pub fn printed(sample: &Option<Sample>, index: usize) -> Option<f64> {
+    sample.as_ref()?.printed.get(index).copied()
+}
+
+pub fn run(bench: &Bench) -> Result<()> {
+    let empty = Program::new("bench/programs/empty.c").shared("libempty.so").flags(["-O2"]).build();
+    pairs(bench, &empty)?;
+    stalls(bench, &empty)?;
+    start_up(bench, &empty)
+}
+
+fn pairs(bench: &Bench, empty: &Path) -> Result<()> {
+    let lttng = Lttng::start().inspect_err(|error| eprintln!("skipped LTTng-UST: {error:#}")).ok();
+    let library = bench.built("libroctx_rtl.so");
+    let ours = |work, threads| markers(&library, work, threads, PAIRS);
+    let general = |work| lttng.as_ref().map(|it| markers(&it.library, work, 1, PAIRS / 3));
+    let peer = |work| bench.peer_roctx.as_ref().map(|it| markers(it, work, 1, PEER_PAIRS).recording());
+    let samples = bench.compare(
+        bench.rounds,
+        [
+            Some(two_clock_readings()),
+            Some(markers(Path::new("-"), "counter", 1, PAIRS)),
+            Some(markers(empty, "repeated", 1, 10 * PAIRS)),
+            Some(markers(&library, "repeated", 1, 10 * PAIRS)),
+            Some(ours("repeated", 1).recording()),
+            Some(ours("unique", 1).recording()),
+            Some(ours("repeated", 2).recording()),
+            Some(ours("repeated", 1).env("RTL_SELECTED_REGIONS", "prefill,decode")),
+            Some(ours("repeated", 1).env("RTL_START_PAUSED", "1")),
+            Some(ours("repeated", 1).env("RTL_KEEP_LAST", "16MB")),
+            general("repeated"),
+            general("unique"),
+            peer("repeated"),
+            peer("unique"),
+        ],
+    )?;
+    let whole_process = printed(&samples[4], 1);
+    let [clock, counter, empty, idle, repeated, unique, two, outside, paused, ring, others @ ..] =
+        samples.map(|sample| printed(&sample, 0));
+    let [lttng_repeated, lttng_unique, peer_repeated, peer_unique] = others;
+    let clock = ("two `clock_gettime`", clock);
+
+    heading("Push and pop");
+    ratio("Recording, a repeated name", repeated, clock, "ns", must(1.0));
+    ratio("", repeated, ("two `rdtsc`", counter), "ns", Goal { must: None, aim: Some(1.3) });
+    ratio("", repeated, ("LTTng-UST", lttng_repeated), "ns", NO_GOAL);
+    ratio("", repeated, ("the peer", peer_repeated), "ns", NO_GOAL);
+    ratio("The same, counting our helper thread", whole_process, clock, "ns", NO_GOAL);
+    ratio("The same in the flight recorder", ring, clock, "ns", NO_GOAL);
+    ratio("The same on two threads, per thread", two, ("one thread", repeated), "ns", goal(1.2, 1.0));
+    ratio("Recording, unique 80-byte names", unique, clock, "ns", goal(1.5, 1.0));
+    ratio("", unique, ("LTTng-UST", lttng_unique), "ns", NO_GOAL);
+    ratio("", unique, ("the peer", peer_unique), "ns", NO_GOAL);
+    ratio("Outside the selection", outside, clock, "ns", goal(0.6, 0.3));
+    ratio("Paused", paused, clock, "ns", goal(0.6, 0.3));
+    ratio("Idle", idle, ("an empty library", empty), "ns", goal(3.0, 2.0));
+    Ok(())
+}
+
+fn stalls(bench: &Bench, empty: &Path) -> Result<()> {
+    let tail = |library: &Path| Some(markers(library, "tail", 1, PAIRS).recording());
+    let [floor, ours] = bench.compare(bench.rounds, [tail(empty), tail(&bench.built("libroctx_rtl.so"))])?;
+    for (index, work) in
+        ["One call, 99.99th percentile", "One call, the worst of 6 million"].into_iter().enumerate()
+    {
+        let microseconds = |sample| printed(sample, index).map(|ns| ns / 1e3);
+        ratio(work, microseconds(&ours), ("an empty library", microseconds(&floor)), "µs", NO_GOAL);
+    }
+    Ok(())
+}
+
+fn start_up(bench: &Bench, empty: &Path) -> Result<()> {
+    let library = bench.built("libroctx_rtl.so");
+    let one_pair = |library: &Path| markers(library, "repeated", 1, 1);
+    let variants = [
+        one_pair(empty),
+        one_pair(&library),
+        one_pair(&library).recording(),
+        one_pair(&library).recording().exiting_normally(),
+    ];
+    let samples = bench.compare(5 * bench.rounds, variants.map(Some))?;
+    let [bare, idle, active, folded] = samples.map(|sample| sample.map(|it| it.seconds * 1e3));
+    let added = |with: Option<f64>| Some(with? - bare?);
+    figure("Start-up adds, idle", added(idle), "ms");
+    figure("Start-up adds, recording", added(active), "ms");
+    figure("The same with the fold of an empty trace", added(folded), "ms");
+    Ok(())
+}

@@ -1,0 +1,145 @@
+//! Runs variants in turn, and takes medians.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+use crate::Options;
+
+pub struct Bench {
+    pub rounds: u16,
+    pub peer_roctx: Option<PathBuf>,
+    pub peer_tool: Option<PathBuf>,
+    pub peer_command: Option<PathBuf>,
+    /// `target/release`.
+    built: PathBuf,
+}
+
+/// One run of a program, or the medians of several.
+#[derive(Clone, Default)]
+pub struct Sample {
+    /// The numbers that it printed.
+    pub printed: Vec<f64>,
+    pub seconds: f64,
+    pub peak_mb: f64,
+}
+
+impl Bench {
+    pub fn new(options: &Options) -> Result<Self> {
+        let found = |path: &Option<PathBuf>| {
+            path.as_ref()
+                .map(|it| it.canonicalize().with_context(|| format!("cannot find {}", it.display())))
+                .transpose()
+        };
+        let built = std::env::current_exe()?.with_file_name("");
+        ensure!(built.join("libroctx_rtl.so").exists(), "build first; `make bench` does");
+        Ok(Self {
+            rounds: options.rounds,
+            peer_roctx: found(&options.peer_roctx)?,
+            peer_tool: found(&options.peer_tool)?,
+            peer_command: found(&options.peer_command)?,
+            built,
+        })
+    }
+
+    pub fn built(&self, name: &str) -> PathBuf {
+        self.built.join(name)
+    }
+
+    /// On a disk, as a user's trace would be; `/tmp` may be memory.
+    pub fn scratch(&self) -> Result<TempDir> {
+        Ok(TempDir::with_prefix_in("bench-", &self.built)?)
+    }
+
+    /// The medians of each variant. They take turns, so that a change in the machine's load hits all.
+    pub fn compare<const N: usize>(
+        &self,
+        rounds: u16,
+        variants: [Option<Variant>; N],
+    ) -> Result<[Option<Sample>; N]> {
+        let mut samples = [const { Vec::new() }; N];
+        for _ in 0..rounds {
+            for (variant, samples) in variants.iter().zip(&mut samples) {
+                samples.extend(variant.as_ref().map(|it| it.run_in(self.scratch()?.path())).transpose()?);
+            }
+        }
+        Ok(samples.map(|samples| medians(&samples)))
+    }
+}
+
+fn medians(samples: &[Sample]) -> Option<Sample> {
+    let median = |of: &dyn Fn(&Sample) -> f64| {
+        let mut values: Vec<_> = samples.iter().map(of).collect();
+        values.sort_by(f64::total_cmp);
+        values[values.len() / 2]
+    };
+    let numbers = samples.iter().map(|it| it.printed.len()).min()?;
+    Some(Sample {
+        printed: (0..numbers).map(|index| median(&|it| it.printed[index])).collect(),
+        seconds: median(&|it| it.seconds),
+        peak_mb: median(&|it| it.peak_mb),
+    })
+}
+
+/// A command line and its variables.
+#[derive(Clone)]
+pub struct Variant {
+    words: Vec<PathBuf>,
+    variables: Vec<(&'static str, PathBuf)>,
+}
+
+impl Variant {
+    pub fn new(program: impl Into<PathBuf>) -> Self {
+        Self { words: vec![program.into()], variables: Vec::new() }
+    }
+
+    pub fn args(mut self, words: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
+        self.words.extend(words.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn env(mut self, variable: &'static str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((variable, value.as_ref().into()));
+        self
+    }
+
+    /// Asks a tracer, ours or a peer, for a trace.
+    pub fn recording(self) -> Self {
+        self.env("RTL_OUTPUT", "trace.db")
+    }
+
+    pub fn exiting_normally(self) -> Self {
+        self.env("BENCH_EXIT_NORMALLY", "1")
+    }
+
+    pub fn run_in(&self, folder: &Path) -> Result<Sample> {
+        let (stdout, stderr) = (folder.join("stdout"), folder.join("stderr"));
+        let mut command = Command::new(&self.words[0]);
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"RTL_"))
+        {
+            command.env_remove(name);
+        }
+        command.args(&self.words[1..]).envs(self.variables.iter().cloned()).current_dir(folder);
+        command.stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
+
+        let start = Instant::now();
+        let pid = command.spawn().with_context(|| format!("cannot run {command:?}"))?.id() as libc::pid_t;
+        let mut status = 0;
+        // SAFETY: zeros are a valid `rusage`, and both pointers are valid to write.
+        let usage = unsafe {
+            let mut usage = std::mem::zeroed();
+            ensure!(libc::wait4(pid, &mut status, 0, &mut usage) == pid, "cannot wait for {command:?}");
+            usage
+        };
+        let seconds = start.elapsed().as_secs_f64();
+        ensure!(status == 0, "{command:?} failed:\n{}", fs::read_to_string(stderr)?);
+        let printed =
+            fs::read_to_string(stdout)?.split_whitespace().map_while(|word| word.parse().ok()).collect();
+        Ok(Sample { printed, seconds, peak_mb: usage.ru_maxrss as f64 / 1024.0 })
+    }
+}
