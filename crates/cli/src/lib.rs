@@ -10,6 +10,7 @@ mod libraries;
 mod merge;
 mod progress;
 mod regions;
+mod status;
 mod summary;
 mod trace;
 mod view;
@@ -43,6 +44,7 @@ enum Command {
     Info(info::Args),
     Convert(convert::Args),
     Merge(merge::Args),
+    Status(status::Args),
     Ctl(ctl::Args),
     Install(install::Args),
 }
@@ -58,6 +60,7 @@ pub fn main(libraries: &Libraries) -> ExitCode {
     }
     let outcome = match command {
         Command::Trace(args) => trace::run(args, libraries),
+        Command::Status(args) => status::run(args),
         Command::Ctl(args) => ctl::run(args),
         Command::Summary(args) => summary::run(args),
         Command::Regions(args) => regions::run(args),

@@ -23,9 +23,14 @@ pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     path.with_file_name(name)
 }
 
-/// A path for a message: relative, if it is below the current folder.
+/// A path for a message.
 pub fn shown(path: &Path) -> std::path::Display<'_> {
-    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path).display()
+    relative(path).display()
+}
+
+/// The path from the current folder, if it lies below that.
+pub fn relative(path: &Path) -> &Path {
+    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
 }
 
 /// Like [`with_suffix`], and numbered if need be so that neither a trace nor journals have the name.

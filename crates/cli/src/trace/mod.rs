@@ -1,6 +1,7 @@
 //! `rtl trace`: runs a program under the tracer, and folds its journals when it ends.
 
 mod flags;
+mod present;
 mod preset;
 mod signals;
 
@@ -14,12 +15,11 @@ use anyhow::{Context, Result};
 use rtl_journal::{ControlFile, clock};
 use rtl_run::{RUN_VARIABLE, Run, shown};
 use rtl_settings::Settings;
-use rtl_store::Trace;
 
 use self::flags::Flags;
 pub use self::flags::join_optional_values;
 use self::signals::Signals;
-use crate::{Libraries, USAGE, convert, progress, say};
+use crate::{Libraries, USAGE, progress, say};
 
 /// Run a program and record it
 ///
@@ -70,15 +70,7 @@ pub fn run(args: Args, libraries: &Libraries) -> Result<ExitCode> {
     }
     let finished = progress::spinner("writing the trace", || run.finish(Some((pid, died_ns))));
     finished.notes.iter().chain(&finished.failures).for_each(say);
-    for written in &finished.traces {
-        // Of several traces, each gets a line; their summaries would drown one another.
-        let is_only = finished.traces.len() == 1;
-        if let Err(error) = present(&written.path, is_only, !args.no_export) {
-            say(format!("{error:#}"));
-        }
-        written.outcome.warnings.iter().filter(|_| !is_only).for_each(say);
-        say(written);
-    }
+    present::present(&finished.traces, !args.no_export);
     Ok(as_a_shell_would(status))
 }
 
@@ -90,20 +82,6 @@ fn prepare(run: &Run, settings: &Settings) -> Result<()> {
     // With this file there, `rtl ctl` works before the program's first event.
     let created = folder.and_then(|folder| ControlFile::create(&folder, &run.id, &run.leader).map(drop));
     created.inspect_err(|_| run.abandon()).with_context(|| format!("cannot write {}", shown(&run.output)))
-}
-
-fn present(path: &Path, print: bool, export: bool) -> Result<()> {
-    let trace = Trace::open(path)?;
-    let beside = |ending: &str| {
-        let mut name = path.file_stem().unwrap_or_default().to_owned();
-        name.push(ending);
-        path.with_file_name(name)
-    };
-    let _ = print;
-    if export {
-        convert::automatic_timeline(&trace, &beside(".json.gz"))?;
-    }
-    Ok(())
 }
 
 fn cannot_run(program: &OsString, error: &io::Error) -> ExitCode {

@@ -1,0 +1,46 @@
+//! `rtl status`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use rtl_journal::Liveness;
+use rtl_report::Status;
+use rtl_run::Survey;
+use rtl_store::Process;
+
+use crate::view::View;
+use crate::{progress, say};
+
+/// Show where a live, hung or dead run stands: open ranges and unfinished kernels
+#[derive(clap::Args)]
+pub struct Args {
+    /// Traces, whether or not they have been written yet
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+
+    #[command(flatten)]
+    view: View,
+}
+
+pub fn run(Args { files, view }: Args) -> Result<ExitCode> {
+    let mut alive = Vec::new();
+    for survey in files.iter().filter_map(|file| Survey::of(file).transpose()) {
+        let survey = survey?;
+        // A trace under this name would be an earlier run's.
+        let is_starting = survey.live_run().is_some_and(|run| survey.journals_of(&run).is_empty());
+        ensure!(
+            !is_starting,
+            "{} is being written, but no process has called roctx or started the GPU runtime yet",
+            survey.output.display()
+        );
+        alive.extend(
+            survey.journals.into_iter().filter(|it| it.liveness == Liveness::Alive).map(|it| it.name),
+        );
+    }
+    let trace = progress::spinner("reading", || rtl_load::load(&files, None))?;
+    trace.notes.iter().for_each(say);
+    // A live process's trace ends at the moment when its journal was read.
+    let now_ns = |process: &Process| alive.contains(&process.journal).then_some(process.end_ns);
+    view.print(&Status::of(&trace, &now_ns)?)
+}

@@ -1,0 +1,56 @@
+//! What `rtl trace` shows, and leaves beside the trace.
+
+use std::fs::Permissions;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rtl_report::{Report, Style, Summary};
+use rtl_run::{Written, relative};
+use rtl_store::Trace;
+
+use crate::view::measure;
+use crate::{convert, say};
+
+pub fn present(traces: &[Written], export: bool) {
+    // Of several traces each gets a line, since their summaries would drown one another.
+    let print = traces.len() == 1;
+    for written in traces {
+        written.outcome.warnings.iter().filter(|_| !print).for_each(say);
+        say(written);
+        if let Some(Err(error)) = (print || export).then(|| summarise(&written.path, print, export)) {
+            say(format!("{error:#}"));
+        }
+    }
+}
+
+fn summarise(path: &Path, print: bool, export: bool) -> Result<()> {
+    let trace = Trace::open(relative(path))?;
+    let summary = measure(&[&trace], |progress| Summary::of(&trace, Summary::DEFAULT_ROWS, progress))?;
+    if print {
+        let _ = write!(io::stderr(), "\n{}", summary.text(&Style::for_stderr()));
+    }
+    if export {
+        let text_file = beside(trace.path(), "_summary.txt");
+        replace(&text_file, &summary.text(&Style::plain()))
+            .with_context(|| format!("cannot write {}", text_file.display()))?;
+        convert::automatic_timeline(&trace, &beside(trace.path(), ".json.gz"))?;
+    }
+    Ok(())
+}
+
+fn beside(trace: &Path, ending: &str) -> PathBuf {
+    let mut name = trace.file_stem().unwrap_or_default().to_owned();
+    name.push(ending);
+    trace.with_file_name(name)
+}
+
+/// By renaming, so that a link of that name is replaced and not followed.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".rtl-").permissions(Permissions::from_mode(0o666));
+    let mut file = builder.tempfile_in(Path::new(".").join(path).with_file_name(""))?;
+    file.write_all(text.as_bytes())?;
+    file.persist(path).map(drop).map_err(|failure| failure.error)
+}
