@@ -6,6 +6,7 @@
 mod filter;
 mod import;
 mod merge;
+pub mod replay;
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};

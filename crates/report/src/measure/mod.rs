@@ -4,7 +4,6 @@
 
 mod busy;
 mod catalog;
-mod events;
 mod gpus;
 mod instance;
 mod names;
@@ -18,6 +17,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use foldhash::HashMap;
+use rtl_load::replay::{Marks, Replay};
 use rtl_store::{Id, Trace};
 
 pub use catalog::Catalog;
@@ -26,6 +26,8 @@ pub use names::bare;
 pub use outliers::Outlier;
 pub use tally::{Tally, Totals, add, span};
 pub use tree::{NodeId, Tree};
+
+const ROWS_PER_REPORT: u64 = 1 << 14;
 
 /// Is told how many more rows have been read.
 pub type Progress<'p> = &'p dyn Fn(u64);
@@ -62,7 +64,18 @@ pub struct Profile {
 impl Profile {
     pub fn of(trace: &Trace, wanted: Wanted, progress: Progress) -> Result<Self> {
         let mut sweep = sweep::Sweep::new(trace, wanted)?;
-        events::replay(trace, progress, |process, event| sweep.take(process, event))?;
+        let (mut events, mut read) = (Replay::new(trace, Marks::Skip)?, 0_u64);
+        while let Some(process) = events.next_process() {
+            sweep.begin_process(process)?;
+            while let Some(event) = events.next_of(process)? {
+                sweep.take(event)?;
+                read += 1;
+                if read.is_multiple_of(ROWS_PER_REPORT) {
+                    progress(ROWS_PER_REPORT);
+                }
+            }
+            sweep.end_process();
+        }
         sweep.finish()
     }
 }

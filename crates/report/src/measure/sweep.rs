@@ -5,10 +5,10 @@ use std::collections::BinaryHeap;
 
 use anyhow::Result;
 use foldhash::HashMap;
+use rtl_load::replay::Event;
 use rtl_store::{Call, Id, Kernel, MemoryCopy, Process, Queue, Range, Trace};
 
 use super::busy::Busy;
-use super::events::Event;
 use super::gpus::GpuMeter;
 use super::instance::Instance;
 use super::outliers::Outliers;
@@ -24,7 +24,7 @@ pub struct Sweep<'t> {
     profile: Profile,
     gpus: GpuMeter,
     outliers: Outliers,
-    process: Option<Process>,
+    process: Process,
     state: State,
 }
 
@@ -46,26 +46,26 @@ impl<'t> Sweep<'t> {
             trace.rows::<Queue>().map(|row| row.map(|it| (it.id, it.gpu_id))).collect::<Result<_>>()?;
         let (mut profile, gpus, outliers, state): (Profile, _, _, _) = Default::default();
         profile.tree.keep_numbers = wanted.keep_numbers;
-        Ok(Self { trace, wanted, gpu_of_queue, profile, gpus, outliers, process: None, state })
+        Ok(Self { trace, wanted, gpu_of_queue, profile, gpus, outliers, process: Process::default(), state })
     }
 
-    pub fn take(&mut self, process_id: Id, event: Event) -> Result<()> {
-        if self.process.as_ref().is_none_or(|process| process.id != process_id) {
-            self.end_process();
-            self.process =
-                Some(Process { id: process_id, ..self.trace.get(process_id)?.unwrap_or_default() });
-        }
+    pub fn begin_process(&mut self, id: Id) -> Result<()> {
+        self.process = Process { id, ..self.trace.get(id)?.unwrap_or_default() };
+        Ok(())
+    }
+
+    pub fn take(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Range(range) => self.open(range)?,
             Event::Kernel(kernel) => self.kernel(kernel)?,
             Event::Copy(copy) => self.copy(copy),
             Event::Call(call) => self.call(call),
+            Event::Mark(_) => {}
         }
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Profile> {
-        self.end_process();
+    pub fn finish(self) -> Result<Profile> {
         Ok(Profile { gpus: self.gpus.finish(self.trace)?, outliers: self.outliers.finish(), ..self.profile })
     }
 
@@ -75,7 +75,7 @@ impl<'t> Sweep<'t> {
         let State { open, endings, busy, occurrences, .. } = &mut self.state;
         let parent = range.parent_id.filter(|&id| id < range.id).and_then(|id| open.get(&id));
         range.parent_id = parent.map(|parent| parent.range.id);
-        let end_ns = range.end_ns.or(self.process.as_ref().map(|it| it.end_ns)).unwrap_or(range.start_ns);
+        let end_ns = range.end_ns.unwrap_or(self.process.end_ns);
         let (around, latest_end) = parent.map_or((Tree::ROOT, i64::MAX), |it| (it.node, it.end_ns));
         let node = self.profile.tree.place(self.trace, around, range.name_id)?;
         let mut instance = Instance {
@@ -168,7 +168,7 @@ impl<'t> Sweep<'t> {
     fn close_next(&mut self) {
         let State { open, endings, busy, outside_since, .. } = &mut self.state;
         let Some(mut instance) = endings.pop().and_then(|(_, id)| open.remove(&id)) else { return };
-        let Some(process) = &self.process else { return };
+        let process = &self.process;
         let busy_ns = busy.until(instance.end_ns);
         instance.close((process.recorded > 0 || busy.last_end().is_some()).then_some(busy_ns));
         if let Some(parent) = instance.range.parent_id.and_then(|id| open.get_mut(&id)) {
@@ -198,7 +198,7 @@ impl<'t> Sweep<'t> {
         }
     }
 
-    fn end_process(&mut self) {
+    pub fn end_process(&mut self) {
         while !self.state.endings.is_empty() {
             self.close_next();
         }

@@ -1,0 +1,126 @@
+//! The event tables as one stream: process by process, in the order in which the host acted.
+
+pub(crate) mod nesting;
+mod pages;
+mod records;
+
+use anyhow::{Context, Result};
+use foldhash::HashMap;
+use rtl_store::{Call, Id, Kernel, Mark, MemoryCopy, Range, Thread, Trace};
+
+use pages::Leaves;
+use records::Record;
+
+pub enum Event {
+    Range(Range),
+    Mark(Mark),
+    Call(Call),
+    Kernel(Kernel),
+    Copy(MemoryCopy),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Marks {
+    Include,
+    Skip,
+}
+
+pub struct Replay<'t> {
+    processes: HashMap<Id, Id>,
+    ranges: Cursor<'t, Range>,
+    marks: Cursor<'t, Mark>,
+    calls: Cursor<'t, Call>,
+    kernels: Cursor<'t, Kernel>,
+    copies: Cursor<'t, MemoryCopy>,
+}
+
+impl<'t> Replay<'t> {
+    pub fn new(trace: &'t Trace, marks: Marks) -> Result<Self> {
+        let processes = trace.rows::<Thread>().map(|row| row.map(|it| (it.id, it.process_id)));
+        let processes = processes.collect::<Result<_>>()?;
+        let mut replay = Self {
+            ranges: Cursor::new(trace, &processes)?,
+            marks: Cursor::new(trace, &processes)?,
+            calls: Cursor::new(trace, &processes)?,
+            kernels: Cursor::new(trace, &processes)?,
+            copies: Cursor::new(trace, &processes)?,
+            processes,
+        };
+        replay.marks.due.take_if(|_| marks == Marks::Skip);
+        Ok(replay)
+    }
+
+    /// The id of the process whose events come next; 0 for a thread that has none.
+    pub fn next_process(&self) -> Option<Id> {
+        self.heads().into_iter().flatten().min().map(|(process, _)| process)
+    }
+
+    /// The next event, if it is of `process`. At equal times a range comes before its contents.
+    #[inline]
+    pub fn next_of(&mut self, process: Id) -> Result<Option<Event>> {
+        let heads = self.heads().into_iter().enumerate();
+        let due =
+            heads.filter_map(|(table, due)| due.filter(|due| due.0 == process).map(|due| (due.1, table)));
+        let Some((_, table)) = due.min() else { return Ok(None) };
+        let processes = &self.processes;
+        Ok(Some(match table {
+            0 => Event::Range(self.ranges.advance(processes)?),
+            1 => Event::Mark(self.marks.advance(processes)?),
+            2 => Event::Call(self.calls.advance(processes)?),
+            3 => Event::Kernel(self.kernels.advance(processes)?),
+            _ => Event::Copy(self.copies.advance(processes)?),
+        }))
+    }
+
+    #[inline]
+    fn heads(&self) -> [Option<(Id, i64)>; 5] {
+        [self.ranges.due, self.marks.due, self.calls.due, self.kernels.due, self.copies.due]
+    }
+}
+
+struct Cursor<'t, T> {
+    trace: &'t Trace,
+    leaves: Leaves,
+    /// The rest of the current page, last row first.
+    rows: Vec<T>,
+    /// The process and time of the next row; None at the end of the table.
+    due: Option<(Id, i64)>,
+}
+
+impl<'t, T: Record> Cursor<'t, T> {
+    fn new(trace: &'t Trace, processes: &HashMap<Id, Id>) -> Result<Self> {
+        let leaves = Leaves::of::<T>(trace).with_context(|| trace.damaged())?;
+        let mut cursor = Self { trace, leaves, rows: Vec::new(), due: None };
+        cursor.look_ahead(processes)?;
+        Ok(cursor)
+    }
+
+    fn advance(&mut self, processes: &HashMap<Id, Id>) -> Result<T> {
+        let row = self.rows.pop().context("no row is due")?;
+        self.look_ahead(processes)?;
+        Ok(row)
+    }
+
+    fn look_ahead(&mut self, processes: &HashMap<Id, Id>) -> Result<()> {
+        while self.rows.is_empty()
+            && self.leaves.read(&mut self.rows).with_context(|| self.trace.damaged())?
+        {
+            self.rows.reverse();
+        }
+        let place = self.rows.last().map(T::thread_and_time);
+        self.due = place.map(|(thread, time)| (processes.get(&thread).copied().unwrap_or(0), time));
+        Ok(())
+    }
+}
+
+impl Event {
+    pub fn thread_and_time(&self) -> (Id, i64) {
+        match self {
+            Self::Range(range) => range.thread_and_time(),
+            Self::Mark(mark) => mark.thread_and_time(),
+            Self::Call(call) => call.thread_and_time(),
+            Self::Kernel(kernel) => kernel.thread_and_time(),
+            Self::Copy(copy) => copy.thread_and_time(),
+        }
+    }
+}
