@@ -58,13 +58,13 @@ fn a_step_has_its_tracks_arrows_and_gpu_ranges() {
         ["rank 3 GPU 0 (trainer) ranges", 0, "step", 1301, 689],
         ["rank 3 GPU 0 (trainer) ranges", 1, "decode", 1301, 402],
         ["rank 3 loader", 0, "launch", 1850, 0],
-        ["rank 3 main thread", 0, "step", 1000, 900],
-        ["rank 3 main thread", 1, "decode", 1010, 490],
-        ["rank 3 main thread", 2, "token", 1020, 0],
-        ["rank 3 main thread", 2, "hipLaunchKernel", 1030, 30],
-        ["rank 3 main thread", 3, "launch", 1040, 0],
-        ["rank 3 main thread", 1, "hipMemcpy", 1600, 290],
-        ["rank 3 main thread", 2, "launch", 1610, 0],
+        ["rank 3 thread", 0, "step", 1000, 900],
+        ["rank 3 thread", 1, "decode", 1010, 490],
+        ["rank 3 thread", 2, "token", 1020, 0],
+        ["rank 3 thread", 2, "hipLaunchKernel", 1030, 30],
+        ["rank 3 thread", 3, "launch", 1040, 0],
+        ["rank 3 thread", 1, "hipMemcpy", 1600, 290],
+        ["rank 3 thread", 2, "launch", 1610, 0],
     ]);
     assert_eq!(slices, wanted);
     assert_eq!(arrows, json!([[1040, "gemm"], [1610, "DeviceToHost"], [1850, "norm"]]));
@@ -78,7 +78,7 @@ fn a_step_has_its_tracks_arrows_and_gpu_ranges() {
         ["step", "kernels", "2"],
     ]);
     assert_eq!(arguments, wanted);
-    assert_eq!(owners, json!([["rank 3: train --fast"]]));
+    assert_eq!(owners, json!([["rank 3: train"]]));
 }
 
 #[test]
@@ -104,13 +104,13 @@ fn overlaps_get_lanes_and_what_never_ended_is_flagged() {
           FROM shown WHERE category != 'launch' ORDER BY ts"],
     );
     let wanted = json!([
-        ["main thread", "request 1", 100, 300, null],
+        ["thread", "request 1", 100, 300, null],
         ["queue 0", "ran first", 110, 120, null],
         ["queue 0", "launched first", 150, 160, null],
         ["queue 0 lane 2", "overlapping", 155, 170, null],
         ["queue 0", "empty", 180, 180, null],
-        ["main thread lane 2", "request 2", 200, 400, null],
-        ["main thread", "open", 500, 1_000_000_000, "unclosed"],
+        ["thread lane 2", "request 2", 200, 400, null],
+        ["thread", "open", 500, 1_000_000_000, "unclosed"],
         ["queue 0 unfinished", "hung", 600, 1_000_000_000, "unfinished"],
         ["queue 0 unfinished", "behind it", 700, 700, "unfinished"],
     ]);
@@ -135,10 +135,10 @@ fn deep_and_crowded_hosts_with_equal_pids_lose_nothing() {
     scratch.rtl(["merge", "a", "b", "-o", "trace.db"]).ok();
     let [counts] = shown(&scratch, ["SELECT owner, name, count(*), sum(dur) FROM shown GROUP BY 1, 2"]);
     let wanted = json!([
-        ["rank 0: train --fast on a", "nested", 600, 840_600],
-        ["rank 0: train --fast on a", "staggered", 150, 150_000],
-        ["rank 1: train --fast on b (pid 700)", "nested", 600, 840_600],
-        ["rank 1: train --fast on b (pid 700)", "staggered", 150, 150_000],
+        ["rank 0: train on a", "nested", 600, 840_600],
+        ["rank 0: train on a", "staggered", 150, 150_000],
+        ["rank 1: train on b (pid 700)", "nested", 600, 840_600],
+        ["rank 1: train on b (pid 700)", "staggered", 150, 150_000],
     ]);
     assert_eq!(counts, wanted);
 }

@@ -22,6 +22,7 @@ use anyhow::{Context, Result};
 use rtl_store::{Call, Kernel, Mark, MemoryCopy, Range, Trace};
 
 pub use format::Format;
+pub use stream::{STDOUT, is_gzipped};
 
 use source::Source;
 use staging::Staging;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use foldhash::HashMap;
-use rtl_store::{Call, Gpu, Id, Process, Queue, Shape, Stream, Symbol, Table, Thread, Trace};
+use rtl_store::{Gpu, Id, Process, Queue, Shape, Stream, Symbol, Table, Thread, Trace};
 use rusqlite::Row;
 
 const EVENTS_PER_REPORT: u64 = 4096;
@@ -77,7 +77,7 @@ impl<'a> Source<'a> {
         self.found(self.queues.get(&id), id)
     }
 
-    pub fn row<T: Table>(&self, id: Id) -> Result<T> {
+    fn row<T: Table>(&self, id: Id) -> Result<T> {
         self.trace.get(id)?.with_context(|| self.missing::<T>(id))
     }
 
@@ -98,7 +98,9 @@ impl<'a> Source<'a> {
     /// The stream of the call that made a kernel or a copy.
     pub fn stream_of(&self, call_id: Option<Id>) -> Result<Option<&Stream>> {
         let Some(call_id) = call_id else { return Ok(None) };
-        let stream_id = self.trace.get::<Call>(call_id)?.and_then(|call| call.stream_id);
+        let query = self.trace.connection().prepare_cached("SELECT stream_id FROM rtl_call WHERE id = ?");
+        let found = query.and_then(|mut query| query.query_row([call_id], |row| row.get(0)));
+        let stream_id: Option<Id> = found.with_context(|| self.trace.damaged())?;
         Ok(stream_id.and_then(|id| self.streams.get(&id)))
     }
 

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::{mem, thread};
@@ -11,6 +12,9 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use crate::staging::Staging;
+
+/// The output that stands for this process's own stdout.
+pub const STDOUT: &str = "/dev/stdout";
 
 const BLOCK_BYTES: usize = 256 << 10;
 const BLOCKS_IN_FLIGHT: usize = 8;
@@ -32,15 +36,25 @@ impl Stream {
     }
 }
 
+pub fn is_gzipped(output: &Path) -> bool {
+    output.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"))
+}
+
 /// Lets `fill` write `output`, which is gzipped if its name says so. It may be a pipe or a device.
 pub fn write(
     staging: &mut Staging,
     output: &Path,
     fill: impl FnOnce(&mut Stream) -> Result<()>,
 ) -> Result<()> {
-    let is_special = fs::metadata(output).is_ok_and(|found| !found.is_file() && !found.is_dir());
-    let file = if is_special { File::options().write(true).open(output)? } else { staging.file(output)?.0 };
-    let gzipped = output.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"));
+    let file = if output == Path::new(STDOUT) {
+        // Opening the name anew would lose the offset of `>>`, and fail on a socket.
+        io::stdout().as_fd().try_clone_to_owned()?.into()
+    } else if fs::metadata(output).is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+        File::options().write(true).open(output)?
+    } else {
+        staging.file(output)?.0
+    };
+    let gzipped = is_gzipped(output);
     let (full_blocks, blocks) = mpsc::sync_channel(BLOCKS_IN_FLIGHT);
     let writer = thread::Builder::new().spawn(move || write_blocks(&blocks, file, gzipped))?;
 

@@ -59,7 +59,8 @@ UNION ALL
 SELECT s.id, nid, pid, coalesce(name, printf('Stream 0x%x', handle))
 FROM rtl_stream s LEFT JOIN process ON process.id = process_id;
 
-INSERT INTO rocpd_info_code_object$SUFFIX (id, nid, pid, uri) SELECT 1, nid, pid, '' FROM anyone;
+INSERT INTO rocpd_info_code_object$SUFFIX (id, nid, pid, agent_id, uri)
+SELECT 1, nid, pid, host_agent, '' FROM export, anyone;
 
 INSERT INTO rocpd_info_kernel_symbol$SUFFIX (id, nid, pid, code_object_id, kernel_name, display_name, extdata)
 SELECT y.id, nid, pid, 1, mangled.text, name.text,

@@ -29,8 +29,10 @@ SELECT k.id, k.guid, t.tid, 'KERNEL_DISPATCH' AS category, region.string AS regi
        k.stream_id, k.queue_id, queue.name AS queue, stream.name AS stream, k.start, k."end",
        k."end" - k.start AS duration, k.grid_size_x AS grid_x, k.grid_size_y AS grid_y, k.grid_size_z AS grid_z,
        k.workgroup_size_x AS workgroup_x, k.workgroup_size_y AS workgroup_y, k.workgroup_size_z AS workgroup_z,
-       k.group_segment_size AS lds_size, k.private_segment_size AS scratch_size, e.stack_id, e.parent_stack_id,
-       e.correlation_id AS corr_id
+       k.group_segment_size AS lds_size, k.private_segment_size AS scratch_size,
+       symbol.arch_vgpr_count AS vgpr_count, symbol.accum_vgpr_count, symbol.sgpr_count,
+       symbol.group_segment_size AS static_lds_size, symbol.private_segment_size AS static_scratch_size,
+       e.stack_id, e.parent_stack_id, e.correlation_id AS corr_id
 FROM rocpd_kernel_dispatch k
 JOIN rocpd_event e ON e.id = k.event_id
 JOIN rocpd_string region ON region.id = k.region_name_id
@@ -44,9 +46,12 @@ JOIN rocpd_info_thread t ON t.id = k.tid;
 CREATE VIEW memory_copies AS
 SELECT m.id, m.guid, 'MEMORY_COPY' AS category, m.nid, p.pid, t.tid, m.start, m."end",
        m."end" - m.start AS duration, name.string AS name, region.string AS region_name, m.stream_id,
-       stream.name AS stream_name, m.size, dst.name AS dst_device, dst.type AS dst_agent_type, m.dst_address,
-       src.name AS src_device, src.type AS src_agent_type, m.src_address, e.stack_id, e.parent_stack_id,
-       e.correlation_id AS corr_id
+       m.queue_id, stream.name AS stream_name, NULL AS queue_name, m.size,
+       dst.name AS dst_device, dst.absolute_index AS dst_agent_abs_index, dst.logical_index AS dst_agent_log_index,
+       dst.type_index AS dst_agent_type_index, dst.type AS dst_agent_type, m.dst_address,
+       src.name AS src_device, src.absolute_index AS src_agent_abs_index, src.logical_index AS src_agent_log_index,
+       src.type_index AS src_agent_type_index, src.type AS src_agent_type, m.src_address,
+       e.stack_id, e.parent_stack_id, e.correlation_id AS corr_id
 FROM rocpd_memory_copy m
 JOIN rocpd_event e ON e.id = m.event_id
 JOIN rocpd_string name ON name.id = m.name_id

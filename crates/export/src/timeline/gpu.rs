@@ -15,7 +15,7 @@ use crate::source::{Source, end_or_exit};
 const SORTING_WINDOW: usize = 256;
 
 pub fn draw(source: &Source, tracks: &mut Tracks) -> Result<()> {
-    let mut ranges = GpuRanges::new(source)?;
+    let mut ranges = GpuRanges::new(source);
     let mut painter = Painter { source, tracks, arrows: 0 };
     let kernels = source.events::<Kernel>().map(|kernel| {
         let kernel = kernel?;

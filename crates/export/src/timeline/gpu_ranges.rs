@@ -1,96 +1,128 @@
 //! Draws each range on each GPU, from the first to the last kernel of it and of the ranges inside it.
 //!
-//! A range's span is known last but must be drawn first, so the spans wait in a temporary database.
+//! A range's span is known last but must be drawn before those inside it. So the spans are gathered
+//! in batches, which wait in a temporary file. Only the few ranges that are open at the end of a batch
+//! can grow later, and they stay in memory.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::io::{BufReader, Read, Seek, Write};
 
 use anyhow::{Context, Result};
-use rtl_store::{Id, Kernel, Range};
-use rusqlite::{Connection, params};
+use rtl_store::{Id, Kernel};
+use tempfile::SpooledTempFile;
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use super::tracks::{GpuPart, Place, Tracks};
 use super::{Slice, Value};
 use crate::source::Source;
 
-const SPANS_IN_MEMORY: usize = 1 << 16;
+const BATCH_SPANS: usize = 1 << 16;
+const SPOOL_BYTES: usize = 8 << 20;
 const NO_SCRATCH: &str = "cannot use the temporary folder; set TMPDIR";
+
+/// By range and GPU.
+type Spans = BTreeMap<(Id, Id), Span>;
 
 pub struct GpuRanges<'a> {
     source: &'a Source<'a>,
-    /// By range and GPU.
-    recent: BTreeMap<(Id, Id), Span>,
-    scratch: Connection,
+    batch: Spans,
+    /// The whole spans of the ranges that outlasted their first batch.
+    outlasting: Spans,
+    records: SpooledTempFile,
+    record_count: usize,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
 struct Span {
     start_ns: i64,
     end_ns: i64,
     kernels: i64,
 }
 
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Record {
+    range_id: Id,
+    gpu_id: Id,
+    process_id: Id,
+    name_id: Id,
+    span: Span,
+}
+
 impl<'a> GpuRanges<'a> {
-    pub fn new(source: &'a Source<'a>) -> Result<Self> {
-        // Without a name, the database gets a file only when it outgrows its cache.
-        let scratch = Connection::open("")?;
-        scratch.execute_batch(
-            "PRAGMA journal_mode = OFF; BEGIN;
-             CREATE TABLE span (range_id, gpu_id, thread_id, name_id, start_ns, end_ns, kernels,
-                                PRIMARY KEY (range_id, gpu_id)) WITHOUT ROWID",
-        )?;
-        Ok(Self { source, recent: BTreeMap::new(), scratch })
+    pub fn new(source: &'a Source<'a>) -> Self {
+        let records = SpooledTempFile::new(SPOOL_BYTES);
+        Self { source, batch: Spans::new(), outlasting: Spans::new(), records, record_count: 0 }
     }
 
+    /// Kernels come in order of launch.
     pub fn add(&mut self, kernel: &Kernel, gpu_id: Id) -> Result<()> {
-        if let (Some(range_id), Some(start_ns), Some(end_ns)) =
-            (kernel.range_id, kernel.start_ns, kernel.end_ns)
+        if let (Some(range_id), Some((start_ns, end_ns))) =
+            (kernel.range_id, kernel.start_ns.zip(kernel.end_ns))
         {
-            widen(
-                &mut self.recent,
-                (range_id, gpu_id),
-                Span { start_ns, end_ns: end_ns.max(start_ns), kernels: 1 },
-            );
+            let span = Span { start_ns, end_ns: end_ns.max(start_ns), kernels: 1 };
+            widen(&mut self.batch, (range_id, gpu_id), span);
         }
-        if self.recent.len() < SPANS_IN_MEMORY { Ok(()) } else { self.set_aside() }
+        if self.batch.len() < BATCH_SPANS {
+            return Ok(());
+        }
+        let launcher_id = self.source.thread(kernel.thread_id)?.1.id;
+        self.end_batch(|process_id, end_ns| {
+            process_id == launcher_id && end_ns.is_none_or(|end_ns| end_ns >= kernel.launch_ns)
+        })
     }
 
     /// Goes from the highest id down, which adds every child to its parent before the parent's turn.
-    fn set_aside(&mut self) -> Result<()> {
-        let mut insert = self.scratch.prepare_cached(
-            "INSERT INTO span VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-             SET start_ns = min(start_ns, excluded.start_ns), end_ns = max(end_ns, excluded.end_ns),
-                 kernels = kernels + excluded.kernels",
-        )?;
-        while let Some(((range_id, gpu_id), span)) = self.recent.pop_last() {
-            let Range { thread_id, name_id, parent_id, .. } = self.source.row(range_id)?;
-            let row = params![range_id, gpu_id, thread_id, name_id, span.start_ns, span.end_ns, span.kernels];
-            insert.execute(row).context(NO_SCRATCH)?;
+    fn end_batch(&mut self, is_open: impl Fn(Id, Option<i64>) -> bool) -> Result<()> {
+        let trace = self.source.trace;
+        let sql = "SELECT thread_id, name_id, parent_id, end_ns FROM rtl_range WHERE id = ?";
+        let mut range = trace.connection().prepare(sql).with_context(|| trace.damaged())?;
+        let mut records = Vec::new();
+        while let Some((key @ (range_id, gpu_id), span)) = self.batch.pop_last() {
+            let (thread_id, name_id, parent_id, end_ns): (Id, Id, Option<Id>, _) =
+                range.query_row([range_id], |row| row.try_into()).with_context(|| trace.damaged())?;
             if let Some(parent_id) = parent_id.filter(|&parent_id| parent_id < range_id) {
-                widen(&mut self.recent, (parent_id, gpu_id), span);
+                widen(&mut self.batch, (parent_id, gpu_id), span);
+            }
+            let process_id = self.source.thread(thread_id)?.1.id;
+            let is_recorded = self.outlasting.contains_key(&key);
+            if is_recorded || is_open(process_id, end_ns) {
+                widen(&mut self.outlasting, key, span);
+            }
+            if !is_recorded {
+                records.push(Record { range_id, gpu_id, process_id, name_id, span });
             }
         }
-        Ok(())
+        records.sort_unstable_by_key(|it| (it.span.start_ns, Reverse(it.span.end_ns), it.range_id));
+        self.record_count += records.len();
+        self.records.write_all(records.as_bytes()).context(NO_SCRATCH)
     }
 
     pub fn draw(mut self, tracks: &mut Tracks) -> Result<()> {
-        self.set_aside()?;
-        let mut query = self.scratch.prepare(
-            "SELECT gpu_id, thread_id, name_id, start_ns, end_ns, kernels FROM span
-             ORDER BY start_ns, end_ns DESC, range_id",
-        )?;
-        for row in query.query_map([], |row| row.try_into())? {
-            let (gpu_id, thread_id, name_id, start_ns, end_ns, kernels) = row.context(NO_SCRATCH)?;
-            let process_id = self.source.thread(thread_id)?.1.id;
-            let name = &self.source.text(name_id)?;
-            let args = &[("kernels", Some(Value::Number(kernels)))];
-            let slice = Slice { category: "gpu_range", name, start_ns, end_ns, arrow: None, args };
-            tracks.draw(Place::Gpu { process_id, gpu_id, part: GpuPart::Ranges }, &slice)?;
+        self.end_batch(|_, _| false)?;
+        self.records.rewind().context(NO_SCRATCH)?;
+        let (mut records, mut record) = (BufReader::new(self.records), Record::new_zeroed());
+        for _ in 0..self.record_count {
+            records.read_exact(record.as_mut_bytes()).context(NO_SCRATCH)?;
+            let Record { range_id, gpu_id, process_id, name_id, span } = record;
+            let span = self.outlasting.get(&(range_id, gpu_id)).unwrap_or(&span);
+            let slice = Slice {
+                category: "gpu_range",
+                name: &self.source.text(name_id)?,
+                start_ns: span.start_ns,
+                end_ns: Some(span.end_ns),
+                arrow: None,
+                args: &[("kernels", Some(Value::Number(span.kernels)))],
+            };
+            tracks.draw(Place::Gpu { process_id, gpu_id: Some(gpu_id), part: GpuPart::Ranges }, &slice)?;
         }
         Ok(())
     }
 }
 
-fn widen(spans: &mut BTreeMap<(Id, Id), Span>, key: (Id, Id), more: Span) {
+fn widen(spans: &mut Spans, key: (Id, Id), more: Span) {
     let span = spans.entry(key).or_insert(Span { kernels: 0, ..more });
     span.start_ns = span.start_ns.min(more.start_ns);
     span.end_ns = span.end_ns.max(more.end_ns);

@@ -15,7 +15,7 @@ const FIRST_MADE_UP: u32 = 5_000_000;
 const LANES_PER_BLOCK: u32 = 100;
 const COMMAND_CHARS: usize = 60;
 
-/// The order is the order on the screen, within a process.
+/// In the order on the screen, which for protobuf tracks is that of the alphabet.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Place {
     Thread(Id),
@@ -24,9 +24,9 @@ pub enum Place {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum GpuPart {
-    Ranges,
-    Queue { id: Id, unfinished: bool },
     Copies { unfinished: bool },
+    Queue { id: Id, unfinished: bool },
+    Ranges,
 }
 
 pub struct Tracks<'a> {
@@ -118,9 +118,7 @@ impl<'a> Tracks<'a> {
         let (gpu_id, part) = match place {
             Place::Gpu { gpu_id, part, .. } => (gpu_id, part),
             Place::Thread(id) => {
-                let (thread, process) = self.source.thread(id)?;
-                let unnamed = if thread.tid == process.pid { "main thread" } else { "thread" };
-                return Ok(thread.name.as_deref().unwrap_or(unnamed).to_owned());
+                return Ok(self.source.thread(id)?.0.name.as_deref().unwrap_or("thread").to_owned());
             }
         };
         let mut name = gpu_id.map_or("Host".to_owned(), |id| format!("GPU {id}"));
@@ -184,14 +182,13 @@ fn stream_names<'a>(source: &'a Source) -> Result<BTreeMap<Id, BTreeSet<&'a str>
     Ok(names)
 }
 
+/// The command up to its first option, without folders: `python3 train.py`.
 fn process_name(process: &Process, with_host: bool, with_pid: bool) -> String {
-    let program = process.command.split(' ').next().unwrap_or_default();
-    let command = &process.command[program.rfind('/').map_or(0, |slash| slash + 1)..];
+    let words = process.command.split_whitespace().take_while(|word| !word.starts_with('-'));
+    let command = Vec::from_iter(words.filter_map(|word| word.rsplit('/').next())).join(" ");
     let mut name: String = command.chars().take(COMMAND_CHARS).collect();
     if name.is_empty() {
         name += "process";
-    } else if name.len() < command.len() {
-        name += "...";
     }
     if let Some(rank) = process.rank {
         name = format!("rank {rank}: {name}");
