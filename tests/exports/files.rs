@@ -79,6 +79,24 @@ fn an_input_is_never_the_output() {
 }
 
 #[test]
+fn a_forgotten_output_name_does_not_cost_the_first_rank() {
+    let scratch = with_trace();
+    for name in ["trace.rank0.db", "trace.rank1.db"] {
+        fs::copy(scratch.join("trace.db"), scratch.join(name)).unwrap();
+    }
+    assert_refused(&scratch, "merge -o trace.rank0.db trace.rank1.db", "named like the inputs");
+    assert_refused(&scratch, "convert -o trace.rank0.db trace.rank1.db", "did not write");
+}
+
+#[test]
+fn stdout_is_appended_to_where_the_shell_says_so() {
+    let scratch = with_trace();
+    let convert = scratch.rtl(["convert", "trace.db", "-o", "-"]);
+    convert.under(["sh", "-c", r#"echo mine > log; "$@" >> log"#, "sh"]).ok();
+    assert!(fs::read_to_string(scratch.join("log")).unwrap().starts_with("mine\n{"));
+}
+
+#[test]
 fn an_export_replaces_an_export_but_no_other_database() {
     let scratch = with_trace();
     for format in FORMATS {
@@ -161,7 +179,7 @@ fn the_library_holds_none_of_the_exporters() {
         |path, text: &str| fs::read(path).unwrap().windows(text.len()).any(|it| it == text.as_bytes());
     // What Parquet's writer signs its files with, and a key of the JSON timeline.
     for text in ["parquet-rs version", "displayTimeUnit"] {
-        assert!(!holds(library().to_path_buf(), text));
+        assert!(!holds(library(), text));
     }
     let scratch = with_trace();
     convert(&scratch, "parquet");

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rtl_testkit::{Scratch, Trace};
+use rtl_testkit::{Program, Scratch, Trace};
 
 use crate::readers::{self, Event};
 use crate::{FORMATS, convert, sample, start_trace};
@@ -53,8 +53,8 @@ fn expected(trace: &Trace, format: &str) -> Vec<Event> {
     events
 }
 
-/// Exports `trace.db`, which has no unfinished work, to every format and reads each back.
-pub fn assert_all_formats_agree(scratch: &Scratch) {
+/// Exports `trace.db`, whose kernels and copies all finished, to every format and reads each back.
+fn assert_all_formats_agree(scratch: &Scratch) {
     for format in FORMATS {
         convert(scratch, format);
         let mut wanted = expected(&scratch.trace(), format);
@@ -101,10 +101,14 @@ fn two_hosts_with_awkward_names_read_back_from_every_format() {
 }
 
 #[test]
-#[ignore = "needs make venv and Node.js"]
-fn a_trace_without_events_reads_back_from_every_format() {
+#[ignore = "needs ROCm, make venv and Node.js"]
+fn a_real_run_reads_back_from_every_format() {
     let scratch = Scratch::new();
-    start_trace(&scratch).finish();
+    let program = Program::new("examples/api_tour.hip").linked().hsa().build();
+    scratch.run(program).traced(&["--sys-trace", "--no-export"]).ok();
+    for view in ["kernels", "ranges", "marks", "calls"] {
+        assert!(scratch.trace().count(view) > 0, "{view}");
+    }
     assert_all_formats_agree(&scratch);
 }
 
@@ -203,4 +207,16 @@ fn formats_that_need_an_end_time_say_what_they_left_out() {
     let told =
         FORMATS.into_iter().filter(|format| convert(&scratch, format).contains("left out 2 unfinished"));
     assert_eq!(Vec::from_iter(told), ["csv", "rocprofv3", "rpd", "rocpd"]);
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs make venv and Node.js"]
+    fn a_trace_without_events_reads_back_from_every_format() {
+        let scratch = Scratch::new();
+        start_trace(&scratch).finish();
+        assert_all_formats_agree(&scratch);
+    }
 }

@@ -1,12 +1,13 @@
 //! `rtl convert`, and the timeline that `rtl trace` leaves.
 
 use std::fs;
+use std::io::{self, IsTerminal};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use rtl_export::Format;
+use rtl_export::{Format, STDOUT, is_gzipped};
 use rtl_store::Trace;
 
 use crate::input::Input;
@@ -42,17 +43,20 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let named = args.output.as_deref().and_then(Format::of_output);
     let format = args.format.or(named).unwrap_or(Format::Perfetto);
-    let to_stdout = args.output.as_deref() == Some(Path::new("-"));
     let output = match args.output {
-        Some(_) if to_stdout => PathBuf::from("/dev/stdout"),
+        Some(output) if output == Path::new("-") => PathBuf::from(STDOUT),
         Some(output) => output,
         None => default_output(&args.input.files, format),
     };
     refuse_input(&output, &args.input.files)?;
-    let gzipped = output.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"));
+    let to_stdout = output == Path::new(STDOUT);
     ensure!(
-        format.is_stream() || !(gzipped || to_stdout),
+        format.is_stream() || !(is_gzipped(&output) || to_stdout),
         "{format} cannot be gzipped or written to stdout; give -o a plain name"
+    );
+    ensure!(
+        !(to_stdout && format == Format::Pftrace && io::stdout().is_terminal()),
+        "pftrace is binary, and stdout is a terminal; redirect it, or give -o a name"
     );
 
     let trace = args.input.load()?;

@@ -1,7 +1,7 @@
 //! `rtl merge`.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
@@ -29,6 +29,11 @@ pub fn run(Args { input, output }: Args) -> Result<ExitCode> {
         fs::metadata(&output).map_or(true, |found| found.is_file()),
         "cannot write {name}: it is a folder, a pipe or a device; give -o the name of a file"
     );
+    ensure!(
+        !is_of_a_series(&output, &input.files),
+        "{name} exists and is named like the inputs, as if -o had taken the first of them; \
+         choose another name, or remove it"
+    );
     // A link stays a link, and its target is replaced.
     let target = if output.is_symlink() { fs::canonicalize(&output).ok() } else { None };
     let merge = || {
@@ -45,4 +50,10 @@ pub fn run(Args { input, output }: Args) -> Result<ExitCode> {
     let (es, s) = (if processes == 1 { "" } else { "es" }, if events == 1 { "" } else { "s" });
     say(format!("wrote {name}: {processes} process{es}, {events} event{s}"));
     Ok(ExitCode::SUCCESS)
+}
+
+/// True for `rtl merge -o trace.rank*.db`, which would destroy rank 0.
+fn is_of_a_series(output: &Path, inputs: &[PathBuf]) -> bool {
+    let pattern = |path: &Path| path.to_string_lossy().replace(|letter: char| letter.is_ascii_digit(), "");
+    output.exists() && inputs.iter().any(|input| pattern(input) == pattern(output))
 }

@@ -21,7 +21,11 @@ def read_pftrace(path: Path) -> Events:
         categories.update((entry.iid, entry.name) for entry in packet.interned_data.event_categories)
         event = packet.track_event
         if event.type in {TrackEvent.TYPE_SLICE_BEGIN, TrackEvent.TYPE_INSTANT}:
-            begun[event.track_uuid] = (categories[event.category_iids[0]], names[event.name_iid], packet.timestamp)
+            begun[event.track_uuid] = (
+                categories[event.category_iids[0]],
+                names[event.name_iid],
+                packet.timestamp,
+            )
         if event.type in {TrackEvent.TYPE_SLICE_END, TrackEvent.TYPE_INSTANT}:
             category, name, start = begun.pop(event.track_uuid)
             if category not in {"launch", "gpu_range"}:
@@ -36,7 +40,12 @@ def read_csv(folder: Path) -> Events:
         with path.open(newline="", encoding="utf-8") as file:
             for row in csv.DictReader(file, strict=True):
                 name = next(row[key] for key in ("Kernel_Name", "Function", "Direction") if key in row)
-                yield kinds.get(path.stem, "call"), name, int(row["Start_Timestamp"]), int(row["End_Timestamp"])
+                yield (
+                    kinds.get(path.stem, "call"),
+                    name,
+                    int(row["Start_Timestamp"]),
+                    int(row["End_Timestamp"]),
+                )
 
 
 def read_rocprofv3(path: Path) -> Events:
