@@ -1,0 +1,63 @@
+//! The query in docs/clusters.md, on ranks that were converted apart.
+
+use std::fs;
+
+use rtl_store::Process;
+use rtl_testkit::{Run, Scratch, python, root};
+use serde_json::json;
+
+use crate::sample::process;
+use crate::start_trace;
+
+/// The page's block of code in this language that holds `word`.
+fn documented(language: &str, word: &str) -> String {
+    let page = fs::read_to_string(root().join("docs/clusters.md")).unwrap();
+    let blocks = page.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language));
+    blocks.into_iter().find(|block| block.contains(word)).expect("the page has such a block").to_owned()
+}
+
+fn assert_the_query_runs_in(engine: &str, configure: impl FnOnce(Run) -> Run) {
+    let scratch = Scratch::new();
+    // All have one pid, and ids that count from 1.
+    let processes =
+        [process("a", 0), process("b", 1), process("c", 10), Process { rank: None, ..process("d", 0) }];
+    let files = ["a", "b", "c", "d"];
+    for ((file, process), steps) in files.into_iter().zip(processes).zip(1..) {
+        start_trace(&scratch, file, process).steps(1000, steps, file).finish();
+    }
+    let at_once = files.map(|file| scratch.rtl(["convert", file, "-o", "job.parquet"]).spawn());
+    at_once.into_iter().for_each(|running| drop(running.wait().ok()));
+    scratch.rtl(["convert", "b", "c", "-o", "job.parquet"]).ok();
+
+    fs::write(scratch.join("query.sql"), documented("sql", "kernels")).unwrap();
+    let script = documented("python", engine) + "import json; print(json.dumps(rows))";
+    let rows = configure(scratch.run(python()).without_simgpu().args(["-c", &script])).ok().json();
+    let wanted = json!([
+        [null, "decoded", 4, 1608],
+        [10, "decodec", 3, 1206],
+        [1, "decodeb", 2, 804],
+        [0, "decodea", 1, 402]
+    ]);
+    assert_eq!(rows, wanted);
+}
+
+#[test]
+#[ignore = "needs make venv"]
+fn the_documented_query_runs_in_duckdb() {
+    assert_the_query_runs_in("duckdb", |run| run);
+}
+
+mod slow {
+    #[test]
+    #[ignore = "needs PySpark and Java"]
+    fn the_documented_query_runs_in_spark() {
+        let local = "--master local[1] --conf spark.ui.enabled=false --conf spark.driver.host=127.0.0.1 pyspark-shell";
+        super::assert_the_query_runs_in("pyspark", |run| {
+            run.envs([
+                ("SPARK_LOCAL_IP", "127.0.0.1"),
+                ("SPARK_LOCAL_HOSTNAME", "localhost"),
+                ("PYSPARK_SUBMIT_ARGS", local),
+            ])
+        });
+    }
+}
