@@ -89,6 +89,23 @@ fn a_forgotten_output_name_does_not_cost_the_first_rank() {
 }
 
 #[test]
+fn a_link_is_followed_only_if_the_user_named_it() {
+    let scratch = with_trace();
+    fs::write(scratch.join("target"), "mine").unwrap();
+    fs::create_dir(scratch.join("csv")).unwrap();
+    for link in ["trace.json.gz", "csv/kernel_trace.csv", "named.json"] {
+        symlink(scratch.join("target"), scratch.join(link)).unwrap();
+    }
+    scratch.rtl(["convert", "trace.db"]).ok();
+    convert(&scratch, "csv");
+    assert_eq!(fs::read_to_string(scratch.join("target")).unwrap(), "mine");
+
+    scratch.rtl(["convert", "trace.db", "-o", "named.json"]).ok();
+    assert!(scratch.join("named.json").is_symlink());
+    assert!(fs::read_to_string(scratch.join("target")).unwrap().contains("traceEvents"));
+}
+
+#[test]
 fn stdout_is_appended_to_where_the_shell_says_so() {
     let scratch = with_trace();
     let convert = scratch.rtl(["convert", "trace.db", "-o", "-"]);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use rtl_export::{Format, STDOUT, is_gzipped};
+use rtl_export::{Format, Output, STDOUT, is_gzipped};
 use rtl_store::Trace;
 
 use crate::input::Input;
@@ -43,6 +43,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let named = args.output.as_deref().and_then(Format::of_output);
     let format = args.format.or(named).unwrap_or(Format::Perfetto);
+    let is_typed = args.output.is_some();
     let output = match args.output {
         Some(output) if output == Path::new("-") => PathBuf::from(STDOUT),
         Some(output) => output,
@@ -61,7 +62,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let trace = args.input.load()?;
     let events = rtl_export::count_events(&trace)?;
-    export(&trace, events, format, &output)?;
+    export(&trace, events, format, Output { path: &output, is_typed })?;
     if !to_stdout {
         let hint = match format {
             Format::Perfetto if events > JSON_EVENTS => "; if Perfetto cannot hold it, use -f pftrace",
@@ -81,7 +82,7 @@ pub fn automatic_timeline(trace: &Trace, output: &Path) -> Result<bool> {
         say(format!("{events} events are too many for a JSON timeline; for Perfetto, run: {command}"));
         return Ok(false);
     }
-    export(trace, events, Format::Perfetto, output).map(|()| true)
+    export(trace, events, Format::Perfetto, Output { path: output, is_typed: false }).map(|()| true)
 }
 
 /// Fails if `output` is one of `inputs` under any name.
@@ -95,8 +96,8 @@ pub fn refuse_input(output: &Path, inputs: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
-fn export(trace: &Trace, events: u64, format: Format, output: &Path) -> Result<()> {
-    let label = format!("writing {}", output.display());
+fn export(trace: &Trace, events: u64, format: Format, output: Output) -> Result<()> {
+    let label = format!("writing {}", output.path.display());
     let notes = progress::bar(&label, events, |advance| rtl_export::export(trace, format, output, advance))?;
     notes.iter().for_each(say);
     Ok(())

@@ -27,6 +27,15 @@ pub use stream::{STDOUT, is_gzipped};
 use source::Source;
 use staging::Staging;
 
+/// Where an export goes.
+#[derive(Clone, Copy)]
+pub struct Output<'a> {
+    pub path: &'a Path,
+    /// The user gave this very name, so a link is followed and a pipe is written to. Under a name
+    /// that we chose, anybody may have planted those: a link is replaced and a pipe refused.
+    pub is_typed: bool,
+}
+
 /// The number of kernels, copies, ranges, marks and calls.
 pub fn count_events(trace: &Trace) -> Result<u64> {
     let on_gpu = trace.count::<Kernel>()? + trace.count::<MemoryCopy>()?;
@@ -37,9 +46,9 @@ pub fn count_events(trace: &Trace) -> Result<u64> {
 /// Writes `trace` to `output`, and returns what the user should be told, a line each.
 ///
 /// `advance` hears of progress, in steps that add up to about [`count_events`].
-pub fn export(trace: &Trace, format: Format, output: &Path, advance: &dyn Fn(u64)) -> Result<Vec<String>> {
+pub fn export(trace: &Trace, format: Format, output: Output, advance: &dyn Fn(u64)) -> Result<Vec<String>> {
     let source = Source::new(trace, advance)?;
-    let mut staging = Staging::default();
+    let mut staging = Staging::new(output);
     let write = match format {
         Format::Perfetto => perfetto_json::write,
         Format::Pftrace => pftrace::write,
@@ -49,9 +58,9 @@ pub fn export(trace: &Trace, format: Format, output: &Path, advance: &dyn Fn(u64
         Format::Rocpd => database::write_rocpd,
         Format::Parquet => parquet::write,
     };
-    write(&source, &mut staging, output)
+    write(&source, &mut staging, output.path)
         .and_then(|()| staging.publish())
-        .with_context(|| format!("cannot write {}", output.display()))?;
+        .with_context(|| format!("cannot write {}", output.path.display()))?;
 
     let left_out = if format.holds_unfinished_work() { 0 } else { source.unfinished_work()? };
     let note = || format!("left out {left_out} unfinished kernels or copies: {format} needs an end time");

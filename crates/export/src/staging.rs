@@ -9,16 +9,26 @@ use anyhow::{Context, Result, bail};
 use rtl_store::{Content, identify};
 use tempfile::TempPath;
 
-use crate::database;
+use crate::{Output, database};
 
-#[derive(Default)]
 pub struct Staging {
+    /// The one path that may lead elsewhere, through a link or a pipe, because the user typed it.
+    typed: Option<PathBuf>,
     files: Vec<(TempPath, PathBuf)>,
     /// Parents first.
     new_folders: Vec<PathBuf>,
 }
 
 impl Staging {
+    pub fn new(output: Output) -> Self {
+        let typed = output.is_typed.then(|| output.path.to_owned());
+        Self { typed, files: Vec::new(), new_folders: Vec::new() }
+    }
+
+    pub fn is_typed(&self, path: &Path) -> bool {
+        self.typed.as_deref() == Some(path)
+    }
+
     /// Makes a folder, unless it is there. Several processes may make the same one at once.
     pub fn folder(&mut self, path: &Path) -> Result<()> {
         match fs::create_dir(path) {
@@ -34,8 +44,8 @@ impl Staging {
 
     /// Starts the file that will become `path`, and gives its temporary name too.
     pub fn file(&mut self, path: &Path) -> Result<(File, PathBuf)> {
-        // A link stays a link, and its target is replaced.
-        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let target = self.is_typed(path).then(|| fs::canonicalize(path).ok()).flatten();
+        let path = target.map_or_else(|| std::path::absolute(path), Ok)?;
         check_replaceable(&path)?;
         let folder = fs::canonicalize(path.parent().context("it is a folder")?)?;
         let mut builder = tempfile::Builder::new();
@@ -69,7 +79,9 @@ impl Drop for Staging {
 
 /// An export can be made again and a recording cannot, so no database is replaced but an export.
 fn check_replaceable(path: &Path) -> Result<()> {
-    let Ok(found) = fs::metadata(path) else { return Ok(()) };
+    let Some(found) = fs::symlink_metadata(path).ok().filter(|found| !found.is_symlink()) else {
+        return Ok(());
+    };
     if found.is_dir() {
         bail!("it is a folder, and this format needs a file");
     }

@@ -49,7 +49,9 @@ pub fn write(
     let file = if output == Path::new(STDOUT) {
         // Opening the name anew would lose the offset of `>>`, and fail on a socket.
         io::stdout().as_fd().try_clone_to_owned()?.into()
-    } else if fs::metadata(output).is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+    } else if staging.is_typed(output)
+        && fs::metadata(output).is_ok_and(|found| !found.is_file() && !found.is_dir())
+    {
         File::options().write(true).open(output)?
     } else {
         staging.file(output)?.0
