@@ -1,0 +1,29 @@
+"""What a range costs, in empty Python calls. Run it plainly for the idle cost, and under `rtl trace`."""
+
+import timeit
+
+import roctx
+
+SETUP = """
+from roctx import RoctxRange, rangePop, rangePush
+def empty(): pass
+decorated = RoctxRange("step")(empty)
+"""
+EMPTY_CALL = "empty()"
+STATEMENTS = ['rangePush("step"); rangePop()', "decorated()", 'with RoctxRange("step"): pass']
+ROUNDS, CALLS, UNROLLED = 25, 2_000, 10
+
+
+def main() -> None:
+    timers = {it: timeit.Timer(f"{it}\n" * UNROLLED, SETUP) for it in [EMPTY_CALL, *STATEMENTS]}
+    # Taking turns gives each statement the same share of the machine's moods.
+    rounds = [{it: timer.timeit(CALLS) for it, timer in timers.items()} for _ in range(ROUNDS)]
+    median = {it: sorted(times[it] for times in rounds)[ROUNDS // 2] for it in timers}
+    print("recording" if roctx._library.is_tracing else "idle")
+    for statement, seconds in median.items():
+        nanoseconds = seconds / (CALLS * UNROLLED) * 1e9
+        print(f"{statement:32} {nanoseconds:6.0f} ns {seconds / median[EMPTY_CALL]:5.1f} empty calls")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""Has PyTorch report `record_function`, optimizer steps, compiled regions and operators to the tracer."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from pathlib import Path
+
+import torch
+
+from .. import _library
+from .._messages import say
+
+# The first members of `at::RecordScope`, as bits.
+OPERATORS, AUTOGRAD_NODES, SCRIPT_FUNCTIONS, ANNOTATIONS = 1 << 0, 1 << 1, 1 << 2, 1 << 7
+
+# What crates/python/src/torch.rs relies on in PyTorch's header, which has lost its comments and spaces.
+_LAYOUT = (
+    r"FUNCTION=0,BACKWARD_FUNCTION,TORCHSCRIPT_FUNCTION,(\w+,){4}USER_SCOPE,(\w+,){2}NUM_SCOPES",
+    r"structObserverContext\{virtual~ObserverContext\(\)=default;protected:ObserverContext\(\)=default;\}",
+    r"StartCallback=std::unique_ptr<ObserverContext>\(\*\)\(constRecordFunction&\);",
+    r"EndCallback=void\(\*\)\(constRecordFunction&,ObserverContext\*\);",
+    r"private:StartCallback\w+;EndCallback\w+;doublesampling_prob_=1\.0;"
+    r"std::array<bool,static_cast<size_t>\(RecordScope::NUM_SCOPES\)>\w+=\{\};(boolneeds\w+=false;){3}\}",
+    r"constchar\*name\(\)const",
+)
+
+
+class Observer:
+    """Does nothing, and says so, with a PyTorch whose hook is not the one we know."""
+
+    def __init__(self) -> None:
+        header = Path(torch.__file__).parent / "include/ATen/record_function.h"
+        self._torch = _library.loaded("libtorch_cpu.so") if _is_familiar(header) else None
+        if self._torch is None:
+            _give_up(f"{header} is missing or of another design")
+
+    def observe(self, scopes: int, *, only_compiled: bool = False) -> None:
+        if self._torch is None:
+            return
+        add = _library.native.rtl_python_observe_torch
+        add.argtypes, add.restype = (ctypes.c_void_p, ctypes.c_int, ctypes.c_bool), ctypes.c_bool
+        if not add(self._torch._handle, scopes, only_compiled):
+            self._torch = None
+            _give_up("libtorch_cpu.so lacks at::addGlobalCallback")
+
+
+def _is_familiar(header: Path) -> bool:
+    try:
+        text = re.sub(r"//.*|\s", "", header.read_text(errors="replace"))
+    except OSError:
+        return False
+    return all(re.search(part, text) for part in _LAYOUT)
+
+
+def _give_up(reason: str) -> None:
+    say(f"with PyTorch {torch.__version__}, only modules and backward passes get ranges: {reason}")

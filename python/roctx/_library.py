@@ -1,0 +1,96 @@
+"""Loads the tracer, or finds the one that the process has, and offers its functions."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import os
+from typing import Any, Callable
+
+from ._messages import say
+
+_SONAME = "libroctx_rtl.so"
+
+
+def loaded(name: str, mode: int = os.RTLD_LOCAL) -> ctypes.CDLL | None:
+    """Return the library with this soname or path, if the process has it already."""
+    try:
+        return ctypes.CDLL(name, os.RTLD_NOLOAD | mode)
+    except OSError:
+        return None
+
+
+def encode(name: object) -> bytes:
+    """Return a name as the library takes it."""
+    if isinstance(name, str):
+        return name.encode(errors="backslashreplace")
+    if isinstance(name, (bytes, bytearray)):
+        return bytes(name)
+    raise TypeError(f"a name must be str or bytes, not {type(name).__name__}")
+
+
+def pause(tid: int) -> int:
+    return int(tracer.roctxProfilerPause(ctypes.c_uint64(tid)))
+
+
+def resume(tid: int) -> int:
+    return int(tracer.roctxProfilerResume(ctypes.c_uint64(tid)))
+
+
+def _beside(name: str) -> str:
+    return os.path.join(os.path.dirname(__file__), name)
+
+
+def _load_tracer() -> ctypes.CDLL:
+    # The copy of this package that `rtl` carries has no tracer of its own.
+    return ctypes.CDLL(_beside(_SONAME) if os.path.exists(_beside(_SONAME)) else _SONAME)
+
+
+def _adopt_variables() -> None:
+    """Show `os.environ` what the tracer has set, so that a child given a copy of it joins the run."""
+    entries = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ")
+    for entry in list(itertools.takewhile(bool, entries)) if entries else []:
+        name, _, value = entry.partition(b"=")
+        if name.startswith((b"RTL_", b"HSA_TOOLS_")):
+            os.environb[name] = value
+
+
+def _has_runtime_started() -> bool:
+    """Ask each HSA runtime in the process for its version, which it tells only once it runs."""
+    try:
+        with open("/proc/self/maps", "rb") as maps:
+            paths = {line.split(None, 5)[-1].rstrip() for line in maps if b"/libhsa-runtime64" in line}
+    except OSError:
+        return False
+    runtimes = filter(None, (loaded(os.fsdecode(path)) for path in paths))
+    return any(it.hsa_system_get_info(0, ctypes.byref(ctypes.c_uint16())) == 0 for it in runtimes)
+
+
+def _builtin(name: str) -> Any:
+    make = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.py_object)
+    return make(("rtl_python_builtin", native))(name.encode(), encode)
+
+
+_found = loaded(_SONAME)
+tracer = _found or _load_tracer()
+_adopt_variables()
+is_tracing = "RTL_RUN" in os.environ
+if is_tracing and not _found:
+    # Libraries that load later, such as PyTorch's, then call this roctx and not AMD's.
+    loaded(_SONAME, os.RTLD_GLOBAL)
+    if _has_runtime_started():
+        say(
+            "roctx was imported after the GPU runtime had started, so this process records markers "
+            "but no kernels. Import it first, or run the program under `rtl trace`"
+        )
+
+native = ctypes.CDLL(_beside("librtl_python.so"))
+native.rtl_python_attach.restype = ctypes.c_bool
+if not native.rtl_python_attach(ctypes.c_void_p(tracer._handle)):
+    raise ImportError(f"the {_SONAME} in this process lacks roctx's functions")
+
+mark: Callable[[str | bytes], None] = _builtin("mark")
+push: Callable[[str | bytes], int] = _builtin("push")
+pop: Callable[[], int] = _builtin("pop")
+start: Callable[[str | bytes], int] = _builtin("start")
+stop: Callable[[int], None] = _builtin("stop")

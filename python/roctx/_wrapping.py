@@ -1,0 +1,90 @@
+"""Wraps any kind of function so that something holds exactly while its code runs.
+
+A generator or coroutine leaves at each suspension and enters again when resumed. What runs in between
+is somebody else's work.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+import types
+from collections.abc import AsyncGenerator, Generator
+from typing import Any, Callable
+
+Function = Callable[..., Any]
+Action = Callable[[], object]
+
+
+def wrap(function: Function, enter: Action, leave: Action) -> Function:
+    """Return a function of the same kind, since frameworks look at that to know how to call it."""
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        enter()
+        try:
+            return function(*args, **kwargs)
+        finally:
+            leave()
+
+    def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        return (yield from _drive(function(*args, **kwargs), enter, leave))
+
+    async def coroutine(*args: Any, **kwargs: Any) -> Any:
+        return await _drive(function(*args, **kwargs).__await__(), enter, leave)
+
+    async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        inner = function(*args, **kwargs)
+        step = _first_step(inner)
+        while True:
+            try:
+                item = [await _drive(step, enter, leave)]
+            except StopAsyncIteration:
+                return
+            try:
+                step = inner.asend((yield item.pop()))
+            except GeneratorExit:
+                await _drive(inner.aclose(), enter, leave)
+                raise
+            except BaseException as error:
+                step = inner.athrow(error)
+
+    wrapper: Function = plain
+    if inspect.isgeneratorfunction(function):
+        wrapper = generator
+    elif inspect.iscoroutinefunction(function):
+        wrapper = coroutine
+    elif inspect.isasyncgenfunction(function):
+        wrapper = async_generator
+    return functools.wraps(function)(wrapper)
+
+
+def _first_step(inner: AsyncGenerator[Any, Any]) -> Any:
+    """Keep `inner` from the event loop, which would close it at the same time as its wrapper does."""
+    hooks = sys.get_asyncgen_hooks()
+    sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
+    try:
+        return inner.asend(None)
+    finally:
+        sys.set_asyncgen_hooks(*hooks)
+
+
+@types.coroutine
+def _drive(inner: Generator[Any, Any, Any], enter: Action, leave: Action) -> Generator[Any, Any, Any]:
+    """Do as `yield from inner` does, entering before each of its steps and leaving after."""
+    resume: Function = inner.send
+    argument: object = None
+    while True:
+        enter()
+        try:
+            # In a list, so that this frame does not keep a yielded tensor alive.
+            item = [resume(argument)]
+        except StopIteration as end:
+            return end.value
+        finally:
+            argument = None
+            leave()
+        try:
+            resume, argument = inner.send, (yield item.pop())
+        except BaseException as error:
+            resume, argument = inner.throw, error

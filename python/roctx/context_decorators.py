@@ -1,0 +1,77 @@
+"""Ranges and recording windows, each both a decorator and a context manager."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from typing import Any, Callable, TypeVar, cast
+
+from . import _library
+
+__all__ = ["RoctxProfiler", "RoctxRange"]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# The code flags of a generator, a coroutine and an asynchronous generator.
+_CAN_SUSPEND = 0x20 | 0x80 | 0x200
+
+
+class RoctxRange:
+    """A range around a `with` block, or around each call of a function.
+
+    Without a name, a decorated function gives its own and a block opens no range.
+    """
+
+    def __init__(self, msg: str | bytes | None = None) -> None:
+        if not isinstance(msg, str) and msg is not None:
+            _library.encode(msg)
+        self.msg = msg
+        # The ids of the started ranges, by the frame whose `with` is open.
+        self._started: dict[int, list[int]] = {}
+
+    def __call__(self, func: _Function) -> _Function:
+        name = getattr(func, "__qualname__", type(func).__name__) if self.msg is None else self.msg
+        return _wrap(func, functools.partial(_library.push, name), _library.pop)
+
+    def __enter__(self) -> int | RoctxRange:
+        if self.msg is None:
+            return self
+        frame = sys._getframe(1)
+        if not frame.f_code.co_flags & _CAN_SUSPEND:
+            return _library.push(self.msg)
+        # Other ranges open and close while this block is suspended, so it stays off the stack.
+        started = _library.start(self.msg)
+        self._started.setdefault(id(frame), []).append(started)
+        return started
+
+    def __exit__(self, *exception: object) -> None:
+        frame = id(sys._getframe(1)) if self._started else 0
+        if frame in self._started:
+            _library.stop(self._started[frame].pop())
+            if not self._started[frame]:
+                del self._started[frame]
+        elif self.msg is not None:
+            _library.pop()
+
+
+class RoctxProfiler:
+    """Resumes recording of thread `tid`, or of all for 0, on entry, and pauses it on exit."""
+
+    def __init__(self, tid: int = 0) -> None:
+        self.tid = tid
+
+    def __call__(self, func: _Function) -> _Function:
+        return _wrap(func, self.__enter__, self.__exit__)
+
+    def __enter__(self) -> int:
+        return _library.resume(self.tid)
+
+    def __exit__(self, *exception: object) -> None:
+        _library.pause(self.tid)
+
+
+def _wrap(function: _Function, enter: Callable[[], object], leave: Callable[[], object]) -> _Function:
+    # It needs `inspect`, which takes longer to import than all the rest.
+    from ._wrapping import wrap
+
+    return cast("_Function", wrap(function, enter, leave))
