@@ -39,7 +39,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let options = RegionsOptions {
         rows: args.rows.limit(&args.view),
         keep_numbers: args.keep_numbers,
-        with_kernels: args.input.filter.selection().is_some(),
+        whole: trace.unfiltered(),
         by_rank: args.by == Some(By::Rank),
     };
     args.view.print(&measure(&[&trace], |progress| Regions::of(&trace, options, progress))?)

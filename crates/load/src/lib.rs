@@ -25,9 +25,17 @@ pub struct Selection {
 /// A trace, with the temporary files that it lives in.
 pub struct Loaded {
     trace: Trace,
+    unfiltered: Option<Trace>,
     /// What the user should be told, a line each.
     pub notes: Vec<String>,
     _scratch: Scratch,
+}
+
+impl Loaded {
+    /// The whole trace, if a selector cut it down.
+    pub fn unfiltered(&self) -> Option<&Trace> {
+        self.unfiltered.as_ref()
+    }
 }
 
 impl Deref for Loaded {
@@ -46,13 +54,13 @@ pub fn load(files: &[PathBuf], selection: Option<&Selection>) -> Result<Loaded> 
         notes.extend(merge::merge(&traces, &merged)?);
         traces = vec![merged];
     }
-    let mut trace = Trace::open(&traces[0])?;
+    let (mut trace, mut unfiltered) = (Trace::open(&traces[0])?, None);
     if let Some(selection) = selection {
         let filtered = scratch.path()?;
         notes.extend(filter::filter(&trace, selection, &filtered)?);
-        trace = Trace::open(&filtered)?;
+        unfiltered = Some(std::mem::replace(&mut trace, Trace::open(&filtered)?));
     }
-    Ok(Loaded { trace, notes, _scratch: scratch })
+    Ok(Loaded { trace, unfiltered, notes, _scratch: scratch })
 }
 
 /// Writes what [`load`] would give to `output`, and returns the notes.

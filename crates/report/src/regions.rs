@@ -4,6 +4,7 @@ use anyhow::Result;
 use rtl_store::{Process, Trace};
 use serde::Serialize;
 
+use crate::accounting::Accounting;
 use crate::kernels::{TopKernels, print_omitted};
 use crate::measure::{NodeId, Profile, Progress, Totals, Tree, Wanted};
 use crate::process::{Caution, cautions, print_cautions};
@@ -14,16 +15,17 @@ use crate::text::{Ink, Names, Page, Row, Table};
 use crate::{Report, Style};
 
 pub const OUTSIDE: &str = "(no range)";
-const DEFAULT_REGIONS: usize = 40;
+const DEFAULT_REGIONS: usize = 25;
 const DEFAULT_ROWS: usize = 10;
 const MAX_WARNINGS: usize = 3;
 
 #[derive(Clone, Copy, Default)]
-pub struct RegionsOptions {
+pub struct RegionsOptions<'t> {
     /// Limits each list. None keeps what suits a screen.
     pub rows: Option<usize>,
     pub keep_numbers: bool,
-    pub with_kernels: bool,
+    /// The trace that a selector cut this one from. With it, the top kernels are listed too.
+    pub whole: Option<&'t Trace>,
     pub by_rank: bool,
 }
 
@@ -41,6 +43,9 @@ pub struct Regions {
     warnings: Vec<Caution>,
     #[serde(skip)]
     all: Totals,
+    /// Some dispatches are missing, so the GPU may have been busy when it seems idle.
+    #[serde(skip)]
+    is_partial: bool,
 }
 
 #[derive(Serialize)]
@@ -55,10 +60,11 @@ struct RegionRow {
 
 impl Regions {
     pub fn of(trace: &Trace, options: RegionsOptions, progress: Progress) -> Result<Self> {
-        let RegionsOptions { rows, keep_numbers, with_kernels, by_rank } = options;
-        let wanted = Wanted { keep_numbers, outliers: true, by_process: by_rank, ..Wanted::default() };
+        let RegionsOptions { rows, keep_numbers, whole, by_rank } = options;
+        let wanted = Wanted { whole, keep_numbers, outliers: true, by_process: by_rank, ..Wanted::default() };
         let profile = Profile::of(trace, wanted, progress)?;
         let processes = trace.all::<Process>()?;
+        let accounting = Accounting::of(&whole.unwrap_or(trace).all()?);
         let tree = &profile.tree;
         let shown = weightiest(tree, rows.unwrap_or(DEFAULT_REGIONS));
         let row = |&id: &NodeId| {
@@ -70,11 +76,12 @@ impl Regions {
             regions: shown.iter().map(row).collect(),
             regions_omitted: tree.nodes.len() - 1 - shown.len(),
             outside: profile.outside,
-            kernels: with_kernels.then(|| TopKernels::of(&profile, rows.unwrap_or(DEFAULT_ROWS))),
+            kernels: whole.map(|_| TopKernels::of(&profile, rows.unwrap_or(DEFAULT_ROWS))),
             slow: SlowInstances::of(trace, &profile, processes.len() > 1, rows)?,
             ranks: by_rank.then(|| Ranks::of(&profile, &processes, &shown)),
             warnings: cautions(trace, &processes)?,
             all: profile.all,
+            is_partial: accounting.dispatches > accounting.recorded.saturating_add(accounting.unfinished),
         })
     }
 
@@ -95,6 +102,9 @@ impl Regions {
         }
         page.table(table);
         print_omitted(page, self.regions_omitted, "region");
+        if self.is_partial && self.all.ops() > 0 {
+            page.line(0, Ink::Faint, "GPU idle includes any time spent on kernels that were not recorded.");
+        }
     }
 }
 

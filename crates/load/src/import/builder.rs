@@ -145,7 +145,7 @@ impl<'s> Builder<'s> {
         let call_id = current.last_call.filter(|call| links_calls && call.0 == link).map(|call| call.1);
         let Moment { thread_id, time: launch_ns, start, end } = moment;
         let (start_ns, end_ns, range_id) = (Some(start), Some(end), owner.map(|owner| owner.range));
-        if kind.to_ascii_lowercase().contains("copy") {
+        if ["Copy", "COPY", "Memcpy"].iter().any(|word| kind.contains(word)) {
             let copy = MemoryCopy {
                 id: self.writer.next_id::<MemoryCopy>(),
                 kind_id: self.writer.text(kind.strip_prefix("Copy").unwrap_or(kind))?,

@@ -2,6 +2,7 @@
 //!
 //! The trace is not trusted: sums saturate, and an id that leads nowhere counts as none.
 
+mod activity;
 mod busy;
 mod catalog;
 mod gpus;
@@ -34,7 +35,9 @@ pub type Progress<'p> = &'p dyn Fn(u64);
 
 /// What to measure beyond the region tree and the kernels.
 #[derive(Clone, Copy, Default)]
-pub struct Wanted {
+pub struct Wanted<'t> {
+    /// The trace that this one was cut from.
+    pub whole: Option<&'t Trace>,
     /// Do not fold the numbers in ranges' names.
     pub keep_numbers: bool,
     pub gpus: bool,
@@ -62,7 +65,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn of(trace: &Trace, wanted: Wanted, progress: Progress) -> Result<Self> {
+    pub fn of<'t>(trace: &'t Trace, wanted: Wanted<'t>, progress: Progress) -> Result<Self> {
         let mut sweep = sweep::Sweep::new(trace, wanted)?;
         let (mut events, mut read) = (Replay::new(trace, Marks::Skip)?, 0_u64);
         while let Some(process) = events.next_process() {
@@ -74,7 +77,7 @@ impl Profile {
                     progress(ROWS_PER_REPORT);
                 }
             }
-            sweep.end_process();
+            sweep.end_process()?;
         }
         sweep.finish()
     }

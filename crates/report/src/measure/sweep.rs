@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use rtl_load::replay::Event;
 use rtl_store::{Call, Id, Kernel, MemoryCopy, Process, Queue, Range, Trace};
 
-use super::busy::Busy;
+use super::activity::Activity;
 use super::gpus::GpuMeter;
 use super::instance::Instance;
 use super::outliers::Outliers;
@@ -19,7 +19,8 @@ const MAX_ENTRIES: usize = 1 << 20;
 
 pub struct Sweep<'t> {
     trace: &'t Trace,
-    wanted: Wanted,
+    wanted: Wanted<'t>,
+    activity: Activity<'t>,
     gpu_of_queue: HashMap<Id, Id>,
     profile: Profile,
     gpus: GpuMeter,
@@ -34,31 +35,41 @@ struct State {
     open: HashMap<Id, Instance>,
     /// At equal times a child, which has the higher id, closes before its parent.
     endings: BinaryHeap<(Reverse<i64>, Id)>,
-    busy: Busy,
     occurrences: Vec<u64>,
     /// Since when no range is open, and the busy time by then. None before the first launch.
     outside_since: Option<(i64, i64)>,
 }
 
 impl<'t> Sweep<'t> {
-    pub fn new(trace: &'t Trace, wanted: Wanted) -> Result<Self> {
+    pub fn new(trace: &'t Trace, wanted: Wanted<'t>) -> Result<Self> {
         let gpu_of_queue =
             trace.rows::<Queue>().map(|row| row.map(|it| (it.id, it.gpu_id))).collect::<Result<_>>()?;
         let (mut profile, gpus, outliers, state): (Profile, _, _, _) = Default::default();
         profile.tree.keep_numbers = wanted.keep_numbers;
-        Ok(Self { trace, wanted, gpu_of_queue, profile, gpus, outliers, process: Process::default(), state })
+        let activity = Activity::new(wanted.whole)?;
+        Ok(Self {
+            trace,
+            wanted,
+            activity,
+            gpu_of_queue,
+            profile,
+            gpus,
+            outliers,
+            process: Process::default(),
+            state,
+        })
     }
 
     pub fn begin_process(&mut self, id: Id) -> Result<()> {
         self.process = Process { id, ..self.trace.get(id)?.unwrap_or_default() };
-        Ok(())
+        self.activity.begin_process(id)
     }
 
     pub fn take(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Range(range) => self.open(range)?,
             Event::Kernel(kernel) => self.kernel(kernel)?,
-            Event::Copy(copy) => self.copy(copy),
+            Event::Copy(copy) => self.copy(copy)?,
             Event::Call(call) => self.call(call),
             Event::Mark(_) => {}
         }
@@ -70,9 +81,9 @@ impl<'t> Sweep<'t> {
     }
 
     fn open(&mut self, mut range: Range) -> Result<()> {
-        self.close_before(range.start_ns);
-        self.leave_outside(range.start_ns);
-        let State { open, endings, busy, occurrences, .. } = &mut self.state;
+        self.close_before(range.start_ns)?;
+        self.leave_outside(range.start_ns)?;
+        let State { open, endings, occurrences, .. } = &mut self.state;
         let parent = range.parent_id.filter(|&id| id < range.id).and_then(|id| open.get(&id));
         range.parent_id = parent.map(|parent| parent.range.id);
         let end_ns = range.end_ns.unwrap_or(self.process.end_ns);
@@ -83,10 +94,10 @@ impl<'t> Sweep<'t> {
             node: node.unwrap_or(around),
             is_own_node: node.is_some(),
             end_ns: end_ns.max(range.start_ns).min(latest_end),
-            busy_before_ns: busy.until(range.start_ns),
+            busy_before_ns: self.activity.busy_until(range.start_ns)?,
             ..Instance::default()
         };
-        instance.work.backlog_ns = busy.last_end().map_or(0, |end| span(range.start_ns, end)) as f64;
+        instance.work.backlog_ns = self.activity.last_end().map_or(0, |end| span(range.start_ns, end)) as f64;
         if let Some(name) = node.map(|node| self.profile.tree.nodes[node].name_number) {
             occurrences.resize(occurrences.len().max(name + 1), 0);
             occurrences[name] += 1;
@@ -99,7 +110,7 @@ impl<'t> Sweep<'t> {
 
     fn kernel(&mut self, kernel: Kernel) -> Result<()> {
         let gpu = self.gpu_of_queue.get(&kernel.queue_id).copied();
-        let duration = self.run_on_gpu(gpu, kernel.launch_ns, kernel.start_ns.zip(kernel.end_ns));
+        let duration = self.run_on_gpu(gpu, kernel.launch_ns, kernel.start_ns.zip(kernel.end_ns))?;
         let launch = self.profile.kernels.launch(self.trace, kernel.shape_id)?;
         self.profile.kernels.functions[launch.function].tally.note(duration);
         let work = Totals { kernels: 1, gpu_ns: duration.unwrap_or(0), ..Totals::default() };
@@ -113,8 +124,8 @@ impl<'t> Sweep<'t> {
         Ok(())
     }
 
-    fn copy(&mut self, copy: MemoryCopy) {
-        let duration = self.run_on_gpu(copy.gpu_id, copy.launch_ns, copy.start_ns.zip(copy.end_ns));
+    fn copy(&mut self, copy: MemoryCopy) -> Result<()> {
+        let duration = self.run_on_gpu(copy.gpu_id, copy.launch_ns, copy.start_ns.zip(copy.end_ns))?;
         let work = Totals { copies: 1, gpu_ns: duration.unwrap_or(0), ..Totals::default() };
         if let Some(instance) = self.charge(copy.range_id, &work) {
             instance.suspects.copy.offer(work.gpu_ns, (copy.kind_id, copy.bytes));
@@ -124,6 +135,7 @@ impl<'t> Sweep<'t> {
             tally.note(duration);
             add(bytes, copy.bytes);
         }
+        Ok(())
     }
 
     fn call(&mut self, call: Call) {
@@ -137,18 +149,18 @@ impl<'t> Sweep<'t> {
     }
 
     /// Moves on to `launch`, and returns how long the work ran if it ended.
-    fn run_on_gpu(&mut self, gpu: Option<Id>, launch: i64, times: Option<(i64, i64)>) -> Option<i64> {
-        self.close_before(launch);
-        let busy_ns = self.state.busy.until(launch);
+    fn run_on_gpu(&mut self, gpu: Option<Id>, launch: i64, times: Option<(i64, i64)>) -> Result<Option<i64>> {
+        self.close_before(launch)?;
+        let busy_ns = self.activity.busy_until(launch)?;
         if self.state.open.is_empty() {
             self.state.outside_since.get_or_insert((launch, busy_ns));
         }
-        let (start, end) = times.map(|(start, end)| (start, end.max(start)))?;
-        self.state.busy.add(start, end);
+        let Some((start, end)) = times.map(|(start, end)| (start, end.max(start))) else { return Ok(None) };
+        self.activity.add(start, end);
         if let Some(gpu) = gpu.filter(|_| self.wanted.gpus) {
             self.gpus.note(gpu, launch, start, end);
         }
-        Some(span(start, end))
+        Ok(Some(span(start, end)))
     }
 
     /// Books `work` to the range that launched it, and returns that range.
@@ -159,26 +171,28 @@ impl<'t> Sweep<'t> {
         instance
     }
 
-    fn close_before(&mut self, now: i64) {
+    fn close_before(&mut self, now: i64) -> Result<()> {
         while self.state.endings.peek().is_some_and(|&(Reverse(end), _)| end < now) {
-            self.close_next();
+            self.close_next()?;
         }
+        Ok(())
     }
 
-    fn close_next(&mut self) {
-        let State { open, endings, busy, outside_since, .. } = &mut self.state;
-        let Some(mut instance) = endings.pop().and_then(|(_, id)| open.remove(&id)) else { return };
+    fn close_next(&mut self) -> Result<()> {
+        let State { open, endings, outside_since, .. } = &mut self.state;
+        let Some(mut instance) = endings.pop().and_then(|(_, id)| open.remove(&id)) else { return Ok(()) };
         let process = &self.process;
-        let busy_ns = busy.until(instance.end_ns);
-        instance.close((process.recorded > 0 || busy.last_end().is_some()).then_some(busy_ns));
+        let busy_ns = self.activity.busy_until(instance.end_ns)?;
+        let has_launched = self.activity.last_end().is_some();
+        instance.close((process.recorded > 0 || has_launched).then_some(busy_ns));
         if let Some(parent) = instance.range.parent_id.and_then(|id| open.get_mut(&id)) {
             parent.absorb(&instance);
         }
-        if open.is_empty() && busy.last_end().is_some() {
+        if open.is_empty() && has_launched {
             *outside_since = Some((instance.end_ns, busy_ns));
         }
         if !instance.is_own_node {
-            return;
+            return Ok(());
         }
         let node = &mut self.profile.tree.nodes[instance.node];
         node.totals.absorb(&instance.totals);
@@ -189,24 +203,27 @@ impl<'t> Sweep<'t> {
         if self.wanted.by_process && self.profile.by_process.len() < MAX_ENTRIES {
             self.profile.by_process.entry((instance.node, process.id)).or_default().absorb(&instance.totals);
         }
+        Ok(())
     }
 
-    fn leave_outside(&mut self, now: i64) {
+    fn leave_outside(&mut self, now: i64) -> Result<()> {
         if let Some((since, busy_before)) = self.state.outside_since.take() {
-            let busy_ns = span(busy_before, self.state.busy.until(now));
+            let busy_ns = span(busy_before, self.activity.busy_until(now)?);
             add(&mut self.profile.outside.gpu_idle_ns, span(busy_ns, span(since, now)));
         }
+        Ok(())
     }
 
-    pub fn end_process(&mut self) {
+    pub fn end_process(&mut self) -> Result<()> {
         while !self.state.endings.is_empty() {
-            self.close_next();
+            self.close_next()?;
         }
-        if let Some(last_end) = self.state.busy.last_end() {
-            self.leave_outside(last_end);
+        if let Some(last_end) = self.activity.last_end() {
+            self.leave_outside(last_end)?;
         }
         self.state = State::default();
         self.gpus.end_process();
         self.outliers.end_process(&self.profile.tree);
+        Ok(())
     }
 }

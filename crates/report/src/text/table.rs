@@ -56,7 +56,13 @@ impl Table {
     }
 
     pub(super) fn render(mut self, style: &Style) -> String {
-        let (columns, gap) = self.columns(style.width);
+        let (mut columns, mut gap) = self.columns(style.width);
+        if gap < GAP {
+            // With no space inside a cell, one between cells is enough.
+            let cells = self.rows[1..].iter_mut().flat_map(|row| &mut row.cells);
+            cells.for_each(|cell| cell.retain(|character| character != ' '));
+            (columns, gap) = self.columns(style.width);
+        }
         let figures: usize = columns.iter().map(|column| column + gap).sum();
         let room = style.width.saturating_sub(figures).max(LEAST_ROOM);
         if self.names == Names::Kernels && !style.full_names {
@@ -96,7 +102,7 @@ impl Table {
                 columns.pop();
             }
         }
-        let gap = if leaves(&columns, GAP, wanted.min(ROOM_WANTED / 2)) { GAP } else { 1 };
+        let gap = if leaves(&columns, GAP, wanted.min(ROOM_WANTED * 2 / 3)) { GAP } else { 1 };
         while columns.len() > 1 && !leaves(&columns, gap, LEAST_ROOM) {
             columns.pop();
         }
