@@ -69,6 +69,11 @@ pub fn recover(output: &Path, mut scratch: impl FnMut() -> Result<PathBuf>) -> R
             recovered.notes.push(why_not);
         }
     }
+    // A fold that was killed as it tidied up leaves the control file.
+    let is_finished = |run: &&String| Existing::at(output).is_of(run) && survey.is_over(run);
+    if survey.journals.is_empty() && survey.folder.is_ours() {
+        survey.controlled_runs().iter().filter(is_finished).for_each(|run| survey.tidy(run));
+    }
     Ok(recovered)
 }
 
