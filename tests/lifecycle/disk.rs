@@ -54,6 +54,20 @@ fn a_trace_that_cannot_be_written_at_exit_is_left_for_a_reader() {
 }
 
 #[test]
+fn a_journal_that_is_deleted_or_moved_away_does_not_hurt_the_program() {
+    for accident in ["rm -r trace.db.journal", "mv trace.db.journal elsewhere"] {
+        let scratch = Scratch::new();
+        let mut program = scratch.play("obey").spawn();
+        program.tell("mark first");
+        scratch.run("sh").args(["-c", accident]).ok();
+        program.tell(&flood());
+        let output = program.wait().ok();
+        let is_saved = scratch.join("trace.db").exists() && scratch.trace().count("marks") == MARKS + 1;
+        assert!(is_saved || output.stderr.contains("journal"), "{accident}: {output:?}");
+    }
+}
+
+#[test]
 fn where_nothing_can_be_written_the_program_runs_on() {
     let script = "repeat 1000 { range r { mark m } }; thread 1 { mark t }; say survived";
     let scratch = Scratch::new();

@@ -6,6 +6,7 @@ mod death;
 mod disk;
 mod files;
 mod forks;
+mod habits;
 mod limits;
 mod manners;
 mod status;

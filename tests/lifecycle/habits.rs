@@ -1,0 +1,51 @@
+//! Programs with unusual but lawful habits end as they would untraced, and are recorded.
+
+use rtl_testkit::{Output, Scratch, WayIn};
+
+use crate::{program, recover};
+
+fn run(habit: &str) -> (Scratch, Output) {
+    let scratch = Scratch::new();
+    let output = scratch.run(program("habits.c").linked().build()).arg(habit).via(WayIn::Linked).ok();
+    assert_eq!(output.stdout, "done\n", "{output:?}");
+    (scratch, output)
+}
+
+fn indulge(habit: &str) {
+    let (scratch, output) = run(habit);
+    let marks = "SELECT name FROM marks WHERE name IN ('first', 'last') ORDER BY time_ns";
+    assert_eq!(recover(&scratch).column::<String>(marks), ["first", "last"], "{output:?}");
+}
+
+macro_rules! habits {
+    ($($habit:ident)*) => {$(
+        #[test]
+        fn $habit() {
+            indulge(stringify!($habit));
+        }
+    )*};
+}
+
+habits! {
+    main_thread_ends_first
+    exits_on_a_small_stack
+    marks_in_a_destructor
+    marks_in_atexit
+    marks_as_a_thread_ends
+    cancels_a_thread
+    marks_in_a_signal_handler
+    exits_in_a_signal_handler
+    waits_for_a_signal
+    starts_commands
+    clears_its_environment
+}
+
+/// The tracer holds no descriptor that the program could close, so it needs one to grow its journal.
+#[test]
+fn without_a_free_descriptor_events_are_lost_and_counted() {
+    let (scratch, output) = run("uses_every_descriptor");
+    assert!(output.stderr.contains("Too many open files"), "{output:?}");
+    let trace = recover(&scratch);
+    assert_eq!(trace.marks()[0], "first");
+    assert!(trace.count("ranges") + trace.one::<usize>("SELECT lost_events FROM processes") >= 5000);
+}
