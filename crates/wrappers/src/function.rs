@@ -47,7 +47,8 @@ macro_rules! functions {
             ($($parameters:tt)*) $(on $stream:ident)?;
     )*})*) => {
         pub static FUNCTIONS: &[&[&crate::function::Function]] = &[$($(
-            symbols!([$name $version $($second $second_version)?] ($name $domain ($($parameters)*) $($stream)?)),
+            symbols!([$name $version $($second $second_version)?]
+                ($name $domain ($($parameters)*) $($stream)?)),
         )*)*];
     };
 }
@@ -59,7 +60,8 @@ macro_rules! symbols {
 }
 
 macro_rules! function {
-    ($symbol:ident $version:literal ($name:ident $domain:ident ($($parameter:tt: $kind:tt),*) $($stream:ident)?)) => {{
+    ($symbol:ident $version:literal
+        ($name:ident $domain:ident ($($parameter:tt: $kind:tt),*) $($stream:ident)?)) => {{
         use crate::arguments::{Kind, count_words, joined};
 
         const KINDS: &[Kind] = &[$(Kind::$kind),*];

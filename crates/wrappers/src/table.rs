@@ -2,8 +2,8 @@
 //! [`Kind`](crate::arguments::Kind); those of the kind `skip` are passed on but not shown.
 //!
 //! After `/` stands a second symbol, which is recorded under the first name: another spelling, or the
-//! variant for `-fgpu-default-stream=per-thread`. A row
-//! that ends in `on null_stream` works on that stream without naming it.
+//! variant for `-fgpu-default-stream=per-thread`. A row that ends in `on null_stream` works on that
+//! stream without naming it.
 //!
 //! All parameters must be integers, pointers, or a `dim3` that fits the six argument registers.
 
@@ -22,17 +22,20 @@ functions! {
         hipModuleLaunchCooperativeKernel "hip_5.5"
             (function: ptr, grid: xyz, block: xyz, shared: uint, stream: stream, args: skip);
         hipExtModuleLaunchKernel "hip_4.2"
-            / _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j "hip_4.2"
+            / _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j
+            "hip_4.2"
             (function: ptr, global: xyz, block: xyz, shared: size, stream: stream, args: skip, extra: skip,
             start: ptr, stop: ptr, flags: uint);
         hipHccModuleLaunchKernel "hip_4.2"
-            / _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_ "hip_4.2"
+            / _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_
+            "hip_4.2"
             (function: ptr, global: xyz, block: xyz, shared: size, stream: stream, args: skip, extra: skip,
             start: ptr, stop: ptr);
         hipLaunchCooperativeKernelMultiDevice "hip_4.2" (launches: skip, devices: int, flags: uint);
         hipExtLaunchMultiKernelMultiDevice "hip_4.2" (launches: skip, devices: int, flags: uint);
         hipLaunchByPtr "hip_4.2" (function: ptr);
-        hipLaunchHostFunc "hip_5.3" / hipLaunchHostFunc_spt "hip_5.3" (stream: stream, function: ptr, data: skip);
+        hipLaunchHostFunc "hip_5.3" / hipLaunchHostFunc_spt "hip_5.3"
+            (stream: stream, function: ptr, data: skip);
         hipModuleLoad "hip_4.2" (module: skip, path: skip);
         hipModuleLoadData "hip_4.2" (module: skip, image: ptr);
         hipModuleLoadDataEx "hip_4.2" (module: skip, image: ptr, count: skip, options: skip, values: skip);
@@ -48,7 +51,8 @@ functions! {
         hipStreamBeginCapture "hip_4.3" / hipStreamBeginCapture_spt "hip_5.3" (stream: stream, mode: int);
         hipStreamEndCapture "hip_4.3" / hipStreamEndCapture_spt "hip_5.3" (stream: stream, graph: skip);
 
-        hipMemcpy "hip_4.2" / hipMemcpy_spt "hip_5.2" (dst: ptr, src: ptr, bytes: size, kind: copy) on null_stream;
+        hipMemcpy "hip_4.2" / hipMemcpy_spt "hip_5.2"
+            (dst: ptr, src: ptr, bytes: size, kind: copy) on null_stream;
         hipMemcpyAsync "hip_4.2" / hipMemcpyAsync_spt "hip_5.2"
             (dst: ptr, src: ptr, bytes: size, kind: copy, stream: stream);
         hipMemcpyWithStream "hip_4.2" (dst: ptr, src: ptr, bytes: size, kind: copy, stream: stream);
@@ -58,7 +62,8 @@ functions! {
         hipMemcpyHtoDAsync "hip_4.2" (dst: ptr, src: ptr, bytes: size, stream: stream);
         hipMemcpyDtoHAsync "hip_4.2" (dst: ptr, src: ptr, bytes: size, stream: stream);
         hipMemcpyDtoDAsync "hip_4.2" (dst: ptr, src: ptr, bytes: size, stream: stream);
-        hipMemcpyPeer "hip_4.2" (dst: ptr, dst_device: int, src: ptr, src_device: int, bytes: size) on null_stream;
+        hipMemcpyPeer "hip_4.2"
+            (dst: ptr, dst_device: int, src: ptr, src_device: int, bytes: size) on null_stream;
         hipMemcpyPeerAsync "hip_4.2"
             (dst: ptr, dst_device: int, src: ptr, src_device: int, bytes: size, stream: stream);
         hipMemcpyToSymbol "hip_4.2" / hipMemcpyToSymbol_spt "hip_5.2"
@@ -81,7 +86,8 @@ functions! {
         hipMemPrefetchAsync "hip_4.2" (address: ptr, bytes: size, device: int, stream: stream);
 
         hipMemset "hip_4.2" / hipMemset_spt "hip_5.2" (dst: ptr, value: int, bytes: size) on null_stream;
-        hipMemsetAsync "hip_4.2" / hipMemsetAsync_spt "hip_5.3" (dst: ptr, value: int, bytes: size, stream: stream);
+        hipMemsetAsync "hip_4.2" / hipMemsetAsync_spt "hip_5.3"
+            (dst: ptr, value: int, bytes: size, stream: stream);
         hipMemsetD8 "hip_4.2" (dst: ptr, value: skip, count: size) on null_stream;
         hipMemsetD16 "hip_4.2" (dst: ptr, value: skip, count: size) on null_stream;
         hipMemsetD32 "hip_4.2" (dst: ptr, value: int, count: size) on null_stream;
@@ -118,7 +124,8 @@ functions! {
         hipStreamCreateWithPriority "hip_4.2" (result: skip, flags: uint, priority: int);
         hipExtStreamCreateWithCUMask "hip_4.2" (result: skip, mask_words: skip, mask: skip);
         hipStreamDestroy "hip_4.2" (stream: stream);
-        hipStreamWaitEvent "hip_4.2" / hipStreamWaitEvent_spt "hip_5.2" (stream: stream, event: ptr, flags: uint);
+        hipStreamWaitEvent "hip_4.2" / hipStreamWaitEvent_spt "hip_5.2"
+            (stream: stream, event: ptr, flags: uint);
         hipStreamAddCallback "hip_4.2" / hipStreamAddCallback_spt "hip_5.3"
             (stream: stream, function: ptr, data: skip, flags: skip);
         hipStreamWaitValue32 "hip_4.4" (stream: stream, address: ptr, value: uint, flags: uint, mask: skip);
@@ -154,17 +161,22 @@ functions! {
     }
 
     Rccl {
-        ncclAllReduce "RCCL" (src: skip, dst: skip, count: size, type: data, op: op, comm: ptr, stream: stream);
+        ncclAllReduce "RCCL"
+            (src: skip, dst: skip, count: size, type: data, op: op, comm: ptr, stream: stream);
         ncclAllReduceWithBias "RCCL"
             (src: skip, dst: skip, count: size, type: data, op: op, comm: ptr, stream: stream, bias: skip);
         ncclReduce "RCCL"
             (src: skip, dst: skip, count: size, type: data, op: op, root: int, comm: ptr, stream: stream);
-        ncclReduceScatter "RCCL" (src: skip, dst: skip, count: size, type: data, op: op, comm: ptr, stream: stream);
+        ncclReduceScatter "RCCL"
+            (src: skip, dst: skip, count: size, type: data, op: op, comm: ptr, stream: stream);
         ncclAllGather "RCCL" (src: skip, dst: skip, count: size, type: data, comm: ptr, stream: stream);
-        ncclBroadcast "RCCL" (src: skip, dst: skip, count: size, type: data, root: int, comm: ptr, stream: stream);
+        ncclBroadcast "RCCL"
+            (src: skip, dst: skip, count: size, type: data, root: int, comm: ptr, stream: stream);
         ncclBcast "RCCL" (buffer: skip, count: size, type: data, root: int, comm: ptr, stream: stream);
-        ncclGather "RCCL" (src: skip, dst: skip, count: size, type: data, root: int, comm: ptr, stream: stream);
-        ncclScatter "RCCL" (src: skip, dst: skip, count: size, type: data, root: int, comm: ptr, stream: stream);
+        ncclGather "RCCL"
+            (src: skip, dst: skip, count: size, type: data, root: int, comm: ptr, stream: stream);
+        ncclScatter "RCCL"
+            (src: skip, dst: skip, count: size, type: data, root: int, comm: ptr, stream: stream);
         ncclAllToAll "RCCL" / ncclAlltoAll "RCCL"
             (src: skip, dst: skip, count: size, type: data, comm: ptr, stream: stream);
         ncclAllToAllv "RCCL" / ncclAlltoAllv "RCCL" (src: skip, src_counts: skip, src_offsets: skip, dst: skip,

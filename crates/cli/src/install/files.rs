@@ -59,7 +59,9 @@ pub fn headers() -> impl Iterator<Item = File> {
 
 /// For pkg-config and for CMake.
 pub fn packages() -> impl Iterator<Item = File> {
-    let packages = from_repository!("packaging": "roctx_rtl.pc", "roctx_rtl-config.cmake", "roctx_rtl-config-version.cmake");
+    let packages = from_repository!(
+        "packaging": "roctx_rtl.pc", "roctx_rtl-config.cmake", "roctx_rtl-config-version.cmake"
+    );
     packages.into_iter().map(|(name, text)| {
         let folder = if name.ends_with(".pc") { "pkgconfig" } else { "cmake/roctx_rtl" };
         let text = text.replace("@VERSION@", env!("CARGO_PKG_VERSION"));
