@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rtl_testkit::{Scratch, library, wait_until};
+use rtl_testkit::{Rocm, Scratch, library, wait_until};
 
 use crate::truth::{compare, tags, whole_trace};
 use crate::{hip, program, raw};
@@ -44,16 +44,19 @@ fn kernels_that_ended_before_a_shutdown_have_their_times() {
 
 #[test]
 #[ignore = "needs ROCm"]
-fn both_lives_of_a_restarted_runtime_are_recorded() {
+fn each_life_of_a_restarted_runtime_is_recorded() {
     let scratch = Scratch::new();
-    let output = raw(&scratch, "twice").ok();
+    let untraced = raw(&Scratch::new(), "twice").env("RTL_OUTPUT", "").output();
+    let traced = raw(&scratch, "twice").output();
+    assert_eq!(traced.code(), untraced.code());
+    assert_eq!(traced.stderr.matches("leak").count(), untraced.stderr.matches("leak").count());
+
+    // ROCm 7.2.4 fails to start a second time, tool or no tool.
+    let lives = if untraced.code() != 0 && Rocm::chosen() == Rocm::V7_2 { 1 } else { 2 };
     let trace = whole_trace(&scratch);
-    assert_eq!(
-        trace.rows::<(i64, i64)>("SELECT queue, count(*) FROM kernels GROUP BY 1"),
-        [(0, 200), (1, 200)]
-    );
+    let by_queue = trace.rows::<(i64, i64)>("SELECT queue, count(*) FROM kernels GROUP BY 1");
+    assert_eq!(by_queue, [(0, 200), (1, 200)][..lives]);
     assert_eq!(trace.count("gpus"), 1);
-    assert!(!output.stderr.contains("leak"), "{}", output.stderr);
 }
 
 #[test]
