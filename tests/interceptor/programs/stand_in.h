@@ -1,5 +1,5 @@
 /* A stand-in for an HSA runtime newer than any that can be run here: the API tables of the HSA
- * extension 1.26, and behind them one GPU that ends each kernel at once. */
+ * extension 1.31, and behind them one GPU that ends each kernel at once. */
 #include <roctx.h>
 
 #include <stdbool.h>
