@@ -12,7 +12,7 @@ use rtl_journal::Stream;
 use rtl_journal::format::Counter;
 use rtl_journal::record::Transferred;
 
-use super::flight::Launched;
+use super::flight::{Launched, NO_TIMES};
 use super::hsa::types::Times;
 use super::hsa::{Agent, LiveSignal, Signal};
 use super::lock;
@@ -97,7 +97,11 @@ impl Watches {
 
     fn settle_if(&mut self, runtime: &Runtime, signal: Signal, condition: impl FnOnce(&Watch) -> bool) {
         if let Some(watch) = self.take_if(signal, condition) {
-            self.record(runtime, watch.work, watch.times());
+            let times = watch.times();
+            if times.is_none() && watch.work.is_some() {
+                runtime.warn_once(NO_TIMES);
+            }
+            self.record(runtime, watch.work, times);
         }
     }
 }

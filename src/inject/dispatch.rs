@@ -1,5 +1,7 @@
 //! What happens to each packet on its way to the GPU.
 
+use std::iter;
+
 use rtl_journal::Stream;
 use rtl_journal::format::Counter;
 use rtl_journal::record::Launch;
@@ -81,8 +83,9 @@ impl Dispatcher {
         }
     }
 
-    pub fn into_departures(self) -> Departures {
-        self.departures
+    pub fn into_ready_signals(self) -> impl Iterator<Item = OwnSignal> {
+        let mut ready = self.departures.ready;
+        iter::from_fn(move || ready.pop().ok())
     }
 
     /// The result of the last [`Self::take`], unless it changed nothing.
@@ -111,7 +114,7 @@ impl Dispatcher {
                 debug_packet(queue, packet, index, fate);
             }
             let Some(fate) = fate else { continue };
-            queue.runtime.session.journal.count(fate.counter(), queue.id as usize, 1);
+            queue.runtime.session.journal.count_dispatch(fate.counter(), queue.id as usize);
             any_recorded |= matches!(fate, Fate::Signalled(_) | Fate::Watched);
             if let Fate::Signalled(signal) = fate {
                 self.copy(packets)[offset].completion_signal = signal;

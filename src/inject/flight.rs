@@ -13,13 +13,16 @@ use rtrb::{Consumer, Producer, RingBuffer};
 
 use super::borrowed::Ticket;
 use super::hsa::types::Times;
-use super::hsa::{Agent, OwnSignal};
+use super::hsa::{Agent, GpuClock, OwnSignal, Ticks};
 use super::runtime::Runtime;
 use crate::recorder::Stamp;
 
 /// More than a thread launches between two harvests. It is no limit: a launch that finds a ring full
 /// or empty harvests by itself.
 pub const RING_ENTRIES: usize = 4096;
+
+pub const NO_TIMES: &str =
+    "some work ended with no GPU times and counts as lost; another tool may have replaced its signal";
 
 /// How far a harvest looks.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -93,6 +96,8 @@ pub struct Arrivals {
     launches: Consumer<Pending>,
     ready: Producer<OwnSignal>,
     waiting: VecDeque<Pending>,
+    /// Kept between harvests only for its capacity.
+    landed: Vec<(Launched, Option<Ticks>)>,
     /// Ready signals for which the ring has no room.
     spare: Vec<OwnSignal>,
     completions: Stream<'static>,
@@ -101,8 +106,14 @@ pub struct Arrivals {
 pub fn channel(completions: Stream<'static>) -> (Departures, Arrivals) {
     let (launches, launches_out) = RingBuffer::new(RING_ENTRIES);
     let (ready, ready_out) = RingBuffer::new(RING_ENTRIES);
-    let arrivals =
-        Arrivals { launches: launches_out, ready, waiting: VecDeque::new(), spare: Vec::new(), completions };
+    let arrivals = Arrivals {
+        launches: launches_out,
+        ready,
+        waiting: VecDeque::new(),
+        landed: Vec::new(),
+        spare: Vec::new(),
+        completions,
+    };
     (Departures { launches, ready: ready_out }, arrivals)
 }
 
@@ -113,28 +124,40 @@ impl Arrivals {
         }
         let progress = sweep(&mut self.waiting, reach, |pending| match pending {
             Pending::Own(mut signal, launched) if signal.has_fired() => {
-                if !launched.complete(&mut self.completions, queue, signal.take_times(agent)) {
-                    runtime.session.journal.count(Counter::LostEvents, queue as usize, 1);
-                }
+                self.landed.push((launched, signal.take_ticks()));
                 self.spare.push(signal);
                 None
             }
             Pending::Borrowed(ticket) if runtime.borrowed.poll(runtime, ticket) => None,
             unfinished => Some(unfinished),
         });
+        if !self.landed.is_empty() {
+            self.record_landed(runtime, agent, queue);
+        }
         if let Ok(room) = self.ready.write_chunk_uninit(self.spare.len().min(self.ready.slots())) {
             room.fill_from_iter(iter::from_fn(|| self.spare.pop()));
         }
         progress
     }
 
-    /// Destroys the signals that no packet carries, and returns the work that has not ended.
-    pub fn close(self, mut departures: Departures) -> impl Iterator<Item = Pending> {
-        for signal in self.spare.into_iter().chain(iter::from_fn(|| departures.ready.pop().ok())) {
-            // SAFETY: these have fired, or were never used.
-            unsafe { signal.destroy() };
+    fn record_landed(&mut self, runtime: &Runtime, agent: Agent, queue: u32) {
+        let clock = GpuClock::spanning(agent, self.landed.iter().filter_map(|(_, ticks)| *ticks));
+        for (launched, ticks) in self.landed.drain(..) {
+            let times = clock.as_ref().zip(ticks).map(|(clock, ticks)| clock.times(ticks));
+            if times.is_none() {
+                runtime.warn_once(NO_TIMES);
+            }
+            if !launched.complete(&mut self.completions, queue, times) {
+                runtime.session.journal.count(Counter::LostEvents, queue as usize, 1);
+            }
         }
-        self.waiting.into_iter()
+    }
+
+    /// Destroys the spare signals, and returns the work that has not ended.
+    pub fn close(self) -> VecDeque<Pending> {
+        // SAFETY: these have fired.
+        self.spare.into_iter().for_each(|signal| unsafe { signal.destroy() });
+        self.waiting
     }
 }
 

@@ -1,5 +1,7 @@
 //! The intercepted queues.
 
+use std::cell::UnsafeCell;
+use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::slice;
@@ -21,6 +23,13 @@ use crate::recorder::{Stamp, fence};
 /// Points into the list of [`Queues`], and is changed under its lock.
 static BY_HANDLE: Directory<Queue> = Directory::new();
 
+/// The runtime holds a lock of its own while it shows a queue's packets, so a second one would only
+/// add to the cost of each launch. Empty once the queue is destroyed.
+struct InTurns<T>(UnsafeCell<Option<T>>);
+
+// SAFETY: only the intercept callback reaches the value, and then the thread that destroyed the queue.
+unsafe impl<T: Send> Sync for InTurns<T> {}
+
 pub struct Queue {
     pub runtime: &'static Runtime,
     pub id: u32,
@@ -28,8 +37,7 @@ pub struct Queue {
     pub ring: Ring,
     pub stamps: Stamps,
     pub room: Room,
-    /// The runtime shows a queue's packets one thread at a time, so no launch waits for this lock.
-    dispatcher: Mutex<Option<Dispatcher>>,
+    dispatcher: InTurns<Dispatcher>,
     arrivals: Mutex<Option<Arrivals>>,
 }
 
@@ -54,26 +62,25 @@ impl Queue {
         lock(&self.arrivals).as_mut().map_or(Progress::Idle, harvest)
     }
 
-    /// Ends all use of the runtime for this queue, and returns the work that never ended.
-    fn close(&self) -> impl Iterator<Item = Pending> + use<> {
-        let dispatcher = lock(&self.dispatcher).take();
+    /// Harvests for the last time, and returns the work that never ended.
+    fn close(&self) -> VecDeque<Pending> {
         self.harvest(Reach::All);
-        let halves = dispatcher.zip(lock(&self.arrivals).take());
-        halves
-            .map(|(dispatcher, arrivals)| arrivals.close(dispatcher.into_departures()))
-            .into_iter()
-            .flatten()
+        lock(&self.arrivals).take().map(Arrivals::close).unwrap_or_default()
     }
 
     /// # Safety
     /// The runtime has destroyed the queue.
     pub unsafe fn was_destroyed(&self) {
-        for pending in self.close() {
-            match pending {
-                // SAFETY: its packet went with the queue.
-                Pending::Own(signal, _) => unsafe { signal.destroy() },
-                Pending::Borrowed(ticket) => self.runtime.borrowed.cancel(ticket),
+        // SAFETY: with the queue went its callback, and every packet that carried one of these signals.
+        unsafe {
+            for pending in self.close() {
+                match pending {
+                    Pending::Own(signal, _) => signal.destroy(),
+                    Pending::Borrowed(ticket) => self.runtime.borrowed.cancel(ticket),
+                }
             }
+            let dispatcher = (*self.dispatcher.0.get()).take();
+            dispatcher.into_iter().flat_map(Dispatcher::into_ready_signals).for_each(|it| it.destroy());
         }
     }
 }
@@ -89,8 +96,9 @@ unsafe extern "C" fn on_packets(
     // SAFETY: the runtime passes that many packets, and the pointer from `Queues::attach`.
     let (packets, queue) =
         unsafe { (slice::from_raw_parts(packets, count as usize), &*queue.cast::<Queue>()) };
-    let mut guard = queue.runtime.is_recording().then(|| lock(&queue.dispatcher));
-    let mut dispatcher = guard.as_deref_mut().and_then(Option::as_mut);
+    // SAFETY: calls for one queue do not overlap.
+    let mut dispatcher =
+        unsafe { (*queue.dispatcher.0.get()).as_mut() }.filter(|_| queue.runtime.is_recording());
     let any_recorded = fence(None, || Some(dispatcher.as_mut()?.take(queue, packets, index)));
     let outgoing = any_recorded.and(dispatcher).and_then(|it| it.rewritten()).unwrap_or(packets);
     // SAFETY: the writer copies the packets before it returns.
@@ -123,7 +131,7 @@ impl Queues {
             ring,
             stamps: Stamps::new(ring.size()),
             room: Room::new(ring),
-            dispatcher: Mutex::new(Some(Dispatcher::new(runtime, departures))),
+            dispatcher: InTurns(Some(Dispatcher::new(runtime, departures)).into()),
             arrivals: Mutex::new(Some(arrivals)),
         });
         let state = Arc::as_ptr(&queue);

@@ -49,7 +49,8 @@ fn common_facts() -> Facts {
         doorbell = "doorbell_signal", size = "size", id = "id"));
     facts.extend(offsets!(AmdQueue => "amd_queue_t": write_index = "write_dispatch_id",
         read_index = "read_dispatch_id"));
-    facts.extend(offsets!(RawSignal => "amd_signal_t": value = "value", end_ticks = "end_ts"));
+    facts.extend(offsets!(RawSignal => "amd_signal_t": value = "value", start_ticks = "start_ts",
+        end_ticks = "end_ts"));
     facts.extend(offsets!(Times => "hsa_amd_profiling_dispatch_time_t": start = "start", end = "end"));
     facts.extend(offsets!(Times => "hsa_amd_profiling_async_copy_time_t": start = "start", end = "end"));
     facts.extend(offsets!(PitchedPointer => "hsa_pitched_ptr_t": base = "base"));

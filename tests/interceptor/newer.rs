@@ -44,6 +44,15 @@ fn an_extended_dispatch_is_a_kernel_and_an_unknown_packet_is_left_alone() {
 }
 
 #[test]
+fn a_kernel_that_ends_without_times_is_lost_with_a_warning() {
+    let scratch = Scratch::new();
+    play(&scratch, "no-times");
+    let accounting = scratch.trace().accounting();
+    assert_eq!((accounting.lost, accounting.total()), (1, 1));
+    assert!(warnings(&scratch)[0].contains("no GPU times"));
+}
+
+#[test]
 fn no_slot_past_the_end_of_a_table_is_touched() {
     for slots in [55, 76, 86] {
         let scratch = Scratch::new();

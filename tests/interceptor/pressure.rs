@@ -110,3 +110,15 @@ fn a_slow_thread_leaves_no_backlog_across_the_end_of_the_ring() {
     raw(&scratch, "laggard").ok();
     assert_eq!(tags(&whole_trace(&scratch)), [(1000, 3500), (1001, 1), (1002, 3000)]);
 }
+
+#[test]
+#[ignore = "needs ROCm"]
+fn forty_queues_come_and_go_and_every_kernel_is_counted() {
+    let scratch = Scratch::new();
+    raw(&scratch, "many-queues").ok();
+    assert_eq!(tags(&whole_trace(&scratch)), [(1000, 8000)]);
+
+    let scratch = Scratch::new();
+    raw(&scratch, "many-queues").env("RTL_START_PAUSED", "1").ok();
+    assert_eq!(selected_trace(&scratch).accounting().not_selected, 8000);
+}

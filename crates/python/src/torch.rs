@@ -41,7 +41,11 @@ static NAME_OF: OnceLock<unsafe extern "C" fn(Event) -> *const c_char> = OnceLoc
 /// # Safety
 /// `torch` is a `dlopen` handle of a `libtorch_cpu.so` whose types are those of this file.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rtl_python_observe_torch(torch: *mut c_void, scopes: c_int, only_compiled: bool) -> bool {
+pub unsafe extern "C" fn rtl_python_observe_torch(
+    torch: *mut c_void,
+    scopes: c_int,
+    only_compiled: bool,
+) -> bool {
     let callback = Callback {
         begin: if only_compiled { begin::<true> } else { begin::<false> },
         end,

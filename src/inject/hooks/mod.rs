@@ -32,6 +32,7 @@ pub fn check_required() -> Result<(), String> {
     require!(hsa_amd_queue_intercept_create, hsa_amd_queue_intercept_register);
     require!(hsa_amd_signal_create, hsa_signal_destroy, hsa_signal_store_screlease);
     require!(hsa_amd_profiling_set_profiler_enabled, hsa_amd_profiling_get_dispatch_time);
+    require!(hsa_amd_profiling_convert_tick_to_system_domain);
     require!(hsa_executable_iterate_symbols, hsa_executable_symbol_get_info);
     Ok(())
 }

@@ -2,6 +2,7 @@
 //! `tests/interceptor/layout.rs` checks every slot and offset against AMD's headers.
 
 pub mod agent;
+pub mod clock;
 pub mod executable;
 pub mod packet;
 pub mod ring;
@@ -11,6 +12,7 @@ pub mod table;
 pub mod types;
 
 pub use agent::Agent;
+pub use clock::{GpuClock, Ticks};
 pub use executable::{Executable, Symbol};
 pub use packet::{Dispatch, Packet, PacketKind};
 pub use ring::{HardwareRing, Ring};

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicI64, AtomicU64};
 
 use super::types::{SUCCESS, Times};
-use super::{Agent, NEXT, slots};
+use super::{Agent, NEXT, Ticks, slots};
 
 /// `hsa_signal_t`.
 #[repr(transparent)]
@@ -23,7 +23,7 @@ pub struct RawSignal {
     /// The GPU lowers it after it has written the times, so an acquiring load orders those.
     pub value: AtomicI64,
     event: [u64; 2],
-    start_ticks: AtomicU64,
+    pub start_ticks: AtomicU64,
     pub end_ticks: AtomicU64,
 }
 
@@ -96,12 +96,12 @@ impl OwnSignal {
     }
 
     /// Reads the times of the packet that fired it, and makes it ready for the next.
-    pub fn take_times(&mut self, agent: Agent) -> Option<Times> {
-        let times = self.0.dispatch_times(agent);
+    pub fn take_ticks(&mut self) -> Option<Ticks> {
+        let ticks = Ticks { start: self.0.raw().start_ticks.load(Relaxed), end: self.0.end_ticks() };
         // Relaxed: whoever passes the signal on to the next packet orders these.
         self.0.raw().end_ticks.store(0, Relaxed);
         self.0.raw().value.store(1, Relaxed);
-        times
+        (1..=ticks.end).contains(&ticks.start).then_some(ticks)
     }
 
     /// # Safety

@@ -93,6 +93,7 @@ slots! {
         hsa_amd_profiling_async_copy_enable = 3: fn(bool) -> Status;
         hsa_amd_profiling_get_dispatch_time = 4: fn(Agent, Signal, *mut Times) -> Status;
         hsa_amd_profiling_get_async_copy_time = 5: fn(Signal, *mut Times) -> Status;
+        hsa_amd_profiling_convert_tick_to_system_domain = 6: fn(Agent, u64, *mut u64) -> Status;
         hsa_amd_signal_wait_any = 9: fn(u32, *mut Signal, *mut u32, *mut i64, u64, u32, *mut i64) -> u32;
         hsa_amd_queue_cu_set_mask = 10: fn(Queue, u32, *const u32) -> Status;
         hsa_amd_memory_pool_allocate = 13: fn(Handle, usize, u32, *mut Pointer) -> Status;

@@ -86,6 +86,21 @@ static void packets(void)
     queue->intercept(batch, 2, 0, queue->data, show_and_run);
 }
 
+/* As when another tool times the kernel with its own signal, and only lowers the one that it replaced. */
+static void end_without_times(const struct packet *packets, uint64_t count)
+{
+    __atomic_store_n(&packets[count - 1].completion->value, 0, __ATOMIC_RELEASE);
+}
+
+static void no_times(void)
+{
+    const struct packet kernel = {{2}};
+    struct queue *queue;
+    OnLoad(&root, 3, 0, NULL);
+    ((typeof(&create_queue))core.slots[7])(GPU, 64, 0, NULL, NULL, 0, 0, &queue);
+    queue->intercept(&kernel, 1, 0, queue->data, end_without_times);
+}
+
 /* Loads the tool, and says how many slots from `first` on it changed. */
 static void count_changes(struct table *table, int first)
 {
@@ -109,6 +124,8 @@ int main(int argc, char **argv)
         untraceable_queues();
     else if (!strcmp(name, "packets"))
         packets();
+    else if (!strcmp(name, "no-times"))
+        no_times();
     else if (!strcmp(name, "table-of"))
         begin_table(&amd, 2, atoi(argv[2])), count_changes(&amd, atoi(argv[2]));
     else if (!strcmp(name, "future-version"))

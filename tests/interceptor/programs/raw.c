@@ -246,12 +246,27 @@ static void cooperative(void)
     }
 }
 
-static void plain(void)
+static void *launch_many(void *queue)
 {
-    hsa_queue_t *queue = new_queue(64, HSA_QUEUE_TYPE_MULTI);
     for (int i = 0; i < 200; i++)
         launch(queue, 1000, no_signal);
     finish(queue);
+    return NULL;
+}
+
+static void plain(void)
+{
+    launch_many(new_queue(64, HSA_QUEUE_TYPE_MULTI));
+}
+
+/* More queues than the journal has counters, made and destroyed while others launch. */
+static void many_queues(void)
+{
+    pthread_t threads[40];
+    for (int i = 0; i < 40; i++)
+        pthread_create(&threads[i], NULL, launch_many, new_queue(64, HSA_QUEUE_TYPE_MULTI));
+    for (int i = 0; i < 40; i++)
+        pthread_join(threads[i], NULL);
 }
 
 static void twice(void)
@@ -276,6 +291,7 @@ int main(int argc, char **argv)
                  {"sudden-shutdown", sudden_shutdown},
                  {"cooperative", cooperative},
                  {"plain", plain},
+                 {"many-queues", many_queues},
                  {"twice", twice}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         if (!strcmp(argv[1], cases[i].name)) {

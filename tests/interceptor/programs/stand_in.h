@@ -75,9 +75,9 @@ static int create_signal(int64_t value, uint32_t consumers, void *list, uint64_t
     return 0;
 }
 
-static int dispatch_time(uint64_t agent, struct signal *signal, uint64_t *times)
+static int convert_tick(uint64_t agent, uint64_t tick, uint64_t *time)
 {
-    times[0] = signal->start, times[1] = signal->end;
+    *time = tick;
     return 0;
 }
 
@@ -110,7 +110,7 @@ static void build_tables(void)
     for (int i = 0; i < CORE_SLOTS; i++)
         core.slots[i] = amd.slots[i] = succeed;
     core.slots[5] = iterate_agents, core.slots[6] = agent_info, core.slots[7] = create_queue;
-    amd.slots[4] = dispatch_time, amd.slots[33] = create_signal;
+    amd.slots[6] = convert_tick, amd.slots[33] = create_signal;
     amd.slots[37] = create_queue, amd.slots[38] = register_handler;
 }
 

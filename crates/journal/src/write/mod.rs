@@ -117,6 +117,18 @@ impl Journal {
         }
     }
 
+    /// Counts a dispatch. Calls for one `queue` must not overlap: the first queues have a lane each, which
+    /// spares their launches a locked instruction, and the others share the last.
+    #[inline]
+    pub fn count_dispatch(&self, counter: Counter, queue: usize) {
+        const SHARED_LANE: usize = crate::format::LANES - 1;
+        if queue >= SHARED_LANE || self.disk.plain {
+            return self.count(counter, SHARED_LANE, 1);
+        }
+        let word = self.head.word(counter.offset(queue));
+        word.store(word.load(Relaxed) + 1, Release);
+    }
+
     /// The sum of a counter's lanes.
     pub fn total(&self, counter: Counter) -> u64 {
         (0..crate::format::LANES).map(|lane| self.head.word(counter.offset(lane)).load(Relaxed)).sum()
