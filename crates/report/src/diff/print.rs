@@ -144,7 +144,7 @@ fn step((before, after): (i64, i64), show: fn(i64) -> String) -> String {
 }
 
 fn percent((before, after): (i64, i64)) -> String {
-    if before == 0 {
+    if before == 0 || before == after {
         String::new()
     } else {
         format!("{:+.1}%", 100.0 * (after - before) as f64 / before as f64)

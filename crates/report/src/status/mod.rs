@@ -128,7 +128,7 @@ impl ProcessStatus {
             let path: Vec<_> = queue.range_path.iter().map(|name| page.name(name)).collect();
             let place =
                 if path.is_empty() { "outside any range".into() } else { format!("in {}", path.join("/")) };
-            page.line(4, Ink::Caution, &format!("{kernel}, launched {} {ago} {place}", age(queue.age_ns)));
+            page.line(4, Ink::Caution, &format!("{kernel}, {place}, launched {} {ago}", age(queue.age_ns)));
         }
         self.threads.iter().for_each(|thread| thread.print(page));
         if self.queues.is_empty() && self.threads.is_empty() {

@@ -1,0 +1,84 @@
+use rtl_testkit::{Output, Scratch};
+use serde_json::json;
+
+use crate::story::{self, MS, Story, US};
+use crate::{assert_has, column};
+
+/// Compares 100 steps with 100 steps that also do `more`.
+fn diff(more: impl Fn(&mut Story, i64), flags: &[&str]) -> Output {
+    let scratch = Scratch::new();
+    story::write(&scratch, "a.db", |it| it.launch("tiny", 10 * US).launch("old", US).serve(100, |_, _| {}));
+    story::write(&scratch, "b.db", |it| it.launch("tiny", 20 * US).serve(100, more));
+    scratch.rtl(["diff", "a.db", "b.db"]).args(flags).without_simgpu().output()
+}
+
+#[test]
+fn an_extra_kernel_fails_and_is_named_with_its_region() {
+    let extra = |it: &mut Story, _| _ = it.launch("copy_cache", 50 * US);
+    let output = diff(extra, &["--fail-over", "5%"]);
+    assert_eq!(output.code(), 1);
+    insta::assert_snapshot!(output.stdout, @r"
+    GPU time 70.0 ms → 75.0 ms (+7.2%); GPU ops 202 → 301 (+49.0%)
+
+    Region           Count    GPU ops  GPU time    Change             Was
+    step #             100  200 → 300   75.0 ms  +5.00 ms  +7.1%  70.0 ms
+    step #/schedule    100    0 → 100   5.00 ms  +5.00 ms               0
+    step #/decode      100        200   70.0 ms         0         70.0 ms
+
+    Host time, p50        Was      (p10 to p90)        Is      (p10 to p90)  Change
+    step #           800.0 us  (800.0-800.0 us)  850.0 us  (850.0-850.0 us)   +6.2%
+    step #/schedule  100.0 us  (100.0-100.0 us)  100.0 us  (100.0-100.0 us)
+    step #/decode    700.0 us  (700.0-700.0 us)  750.0 us  (750.0-750.0 us)   +7.1%
+
+    Kernel        Count  GPU time    Change               Was
+    copy_cache  0 → 100   5.00 ms  +5.00 ms      new        0
+    old           1 → 0         0  -1.00 us     gone  1.00 us
+    tiny              1   20.0 us  +10.0 us  +100.0%  10.0 us
+    attention       100   20.0 ms         0           20.0 ms
+    gemm            100   50.0 ms         0           50.0 ms
+
+    Failed: these grew by more than 5%.
+      kernel copy_cache in step #/schedule: count 0 → 100
+      region step #: GPU ops 200 → 300 (+50.0%)
+      region step #/schedule: GPU ops 0 → 100
+      the whole trace: GPU ops 202 → 301 (+49.0%)
+    ");
+    assert_eq!(diff(extra, &[]).code(), 0);
+}
+
+#[test]
+fn host_time_jitter_in_a_tiny_kernel_and_less_work_all_pass() {
+    let output = diff(|it, _| _ = it.work(5 * MS), &["--fail-over", "5%"]);
+    assert_eq!(output.code(), 0, "{}", output.stdout);
+    assert_has(&output.stdout, "Passed");
+}
+
+#[test]
+fn the_limit_decides() {
+    let scratch = Scratch::new();
+    for (file, gemm_ns) in [("a.db", 10 * MS), ("b.db", 11 * MS)] {
+        story::write(&scratch, file, |it| _ = it.launch("gemm", gemm_ns).launch("other", 10 * MS));
+    }
+    let failures = |limit| {
+        let run = scratch.rtl(["diff", "a.db", "b.db", "--json", "--fail-over", limit]);
+        run.without_simgpu().output().json()["failures"].take()
+    };
+    assert_eq!(failures("10"), json!([]));
+    assert_eq!(column(&failures("9.9%"), "name"), json!(["gemm"]));
+    assert_eq!(column(&failures("4%"), "subject"), json!(["kernel", "total"]));
+}
+
+#[test]
+fn a_selector_applies_to_both_traces() {
+    let extra = |it: &mut Story, _| _ = it.launch("copy_cache", 50 * US).work(US);
+    assert_eq!(diff(extra, &["--fail-over", "0", "-r", "decode"]).code(), 0);
+}
+
+#[test]
+fn a_bad_limit_is_a_usage_error() {
+    for limit in ["fast", "-5%", "nan"] {
+        let output = Scratch::new().rtl(["diff", "a", "b", "--fail-over", limit]).without_simgpu().output();
+        assert_eq!(output.code(), 2);
+        assert_has(&output.stderr, "such as 5%");
+    }
+}

@@ -1,0 +1,114 @@
+use rtl_testkit::Scratch;
+use serde_json::{Value, json};
+
+use crate::story::{self, MS, Story, US};
+use crate::{assert_has, column, json, text};
+
+fn slow_in(tell: impl FnOnce(&mut Story)) -> Value {
+    let scratch = Scratch::new();
+    story::write(&scratch, "t.db", tell);
+    json(&scratch, "regions t.db")["slow"].take()
+}
+
+#[test]
+fn four_stalls_in_two_thousand_steps_are_named_with_the_stalled_range() {
+    let scratch = Scratch::new();
+    let stall = |step| match step {
+        250 | 750 | 1250 | 1750 => 20 * MS + step * US / 10,
+        // What a busy machine adds.
+        33 | 1033 => 3 * MS,
+        _ => step % 7 * US,
+    };
+    story::write(&scratch, "t.db", |it| it.serve(2000, |it, step| _ = it.work(stall(step))));
+    insta::assert_snapshot!(text(&scratch, "regions t.db").split("\n\n").last().unwrap(), @r"
+    Slow instances
+      step 1750: 21.0 ms, 26x the median; GPU idle 20.3 ms; host in schedule 20.3 ms
+      step 1250: 20.9 ms, 26x the median; GPU idle 20.2 ms; host in schedule 20.2 ms
+      step 750: 20.9 ms, 26x the median; GPU idle 20.2 ms; host in schedule 20.2 ms
+      step 250: 20.8 ms, 26x the median; GPU idle 20.1 ms; host in schedule 20.1 ms
+    (2 more slow instances; see --all)
+    ");
+    assert_has(&text(&scratch, "regions t.db --all"), "step 1033: ");
+}
+
+#[test]
+fn a_step_is_compared_only_with_those_that_launch_similar_work() {
+    let prefills: [fn(&mut Story); 3] = [
+        |it| _ = it.launch("other", 30 * MS),
+        |it| _ = it.launch_grid("gemm", 1 << 20, Some(30 * MS)),
+        |it| (0..50).for_each(|_| _ = it.launch("gemm", 600 * US)),
+    ];
+    for prefill in prefills {
+        let slow = slow_in(|it| {
+            for step in 0..40 {
+                it.range("step", |it| {
+                    if step % 20 == 0 {
+                        prefill(it)
+                    } else {
+                        _ = it.launch("gemm", 2 * MS)
+                    }
+                    it.work(US);
+                    // The same in every step, but it waits for all that came before.
+                    it.range("sample", |it| _ = it.launch("top_k", 10 * US).sync());
+                });
+            }
+        });
+        assert_eq!(slow, json!([]));
+    }
+}
+
+#[test]
+fn durations_that_always_vary_are_not_slow() {
+    let slow =
+        slow_in(|it| (0..200).for_each(|nth| _ = it.range("poll", |it| _ = it.work(nth % 4 * 5 * MS + MS))));
+    assert_eq!(slow, json!([]));
+}
+
+#[test]
+fn a_synchronise_that_drains_the_queue_is_named() {
+    let slow = slow_in(|it| {
+        for step in 1..=100 {
+            it.range("step", |it| {
+                it.launch("gemm", MS).work(200 * US);
+                if step == 60 {
+                    it.range("log", |it| _ = it.call("hipDeviceSynchronize", Story::sync));
+                }
+            });
+        }
+    });
+    assert_eq!(column(&slow, "occurrence"), json!([60]));
+    assert_eq!(column(&slow[0]["causes"], "name"), json!(["log", "hipDeviceSynchronize"]));
+}
+
+#[test]
+fn a_long_copy_and_a_long_kernel_are_named() {
+    let slow = slow_in(|it| {
+        for step in 1..=20 {
+            it.range("step", |it| {
+                if step == 5 {
+                    it.copy(1 << 30, 40 * MS);
+                }
+                it.launch("all_reduce", if step == 9 { 30 * MS } else { MS }).sync();
+            });
+        }
+    });
+    let copy = json!({"kind": "copy", "name": "HostToDevice", "duration_ns": 40 * MS, "bytes": 1 << 30});
+    let kernel = json!({"kind": "kernel", "name": "all_reduce", "duration_ns": 30 * MS});
+    assert_eq!(column(&slow, "causes"), json!([[copy], [kernel]]));
+}
+
+#[test]
+fn a_wait_that_every_step_has_is_not_blamed() {
+    let slow = slow_in(|it| {
+        for step in 1..=20 {
+            it.range("step", |it| {
+                it.range("load", |it| _ = it.work(if step == 5 { 110 * MS } else { MS }));
+                it.launch("gemm", 90 * MS).call("hipStreamSynchronize", Story::sync);
+            });
+        }
+    });
+    assert_eq!(
+        column(&slow, "causes"),
+        json!([[{"kind": "range", "name": "load", "duration_ns": 110 * MS}]])
+    );
+}
