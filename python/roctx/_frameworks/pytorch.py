@@ -1,67 +1,89 @@
 """Hooks into PyTorch, in such a way that `torch.compile` makes the graphs it would make untraced.
 
-The compiler meets a hook in two ways. Inside code that it traces, the hook does nothing. Around a graph
-break the hook really runs, and the compiler is told not to compile it.
+That rules out `register_module_forward_hook`: with any such hook, the compiler traces a module by another
+path, which reorders a graph's inputs, and a compiled model warns. So `Module.__call__` is wrapped.
+
+The compiler meets our functions in two ways. Inside code that it traces, they do nothing. Around a graph
+break they really run, and it is told not to compile them.
 """
 
 from __future__ import annotations
 
 import functools
-import sys
+import threading
 from typing import Any
 
 import torch
+from torch._guards import TracingContext
 from torch.compiler import is_dynamo_compiling
 from torch.nn import Module
-from torch.nn.modules import module as hooks
 
 from .. import _library
+from .._messages import say
 from . import after_import
-from .modules import ModuleRanges
 from .observer import ANNOTATIONS, AUTOGRAD_NODES, OPERATORS, SCRIPT_FUNCTIONS, Observer
+from .paths import Paths
 
-_modules = ModuleRanges()
+
+class _Thread(threading.local):
+    caller: Module | None = None
+
+
+_thread = _Thread()
+_paths = Paths()
+_call_module = Module.__call__
 # Both `backward` and `grad` end here. Neither has a hook, and the compiler knows them by identity.
 _run_backward = torch.autograd._engine_run_backward
 
 
 def install(*, operators: bool) -> None:
-    hooks.register_module_module_registration_hook(_on_registration)
-    hooks.register_module_forward_pre_hook(_before_forward)
-    hooks.register_module_forward_hook(_after_forward, always_call=True)
-    _excuse_hooks()
-    torch.autograd._engine_run_backward = _backward
+    torch.nn.modules.module.register_module_module_registration_hook(_on_registration)
+    Module.__call__ = _traced_call
+    torch.autograd._engine_run_backward = _traced_backward
 
     observer = Observer()
     observer.observe(ANNOTATIONS | (OPERATORS | AUTOGRAD_NODES | SCRIPT_FUNCTIONS if operators else 0))
 
     def meet_compiler() -> None:
-        for function in (_on_registration, _before_forward, _after_forward, _backward):
+        global _name, _register
+        for function in (_is_compiling, _on_registration, _traced_call, _traced_backward):
             torch._dynamo.eval_frame.skip_code(function.__code__)
-        _modules.hide(torch.compiler.disable)
+        _name, _register = torch.compiler.disable(_name), torch.compiler.disable(_register)
         if not operators:
             observer.observe(OPERATORS, only_compiled=True)
 
     after_import("torch._dynamo", meet_compiler)
 
 
+def _is_compiling() -> bool:
+    """Whether this thread only pretends to run the model. PyTorch's `is_compiling` is for all threads."""
+    return is_dynamo_compiling() or TracingContext.try_get() is not None
+
+
 def _on_registration(parent: Module, key: str, child: Module | None) -> None:
     if not is_dynamo_compiling():
-        _modules.register(parent, key, child)
+        _register(parent, key, child)
 
 
-def _before_forward(module: Module, _inputs: object) -> None:
-    if not is_dynamo_compiling():
-        _modules.enter(module, sys._getframe(1))
+@functools.wraps(_call_module)
+def _traced_call(self: Module, *args: Any, **kwargs: Any) -> Any:
+    if _is_compiling():
+        return _call_module(self, *args, **kwargs)
+    caller = _thread.caller
+    name = _name(self, caller)
+    # Started, so that a push which the module leaves open cannot be mistaken for this range.
+    started = None if name is None else _library.start(name)
+    try:
+        _thread.caller = self
+        return _call_module(self, *args, **kwargs)
+    finally:
+        _thread.caller = caller
+        if started is not None:
+            _library.stop(started)
 
 
-def _after_forward(module: Module, _inputs: object, _output: object) -> None:
-    if not is_dynamo_compiling():
-        _modules.leave(module)
-
-
-def _backward(*args: Any, **kwargs: Any) -> Any:
-    if is_dynamo_compiling():
+def _traced_backward(*args: Any, **kwargs: Any) -> Any:
+    if _is_compiling():
         return _run_backward(*args, **kwargs)
     started = _library.start("backward")
     try:
@@ -70,14 +92,21 @@ def _backward(*args: Any, **kwargs: Any) -> Any:
         _library.stop(started)
 
 
-def _excuse_hooks() -> None:
-    """Keep a compiled model from warning about our hooks, which under `-W error` would end the program."""
-    if not hasattr(hooks, "_has_any_global_hook"):
-        return
-    tables = [getattr(hooks, f"_global_{way}{when}_hooks") for way in ("forward", "backward") for when in ("", "_pre")]
+def _register(parent: Module, key: str, child: Module | None) -> None:
+    try:
+        _paths.register(parent, key, child)
+    except Exception as error:
+        _report(type(parent).__name__, repr(error))
 
-    @functools.wraps(hooks._has_any_global_hook)
-    def has_any_other() -> bool:
-        return sum(map(len, tables)) > len([_before_forward, _after_forward])
 
-    hooks._has_any_global_hook = has_any_other
+def _name(module: Module, caller: Module | None) -> str | None:
+    try:
+        return _paths.name(module, caller)
+    except Exception as error:
+        _report(type(module).__name__, repr(error))
+        return type(module).__name__
+
+
+@functools.cache
+def _report(kind: str, error: str) -> None:
+    say(f"cannot tell where a {kind} is in its model, so it goes by that name: {error}")

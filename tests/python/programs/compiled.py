@@ -21,13 +21,22 @@ class Breaking(nn.Module):
         return x.cos()
 
 
+class Own(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body = block()
+
+    def forward(self, x):
+        return self.body(x) + x
+
+
 def block(middle=nn.ReLU):
     return nn.Sequential(nn.Linear(4, 4), middle(), nn.Linear(4, 4)).to(device)
 
 
 def train(x):
     with torch.profiler.record_function("inside"):
-        loss = nn.Softmax(0)(trained(x)).square().sum()
+        loss = nn.Sequential(nn.Softmax(0))(trained(x)).square().sum()
     loss.backward()
     optimizer.step()
     return loss
@@ -41,10 +50,11 @@ partly[2] = torch.compile(partly[2], backend=printing)
 hooked[0].register_forward_hook(lambda module, inputs, output: output + 1)
 ways = {
     "whole": torch.compile(block(), backend=printing, fullgraph=True),
-    "broken": torch.compile(block(Breaking), backend=printing),
     "in place": in_place,
     "partly": partly,
     "hooked": torch.compile(hooked, backend=printing, fullgraph=True),
+    "broken": torch.compile(block(Breaking), backend=printing),
+    "own": torch.compile(Own(), backend=printing, fullgraph=True),
     "training": torch.compile(train, backend=printing),
 }
 x = torch.ones(2, 4, device=device)
@@ -54,7 +64,8 @@ with warnings.catch_warnings(record=True) as caught:
         print(name, run(x).tolist())
         with torch.profiler.record_function(name):
             print(run(x).tolist())
-    print(torch.export.export(block(), (x,)).graph_module.code)
+    for strict in (False, True):
+        print(torch.export.export(Own(), (x,), strict=strict).graph_module.code)
     print(torch.fx.symbolic_trace(block()).code)
 print([str(warning.message) for warning in caught])
 counters = torch._dynamo.utils.counters

@@ -32,7 +32,6 @@ pub fn inject(settings: &Settings, command: &mut Command) -> Result<()> {
         "roctx/_wrapping.py",
         "roctx/context_decorators.py",
         "roctx/_frameworks/__init__.py",
-        "roctx/_frameworks/modules.py",
         "roctx/_frameworks/observer.py",
         "roctx/_frameworks/paths.py",
         "roctx/_frameworks/pytorch.py",
