@@ -25,7 +25,9 @@ class CargoHook(BuildHookInterface):  # type: ignore[misc]
     def _build(self) -> dict[str, str]:
         """Return the paths of what Cargo made, by file name."""
         if shutil.which("cargo") is None:
-            raise RuntimeError("building roctx-rtl needs Rust, but cargo is not on PATH; see https://rustup.rs")
+            raise RuntimeError(
+                "building roctx-rtl needs Rust, but cargo is not on PATH; see https://rustup.rs"
+            )
         command = ["cargo", "build", "--release", "--locked", "--package=roctx-rtl", "--package=rtl-python"]
         command.append("--message-format=json-render-diagnostics")
         messages = subprocess.run(command, cwd=self.root, stdout=subprocess.PIPE, check=True).stdout

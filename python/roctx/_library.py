@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import itertools
 import os
 from typing import Any, Callable
 
@@ -48,10 +47,10 @@ def _load_tracer() -> ctypes.CDLL:
 
 def _adopt_variables() -> None:
     """Show `os.environ` what the tracer has set, so that a child given a copy of it joins the run."""
-    entries = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ")
-    for entry in list(itertools.takewhile(bool, entries)) if entries else []:
-        name, _, value = entry.partition(b"=")
-        if name.startswith((b"RTL_", b"HSA_TOOLS_")):
+    getenv = ctypes.CDLL(None).getenv
+    getenv.restype = ctypes.c_char_p
+    for name in (b"RTL_RUN", b"RTL_TRACER", b"HSA_TOOLS_LIB", b"HSA_TOOLS_ROCPROFILER_V1_TOOLS"):
+        if (value := getenv(name)) is not None:
             os.environb[name] = value
 
 

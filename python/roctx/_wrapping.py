@@ -70,8 +70,8 @@ def _first_step(inner: AsyncGenerator[Any, Any]) -> Any:
 
 
 @types.coroutine
-def _drive(inner: Generator[Any, Any, Any], enter: Action, leave: Action) -> Generator[Any, Any, Any]:
-    """Do as `yield from inner` does, entering before each of its steps and leaving after."""
+def _drive(inner: Generator[Any, Any, Any], enter: Action, leave: Action) -> Any:
+    """Do as `yield from inner` or `await inner` does, entering before each of its steps and leaving after."""
     resume: Function = inner.send
     argument: object = None
     while True:

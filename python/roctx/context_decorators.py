@@ -26,6 +26,7 @@ class RoctxRange:
         if not isinstance(msg, str) and msg is not None:
             _library.encode(msg)
         self.msg = msg
+        self._pushed: list[int] = []
         # The ids of the started ranges, by the frame whose `with` is open.
         self._started: dict[int, list[int]] = {}
 
@@ -38,19 +39,27 @@ class RoctxRange:
             return self
         frame = sys._getframe(1)
         if not frame.f_code.co_flags & _CAN_SUSPEND:
-            return _library.push(self.msg)
+            depth = _library.push(self.msg)
+            self._pushed.append(depth)
+            return depth
         # Other ranges open and close while this block is suspended, so it stays off the stack.
         started = _library.start(self.msg)
         self._started.setdefault(id(frame), []).append(started)
         return started
 
     def __exit__(self, *exception: object) -> None:
-        frame = id(sys._getframe(1)) if self._started else 0
-        if frame in self._started:
-            _library.stop(self._started[frame].pop())
-            if not self._started[frame]:
-                del self._started[frame]
-        elif self.msg is not None:
+        if self._started:
+            frame = id(sys._getframe(1))
+            if frame not in self._started and not self._pushed:
+                # It was entered by hand in another function, such as an `__aenter__`.
+                frame = list(self._started)[-1]
+            if frame in self._started:
+                _library.stop(self._started[frame].pop())
+                if not self._started[frame]:
+                    del self._started[frame]
+                return
+        if self._pushed:
+            self._pushed.pop()
             _library.pop()
 
 

@@ -54,7 +54,7 @@ fn amds_library_does_not_take_its_calls() {
 #[ignore = "needs Python"]
 fn a_range_covers_its_own_code_and_no_other() {
     for (case, inside, outside) in
-        [("exceptions", 2, 2), ("generators", 5, 2), ("coroutines", 8, 2), ("suspended_blocks", 1, 1)]
+        [("exceptions", 2, 2), ("generators", 5, 2), ("coroutines", 8, 2), ("suspended_blocks", 2, 2)]
     {
         let scratch = Scratch::new();
         let run = || installed(&scratch).args(["-W", "error"]).arg(program("scopes.py")).arg(case);

@@ -46,6 +46,7 @@ def install(*, operators: bool) -> None:
 
     def meet_compiler() -> None:
         global _name, _register
+        function: Any
         for function in (_is_compiling, _on_registration, _traced_call, _traced_backward):
             torch._dynamo.eval_frame.skip_code(function.__code__)
         _name, _register = torch.compiler.disable(_name), torch.compiler.disable(_register)

@@ -1,4 +1,4 @@
-"""Calls models of awkward shapes. A mark goes before each."""
+"""Calls models of awkward shapes, each after a mark that says how."""
 
 import contextlib
 import copy

@@ -36,7 +36,7 @@ def generators():
                 yield 2
             except KeyError:
                 mark("in")
-                yield Exception.__new__(type("Tensor", (Exception,), {}))
+                yield set()
             return "returned"
         finally:
             mark("in")
@@ -111,6 +111,14 @@ def suspended_blocks():
     first.close()
     mark("in")
     second.close()
+    mark("out")
+
+    async def enter_by_hand():
+        shared.__enter__()
+
+    asyncio.run(enter_by_hand())
+    mark("in")
+    shared.__exit__(None, None, None)
     mark("out")
 
 

@@ -1,1 +1,4 @@
+//! What needs PyTorch, Triton or a release build.
 
+mod frameworks;
+mod pip;

@@ -1,0 +1,123 @@
+//! `--frameworks`, with real PyTorch on the CPU and real Triton on the simulated GPU.
+
+use std::time::Duration;
+
+use rtl_testkit::{Rocm, Run, Scratch, root};
+
+use crate::{bare, installed, paths, program};
+
+const PATIENCE: Duration = Duration::from_secs(900);
+
+fn script<'a>(scratch: &'a Scratch, name: &str) -> Run<'a> {
+    bare(scratch).arg(program(name)).without_simgpu().timeout(PATIENCE)
+}
+
+#[track_caller]
+fn assert_has(paths: &[String], wanted: &str, times: usize) {
+    assert_eq!(paths.iter().filter(|path| *path == wanted).count(), times, "{wanted} in {paths:#?}");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn training_gets_ranges_and_is_unchanged() {
+    let scratch = Scratch::new();
+    let train = || script(&scratch, "transformer.py").args(["--lr", "a b"]);
+    let untraced = train().ok().stdout;
+
+    assert_eq!(train().traced(&["--frameworks", "torch,triton"]).ok().stdout, untraced);
+    let found = paths(&scratch.trace());
+    for path in ["Transformer/model.layers.4/model.layers.4.linear1", "backward", "Optimizer.step#SGD.step"] {
+        assert_has(&found, &format!("train/{path}"), 2);
+    }
+    // The call that raised has ended, and the next is not inside it.
+    assert_eq!(found[found.len() - 3..], ["Transformer", "Transformer/model.embed", "model.head"]);
+    assert_eq!(scratch.trace().count("ranges WHERE name LIKE 'aten::%'"), 0);
+
+    assert_eq!(train().traced(&["--frameworks", "torch-ops"]).ok().stdout, untraced);
+    let found = paths(&scratch.trace());
+    assert_has(&found, "train/Transformer/model.head/aten::linear", 2);
+    assert_has(&found, "train/backward/autograd::engine::evaluate_function: MeanBackward0/MeanBackward0", 2);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn one_layer_is_selected_by_name() {
+    let scratch = Scratch::new();
+    script(&scratch, "transformer.py").traced(&["--frameworks", "torch", "-r", "model.layers.3"]).ok();
+    let found = paths(&scratch.trace());
+    assert_has(&found, "model.layers.3", 2);
+    assert_has(&found, "model.layers.3/model.layers.3.self_attn", 2);
+    assert!(scratch.trace().ranges().iter().all(|name| name.starts_with("model.layers.3")), "{found:?}");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn modules_are_named_by_their_paths_in_every_process() {
+    let scratch = Scratch::new();
+    script(&scratch, "module_paths.py").traced(&["--frameworks", "torch,triton"]).ok();
+    let trace = scratch.trace();
+    let outline =
+        "SELECT name, start_ns FROM ranges UNION ALL SELECT char(10) || name || ':', time_ns FROM marks";
+    assert_eq!(
+        trace.column::<String>(&format!("{outline} ORDER BY 2")).join(" ").replace(" \n", "\n"),
+        "
+has a part called model: Wrapper model model.layers model.layers.0 head
+only a part is called: model.encoder model.encoder.0
+copied and sliced: Sliced Sequential model.body.1
+edited: Sequential model.0 model.1 Sequential model.0
+borrowed: Wrapper model.part
+parallel: DataParallel DataParallel.forward Sequential model.0
+interrupted: Wrapper model.inner Unhashable
+child: Sequential model.0"
+    );
+    assert_has(&paths(&trace), "Unhashable", 1);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn importing_roctx_adds_the_ranges_once() {
+    let script = "import torch, roctx; torch.nn.ReLU()(torch.ones(1))";
+    for launcher in [false, true] {
+        let scratch = Scratch::new();
+        let run = installed(&scratch).args(["-c", script]).env("RTL_FRAMEWORKS", "Torch").timeout(PATIENCE);
+        if launcher { run.traced(&[]) } else { run }.without_simgpu().ok();
+        assert_eq!(scratch.trace().ranges(), ["ReLU"]);
+    }
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn compiled_graphs_are_unchanged() {
+    let scratch = Scratch::new();
+    let compile = || script(&scratch, "compiled.py").args(["cpu", "aot_eager"]);
+    let untraced = compile().ok().stdout;
+    assert_eq!(compile().traced(&["--frameworks", "torch"]).ok().stdout, untraced);
+
+    let trace = scratch.trace();
+    for way in ["whole", "partly", "broken", "own", "training"] {
+        let is_compiled = |path: &String| path.starts_with(way) && path.contains("/Torch-Compiled Region: ");
+        assert!(paths(&trace).iter().any(is_compiled), "{way}");
+    }
+    assert_has(&paths(&trace), "partly/Sequential/model.2", 1);
+    // The compiler's own, pretended backward passes do not count.
+    assert_eq!(trace.count("ranges WHERE name = 'backward'"), 2);
+}
+
+#[test]
+#[ignore = "needs Triton, and micromamba for ROCm 6.3.3"]
+fn a_triton_launch_selects_its_kernel() {
+    let scratch = Scratch::new();
+    // Triton refuses an older HIP.
+    scratch.run(root().join("scripts/unpack-rocm")).arg("6.3.3").without_simgpu().timeout(PATIENCE).ok();
+    let libraries = Rocm::V6_3.library_dir();
+    let run = bare(&scratch).arg(program("triton_on_hip.py")).preload(libraries.join("libstdc++.so.6"));
+    let run =
+        run.env("TRITON_LIBHIP_PATH", libraries.join("libamdhip64.so")).env("TRITON_HOME", scratch.path());
+    run.traced(&["--frameworks", "triton", "-r", "triton::first"]).timeout(PATIENCE).ok();
+
+    let trace = scratch.trace();
+    let owners = trace
+        .column::<String>("SELECT r.name || ' ' || k.name FROM kernels k JOIN ranges r ON r.id = range_id");
+    assert_eq!(owners, ["triton::first first"; 2]);
+    assert_eq!((trace.accounting().not_selected, scratch.gpu_log().len()), (1, 3));
+}
