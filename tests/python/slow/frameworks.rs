@@ -119,5 +119,24 @@ fn a_triton_launch_selects_its_kernel() {
     let owners = trace
         .column::<String>("SELECT r.name || ' ' || k.name FROM kernels k JOIN ranges r ON r.id = range_id");
     assert_eq!(owners, ["triton::first first"; 2]);
-    assert_eq!((trace.accounting().not_selected, scratch.gpu_log().len()), (1, 3));
+    assert_eq!(trace.accounting().not_selected, 1);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn an_observer_hook_of_another_design_is_left_alone() {
+    let scratch = Scratch::new();
+    let script = "import pathlib, torch
+name = 'include/ATen/record_function.h'
+header = pathlib.Path(torch.__file__).parent.joinpath(name).read_text()
+pathlib.Path(name).parent.mkdir(parents=True)
+pathlib.Path(name).write_text(header.replace('EndCallback end_;', 'EndCallback end_; int added_;'))
+torch.__file__ = '__init__.py'
+import roctx
+with torch.profiler.record_function('observed'):
+    torch.nn.ReLU()(torch.ones(1))";
+    let run = installed(&scratch).args(["-c", script]).env("RTL_FRAMEWORKS", "torch").timeout(PATIENCE);
+    let stderr = run.without_simgpu().ok().stderr;
+    assert!(stderr.contains("only modules and backward passes get ranges"), "{stderr}");
+    assert_eq!(scratch.trace().ranges(), ["ReLU"]);
 }

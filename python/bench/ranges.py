@@ -11,7 +11,7 @@ decorated = RoctxRange("step")(empty)
 """
 EMPTY_CALL = "empty()"
 STATEMENTS = ['rangePush("step"); rangePop()', "decorated()", 'with RoctxRange("step"): pass']
-ROUNDS, CALLS, UNROLLED = 25, 2_000, 10
+ROUNDS, CALLS, UNROLLED = 201, 100, 10
 
 
 def main() -> None:
