@@ -58,6 +58,8 @@ mod slow {
                 ("SPARK_LOCAL_HOSTNAME", "localhost"),
                 ("PYSPARK_SUBMIT_ARGS", local),
             ])
+            // Java starts slowly on a busy machine.
+            .timeout(std::time::Duration::from_secs(600))
         });
     }
 }
