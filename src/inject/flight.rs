@@ -21,8 +21,8 @@ use crate::recorder::Stamp;
 /// or empty harvests by itself.
 pub const RING_ENTRIES: usize = 4096;
 
-pub const NO_TIMES: &str =
-    "some work ended with no GPU times and counts as lost; another tool may have replaced its signal";
+pub const NO_TIMES: &str = "some work ended with no GPU times and counts as lost; if another tool replaces \
+                            signals, list it after libroctx_rtl.so in HSA_TOOLS_LIB";
 
 /// How far a harvest looks.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -85,7 +85,7 @@ impl Room {
     #[cold]
     fn look_and_wait(&self, reserved: &Range<u64>) {
         let _discreet = Discreet::new();
-        let mut unchanged: Option<(Fill, Instant)> = None;
+        let (mut before, mut stuck_for) = (None, Duration::ZERO);
         for round in 0_u64.. {
             let fill = self.fill();
             let verdict = fill.judge(reserved);
@@ -95,14 +95,14 @@ impl Room {
                 Verdict::WaitForEarlierPackets => self.proxy.flush_proxy(),
                 Verdict::WaitForGpu | Verdict::WaitForLastSlot => {}
             }
-            if verdict != Verdict::WaitForGpu {
-                unchanged.take_if(|(before, _)| *before != fill);
-                let (_, since) = unchanged.get_or_insert_with(|| (fill, Instant::now()));
-                if since.elapsed() > PATIENCE || self.gave_up_at.load(Relaxed) == fill.forwarded {
-                    return self.gave_up_at.store(fill.forwarded, Relaxed);
-                }
+            if before.replace(fill) != Some(fill) {
+                stuck_for = Duration::ZERO;
             }
-            if round < 64 { thread::yield_now() } else { thread::sleep(Duration::from_micros(20)) }
+            let is_out_of_patience = stuck_for > PATIENCE || self.gave_up_at.load(Relaxed) == fill.forwarded;
+            if verdict != Verdict::WaitForGpu && is_out_of_patience {
+                return self.gave_up_at.store(fill.forwarded, Relaxed);
+            }
+            stuck_for += pause(round);
         }
     }
 
@@ -115,6 +115,17 @@ impl Room {
         });
         Fill { size: self.proxy.size(), forwarded, in_hardware }
     }
+}
+
+/// Returns how long it took, but for any time in which the process may have been stopped.
+fn pause(round: u64) -> Duration {
+    let start = Instant::now();
+    if round < 64 {
+        thread::yield_now();
+    } else {
+        thread::sleep(Duration::from_micros(20));
+    }
+    start.elapsed().min(Duration::from_millis(5))
 }
 
 #[cfg(test)]

@@ -189,15 +189,14 @@ impl Runtime {
     }
 
     fn print_counters(&self) {
-        let session = self.session;
-        if session.settings.debug > 0 {
+        if self.session.settings.debug > 0 {
             let [launched, not_selected, skipped, lost] =
                 [Counter::Launched, Counter::NotSelected, Counter::Skipped, Counter::Lost]
-                    .map(|counter| session.journal.total(counter));
+                    .map(|counter| self.session.journal.total(counter));
             let queues = QUEUE_IDS.peek();
             recorder::say(format_args!(
                 "debug: at exit: queues={queues} launched={launched} not_selected={not_selected} \
-             skipped={skipped} lost={lost}"
+                 skipped={skipped} lost={lost}"
             ));
         }
     }

@@ -68,8 +68,9 @@ macro_rules! wrap {
             => $first:ident $first_format:literal $(, $shown:ident $format:literal)*;
     )*) => {$({
         unsafe extern "C" fn wrapper($($parameter: $type),*) -> $result {
-            const TEMPLATE: &str =
-                concat!(stringify!($first), "=", $first_format, $(", ", stringify!($shown), "=", $format,)* "\0");
+            const TEMPLATE: &str = concat!(
+                stringify!($first), "=", $first_format, $(", ", stringify!($shown), "=", $format,)* "\0"
+            );
             static FUNCTION: Function =
                 Function::new($domain, c_text(concat!(stringify!($name), "\0")), c_text(TEMPLATE));
             // SAFETY: passed on.
@@ -134,8 +135,8 @@ fn wrap_extensions(tables: &Tables) {
         hsa_amd_memory_pool_allocate(pool: u64, bytes: usize, flags: u32, ptr: *mut Pointer) -> Status
             => pool "{x}", bytes "{u}";
         hsa_amd_memory_pool_free(ptr: Pointer) -> Status => ptr "{x}";
-        hsa_amd_agents_allow_access(agents: u32, list: *const Agent, flags: *const u32, ptr: Pointer) -> Status
-            => ptr "{x}", agents "{u}";
+        hsa_amd_agents_allow_access(agents: u32, list: *const Agent, flags: *const u32, ptr: Pointer)
+            -> Status => ptr "{x}", agents "{u}";
         hsa_amd_memory_lock(ptr: Pointer, bytes: usize, list: *mut Agent, agents: i32, locked: *mut Pointer)
             -> Status => ptr "{x}", bytes "{u}";
         hsa_amd_memory_lock_to_pool(ptr: Pointer, bytes: usize, list: *mut Agent, agents: i32, pool: u64,
@@ -143,8 +144,8 @@ fn wrap_extensions(tables: &Tables) {
         hsa_amd_memory_unlock(ptr: Pointer) -> Status => ptr "{x}";
         hsa_amd_memory_fill(ptr: Pointer, value: u32, words: usize) -> Status
             => ptr "{x}", value "{x}", words "{u}";
-        hsa_amd_memory_async_copy(dst: Pointer, dst_agent: Agent, src: Pointer, src_agent: Agent, bytes: usize,
-            waits: u32, wait_for: *const Signal, signal: Signal) -> Status
+        hsa_amd_memory_async_copy(dst: Pointer, dst_agent: Agent, src: Pointer, src_agent: Agent,
+            bytes: usize, waits: u32, wait_for: *const Signal, signal: Signal) -> Status
             => dst "{x}", src "{x}", bytes "{u}";
         hsa_amd_memory_async_copy_on_engine(dst: Pointer, dst_agent: Agent, src: Pointer, src_agent: Agent,
             bytes: usize, waits: u32, wait_for: *const Signal, signal: Signal, engine: u32, force: bool)

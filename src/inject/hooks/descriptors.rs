@@ -16,10 +16,8 @@ pub fn install(tables: &Tables) {
 unsafe extern "C" fn create_described(agent: Agent, descriptors: *mut QueueDescriptor, count: u32) -> Status {
     let create = NEXT.get(slots::hsa_amd_queue_create);
     // SAFETY: every version starts with its number, which says how long a descriptor is.
-    if descriptors.is_null()
-        || count == 0
-        || unsafe { descriptors.cast::<u16>().read() } != QueueDescriptor::VERSION
-    {
+    let version = (count > 0 && !descriptors.is_null()).then(|| unsafe { descriptors.cast::<u16>().read() });
+    if version != Some(QueueDescriptor::VERSION) {
         // SAFETY: passed on.
         let status = unsafe { create(agent, descriptors, count) };
         warn_if_made_on_gpu(agent, status, "its descriptor is of an unknown version");

@@ -6,6 +6,7 @@
 #include <roctx.h>
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,7 +67,7 @@ static void publish(hsa_queue_t *queue, uint64_t index, const void *packet, hsa_
 static void write_kernel(hsa_queue_t *queue, uint64_t index, unsigned tag, hsa_signal_t signal)
 {
     hsa_kernel_dispatch_packet_t packet = {
-        .grid_size_x = tag, .grid_size_y = 1, .grid_size_z = 1, .kernel_object = 0x1000, .completion_signal = signal};
+        .grid_size_x = tag, .grid_size_y = 1, .grid_size_z = 1, .completion_signal = signal};
     publish(queue, index, &packet, HSA_PACKET_TYPE_KERNEL_DISPATCH);
 }
 
@@ -109,8 +110,10 @@ static void take_index(hsa_queue_t *queue, int way, uint64_t index)
         add[way](queue, 1);
     else if (way < 8)
         cas[way - 4](queue, index, index + 1);
+    else if (way == 8)
+        hsa_queue_store_write_index_relaxed(queue, index + 1);
     else
-        (way == 8 ? hsa_queue_store_write_index_relaxed : hsa_queue_store_write_index_screlease)(queue, index + 1);
+        hsa_queue_store_write_index_screlease(queue, index + 1);
 }
 
 /* The doorbell is rung outside the range, so only the taking of the index can select a kernel. */
@@ -167,6 +170,8 @@ static void laggard(void)
     while (hsa_queue_load_write_index_relaxed(queue) <= 4096)
         usleep(100);
     usleep(20000);
+    if (getenv("STOP_MIDWAY"))
+        raise(SIGSTOP), usleep(20000);
     write_kernel(queue, index, 1001, no_signal);
     ring(queue);
     pthread_join(other, NULL);
@@ -236,7 +241,8 @@ static void sudden_shutdown(void)
 static void cooperative(void)
 {
     for (int round = 0; round < 2; round++) {
-        hsa_queue_t *both[] = {new_queue(64, HSA_QUEUE_TYPE_COOPERATIVE), new_queue(64, HSA_QUEUE_TYPE_COOPERATIVE)};
+        hsa_queue_t *both[] = {new_queue(64, HSA_QUEUE_TYPE_COOPERATIVE),
+                               new_queue(64, HSA_QUEUE_TYPE_COOPERATIVE)};
         for (int i = 0; i < 2; i++) {
             launch(both[i], 1000, no_signal);
             CHECK(hsa_init() || hsa_shut_down());
