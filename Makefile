@@ -6,7 +6,7 @@ VENV := $(TARGET)/venv
 # A machine that has its own ROCm keeps it.
 OWN_HIPCC := $(filter-out /usr/bin/hipcc /bin/hipcc,$(shell command -v hipcc))
 ROCM_PACKAGES := build-essential $(if $(OWN_HIPCC),,hipcc libamdhip64-dev libhsa-runtime-dev rocm-device-libs)
-TEST_PACKAGES := $(ROCM_PACKAGES) cmake pkg-config python3-venv nodejs openmpi-bin
+TEST_PACKAGES := $(ROCM_PACKAGES) cmake pkg-config python3-venv nodejs openmpi-bin man-db
 SLOW_PACKAGES := $(TEST_PACKAGES) clang-19 lld-19 clang-tools-19 default-jre-headless librocrand-dev
 BENCH_PACKAGES := $(ROCM_PACKAGES) liblttng-ust-dev lttng-tools
 # Debian 12's plain `cbindgen` is too old for this edition of Rust.

@@ -6,7 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::process::Command;
 use std::time::Duration;
 
-use crate::paths::{library, rtl, simgpu_library};
+use crate::paths::{library, profile_dir, rtl, simgpu_library};
 use crate::running::{Output, PATIENCE, Running};
 use crate::scratch::Scratch;
 
@@ -54,7 +54,11 @@ impl<'a> Run<'a> {
         Self {
             scratch,
             words: vec![program.into()],
-            variables: BTreeMap::from([("SIMGPU_LOG".into(), scratch.gpu_log_path().into())]),
+            variables: BTreeMap::from([
+                ("SIMGPU_LOG".into(), scratch.gpu_log_path().into()),
+                // `rtl trace` unpacks its libraries there, which would fill the user's own cache.
+                ("XDG_CACHE_HOME".into(), profile_dir().join("test-cache").into()),
+            ]),
             preloads: Vec::new(),
             on_simgpu: true,
             timeout: PATIENCE,
