@@ -117,3 +117,12 @@ fn info_lists_processes_gpus_settings_and_counts() {
     ");
     assert_eq!(json(&scratch, "info t.db")["processes"][0]["settings"], json!({"RTL_MODE": "lite"}));
 }
+
+#[test]
+fn a_process_that_is_still_running_is_not_called_dead() {
+    let scratch = Scratch::new();
+    let mut program = scratch.play("obey").spawn();
+    program.tell("push serving");
+    let summary = text(&scratch, "summary trace.db");
+    [" is running", "serving, open for "].iter().for_each(|part| assert_has(&summary, part));
+}

@@ -3,7 +3,10 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use rtl_journal::Liveness;
 use rtl_report::Summary;
+use rtl_run::Survey;
+use rtl_store::Process;
 
 use crate::input::Input;
 use crate::view::{Rows, View, measure};
@@ -22,7 +25,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let surveys = args.input.files.iter().filter_map(|file| Survey::of(file).ok().flatten());
+    let journals = surveys.flat_map(|survey| survey.journals);
+    let alive: Vec<_> = journals.filter(|it| it.liveness == Liveness::Alive).map(|it| it.name).collect();
+    let now_ns = |process: &Process| alive.contains(&process.journal).then_some(process.end_ns);
     let trace = args.input.load()?;
     let rows = args.rows.limit(&args.view).unwrap_or(Summary::DEFAULT_ROWS);
-    args.view.print(&measure(&[&trace], |progress| Summary::of(&trace, rows, progress))?)
+    args.view.print(&measure(&[&trace], |progress| Summary::of(&trace, rows, &now_ns, progress))?)
 }

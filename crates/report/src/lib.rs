@@ -18,7 +18,7 @@ mod text;
 use std::fmt::Write;
 
 use anyhow::Result;
-use rtl_store::{Trace, printable};
+use rtl_store::printable;
 
 pub use diff::{Diff, DiffOptions};
 pub use info::Info;
@@ -43,9 +43,4 @@ pub trait Report: serde::Serialize {
         }
         Ok(json + "\n")
     }
-}
-
-/// What `rtl summary` prints by default.
-pub fn summary_text(trace: &Trace, style: &Style) -> Result<String> {
-    Ok(Summary::of(trace, Summary::DEFAULT_ROWS, &|_| {})?.text(style))
 }

@@ -1,18 +1,17 @@
 //! Slow instances, with their cause.
 
 use anyhow::Result;
-use foldhash::HashMap;
 use rtl_store::{Id, Process, Thread, Trace};
 use serde::Serialize;
 
 use crate::kernels::print_omitted;
-use crate::measure::{NodeId, Outlier, Profile, bare, text};
+use crate::measure::{Outlier, Profile, bare, text};
 use crate::process::Identity;
 use crate::text::units::{bytes, duration, times};
 use crate::text::{Ink, Page};
 
 const DEFAULT_ROWS: usize = 10;
-/// By default, a region's list ends where the time lost drops by this factor: the rest is jitter.
+/// By default, the list ends where the time lost drops by this factor: the rest is jitter.
 const DROP: i64 = 3;
 
 #[derive(Serialize)]
@@ -61,17 +60,14 @@ enum Kind {
 
 impl SlowInstances {
     pub fn of(trace: &Trace, profile: &Profile, names_processes: bool, rows: Option<usize>) -> Result<Self> {
-        let mut listed: HashMap<NodeId, (usize, i64)> = HashMap::default();
-        let stands_out = |outlier: &&Outlier| {
-            // One long warm-up must not hide the rest, so the first drop does not count.
-            let (count, least) = listed.entry(outlier.instance.node).or_default();
-            let stands_out = rows.is_some() || *count < 2 || outlier.excess_ns() >= *least / DROP;
-            if stands_out {
-                (*count, *least) = (*count + 1, outlier.excess_ns());
-            }
-            stands_out
-        };
-        let shown = profile.outliers.iter().filter(stands_out).take(rows.unwrap_or(DEFAULT_ROWS));
+        // One long warm-up must not hide the rest, so a drop after the first does not count.
+        let drop = profile
+            .outliers
+            .windows(2)
+            .skip(1)
+            .position(|pair| pair[1].excess_ns() < pair[0].excess_ns() / DROP);
+        let by_default = drop.map_or(DEFAULT_ROWS, |at| DEFAULT_ROWS.min(at + 2));
+        let shown = profile.outliers.iter().take(rows.unwrap_or(by_default));
         let slow: Vec<Slow> =
             shown.map(|outlier| describe(trace, profile, outlier)).collect::<Result<_>>()?;
         Ok(Self { slow_omitted: profile.outliers.len() - slow.len(), slow, names_processes })

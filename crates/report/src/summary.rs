@@ -77,12 +77,17 @@ struct GpuRow {
 impl Summary {
     pub const DEFAULT_ROWS: usize = 10;
 
-    /// `rows` limits each list.
-    pub fn of(trace: &Trace, rows: usize, progress: Progress) -> Result<Self> {
+    /// `rows` limits each list. For `now`, see [`Status::of`].
+    pub fn of(
+        trace: &Trace,
+        rows: usize,
+        now: &dyn Fn(&Process) -> Option<i64>,
+        progress: Progress,
+    ) -> Result<Self> {
         let processes = trace.all::<Process>()?;
         let profile = Profile::of(trace, Wanted { gpus: true, ..Wanted::default() }, progress)?;
         let complete = processes.iter().all(|process| process.complete && process.unfinished == 0);
-        let status = (!complete).then(|| Status::of(trace, &|_| None)).transpose()?;
+        let status = (!complete).then(|| Status::of(trace, now)).transpose()?;
         let first = processes.iter().map(|process| process.start_ns).min();
         let last = processes.iter().map(|process| process.end_ns).max();
         let (mut regions, mut calls) = (regions_by_name(&profile.tree), calls(trace, &profile)?);

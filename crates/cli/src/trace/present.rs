@@ -27,7 +27,8 @@ pub fn present(traces: &[Written], export: bool) {
 
 fn summarise(path: &Path, print: bool, export: bool) -> Result<()> {
     let trace = Trace::open(relative(path))?;
-    let summary = measure(&[&trace], |progress| Summary::of(&trace, Summary::DEFAULT_ROWS, progress))?;
+    let summary =
+        measure(&[&trace], |progress| Summary::of(&trace, Summary::DEFAULT_ROWS, &|_| None, progress))?;
     if print {
         let _ = write!(io::stderr(), "\n{}", summary.text(&Style::for_stderr()));
     }

@@ -136,19 +136,17 @@ fn row<T>(name: &str, sides: &Pair<T>, counts: &[(i64, i64)], (before, after): (
 
 /// `10 → 12 (+20.0%)`.
 fn step((before, after): (i64, i64), show: fn(i64) -> String) -> String {
-    match before {
+    match percent((before, after)).as_str() {
         _ if before == after => format!("{}, unchanged", show(after)),
-        0 => format!("0 → {}", show(after)),
-        _ => format!("{} → {} ({})", show(before), show(after), percent((before, after))),
+        "" => format!("{} → {}", show(before), show(after)),
+        growth => format!("{} → {} ({growth})", show(before), show(after)),
     }
 }
 
+/// Empty where there is no change to speak of, or nothing to measure it by.
 fn percent((before, after): (i64, i64)) -> String {
-    if before == 0 || before == after {
-        String::new()
-    } else {
-        format!("{:+.1}%", 100.0 * (after - before) as f64 / before as f64)
-    }
+    let percent = 100.0 * (after - before) as f64 / before as f64;
+    if percent.is_finite() && percent.abs() >= 0.05 { format!("{percent:+.1}%") } else { String::new() }
 }
 
 /// `1.20-1.45 ms`, or `900.0 us-1.45 ms`.

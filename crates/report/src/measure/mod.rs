@@ -12,6 +12,7 @@ mod outliers;
 mod spread;
 mod sweep;
 mod tally;
+mod texts;
 mod tree;
 
 use std::collections::BTreeMap;

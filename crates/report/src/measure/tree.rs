@@ -4,15 +4,16 @@ use anyhow::Result;
 use foldhash::HashMap;
 use rtl_store::{Id, Trace};
 
+use super::Totals;
 use super::names::{bare, fold_numbers};
 use super::spread::Spread;
-use super::{Totals, text};
+use super::texts::Texts;
 
 const MAX_DEPTH: usize = 64;
 const MAX_CHILDREN: usize = 1000;
 const MAX_NODES: usize = 10_000;
 const MAX_NAME_BYTES: usize = 16 << 20;
-const MAX_CACHED_NAMES: usize = 1 << 17;
+const MAX_CACHED_NAMES: usize = 1 << 14;
 /// Takes the ranges that a limit above leaves no node for.
 const OTHERS: &str = "(other names)";
 
@@ -37,13 +38,14 @@ pub struct Tree {
     pub keep_numbers: bool,
     name_numbers: HashMap<String, usize>,
     name_bytes: usize,
+    texts: Texts,
     placed: HashMap<(NodeId, Id), NodeId>,
 }
 
 impl Default for Tree {
     fn default() -> Self {
-        let (name_numbers, placed) = Default::default();
-        Self { nodes: vec![Node::default()], keep_numbers: false, name_numbers, name_bytes: 0, placed }
+        let (name_numbers, texts, placed) = Default::default();
+        Self { nodes: vec![Node::default()], keep_numbers: false, name_numbers, name_bytes: 0, texts, placed }
     }
 }
 
@@ -58,7 +60,7 @@ impl Tree {
         if self.nodes[parent].depth == MAX_DEPTH || self.nodes[parent].name == OTHERS {
             return Ok(None);
         }
-        let name = text(trace, name_id)?;
+        let name = self.texts.get(trace, name_id)?;
         let name = if self.keep_numbers { bare(&name).into() } else { fold_numbers(bare(&name)) };
         let node = self.child(parent, &name);
         if self.placed.len() == MAX_CACHED_NAMES {
