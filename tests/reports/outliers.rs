@@ -65,19 +65,21 @@ fn durations_that_always_vary_are_not_slow() {
 }
 
 #[test]
-fn a_synchronise_that_drains_the_queue_is_named() {
-    let slow = slow_in(|it| {
-        for step in 1..=100 {
-            it.range("step", |it| {
-                it.launch("gemm", MS).work(200 * US);
-                if step == 60 {
-                    it.range("log", |it| _ = it.call("hipDeviceSynchronize", Story::sync));
-                }
-            });
-        }
-    });
-    assert_eq!(column(&slow, "occurrence"), json!([60]));
-    assert_eq!(column(&slow[0]["causes"], "name"), json!(["log", "hipDeviceSynchronize"]));
+fn a_synchronise_that_drains_the_queue_is_named_whenever_it_comes() {
+    for planted in (20..=70).step_by(2) {
+        let slow = slow_in(|it| {
+            for step in 1..=100 {
+                it.range("step", |it| {
+                    it.launch("gemm", MS).work(200 * US);
+                    if step == planted {
+                        it.range("log", |it| _ = it.call("hipDeviceSynchronize", Story::sync));
+                    }
+                });
+            }
+        });
+        assert_eq!(column(&slow, "occurrence"), json!([planted]));
+        assert_eq!(column(&slow[0]["causes"], "name"), json!(["log", "hipDeviceSynchronize"]));
+    }
 }
 
 #[test]

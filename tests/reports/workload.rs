@@ -29,7 +29,7 @@ fn planted_stalls_lead_the_slow_instances_and_the_tree_agrees_with_the_gpu() {
 
     let kernels = ["step #/prefill", "step #/decode"].map(|path| &region(&report, path)["kernels"]);
     assert_eq!(kernels, [3 * 97, 297 * 13]);
-    let logged: i64 = scratch.gpu_log().iter().map(|kernel| (kernel.end_ns - kernel.start_ns) as i64).sum();
+    let logged: i64 = scratch.gpu_log().iter().map(|kernel| kernel.end_ns - kernel.start_ns).sum();
     let reported = ["warmup", "step #"].map(|path| region(&report, path)["gpu_ns"].as_i64().unwrap());
     assert!((reported[0] + reported[1]).abs_diff(logged) <= logged.unsigned_abs() / 1000);
 }
@@ -46,4 +46,18 @@ fn diff_passes_a_rerun_and_fails_an_extra_kernel() {
     assert_eq!(output.code(), 1);
     assert_has(&output.stdout, "kernel copy_kv_cache in step #/decode/sample: count 0 → 50");
     assert_eq!(column(&json(&scratch, "diff c.db a.db")["kernels"], "after")[0], json!(null));
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn a_planted_device_synchronise_is_named_as_the_cause() {
+    let scratch = Scratch::new();
+    let program = Program::new("tests/reports/programs/planted_sync.hip").linked().build();
+    // The kernel of step 30 takes a second. The grid keeps the runtime's own kernels out of the count.
+    let stall = [("SIMGPU_STALL_GRID", "448"), ("SIMGPU_STALL_KERNEL", "31"), ("SIMGPU_STALL_MS", "1000")];
+    scratch.run(&program).envs(stall).traced(&["--no-export", "--mode", "hip"]).ok();
+    let slow = json(&scratch, "regions trace.db")["slow"].take();
+    let step = slow.as_array().unwrap().iter().find(|slow| slow["name"] == "step 30");
+    let causes = column(&step.unwrap_or_else(|| panic!("{slow:#}"))["causes"], "name");
+    assert_eq!([&causes[0], &causes[1]], ["log", "hipDeviceSynchronize"]);
 }

@@ -104,7 +104,7 @@ impl Instance {
 }
 
 impl Work {
-    pub fn resembles(&self, other: &Self) -> bool {
+    pub fn resembles(&self, other: &Self, backlog_ratio: f64) -> bool {
         /// A backlog below this makes no instance slow.
         const SLIGHT_BACKLOG_NS: f64 = 1e6;
         let near = |a: f64, b: f64, ratio: f64| a.max(b) <= a.min(b) * ratio;
@@ -113,7 +113,7 @@ impl Work {
         };
         near(self.kernels, other.kernels, 1.25)
             && near(self.work_items, other.work_items, 1.5)
-            && near(self.backlog_ns + SLIGHT_BACKLOG_NS, other.backlog_ns + SLIGHT_BACKLOG_NS, 1.75)
+            && near(self.backlog_ns + SLIGHT_BACKLOG_NS, other.backlog_ns + SLIGHT_BACKLOG_NS, backlog_ratio)
             && (self.kinds == other.kinds || 4 * bits(|a, b| a & b) >= 3 * bits(|a, b| a | b))
     }
 }

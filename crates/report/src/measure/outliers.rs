@@ -9,6 +9,8 @@ use super::spread::Spread;
 use super::{NodeId, Tree};
 
 const LEAST_PEERS: u64 = 5;
+/// How much the GPU's backlog may differ within a group.
+const BACKLOG_RATIO: f64 = 1.75;
 const LEAST_EXCESS_NS: i64 = 1_000_000;
 const MAX_GROUPS_PER_REGION: usize = 64;
 const MAX_GROUPS: usize = 10_000;
@@ -19,7 +21,7 @@ const MAX_OUTLIERS: usize = 1000;
 pub struct Outlier {
     pub instance: Instance,
     pub median_ns: i64,
-    /// The instances that it was compared with, itself included.
+    /// How many instances the median is of.
     pub peers: u64,
     pub least_gpu_ns: i64,
 }
@@ -58,7 +60,10 @@ pub struct Outliers {
 impl Outliers {
     pub fn note(&mut self, instance: &Instance) {
         let groups = self.groups.entry(instance.node).or_default();
-        let at = groups.iter().position(|group| group.work.resembles(&instance.work)).unwrap_or(groups.len());
+        let at = groups
+            .iter()
+            .position(|group| group.work.resembles(&instance.work, BACKLOG_RATIO))
+            .unwrap_or(groups.len());
         if at == groups.len() && at < MAX_GROUPS_PER_REGION && self.group_count < MAX_GROUPS {
             let (host, slowest) = Default::default();
             groups.push(Group { work: instance.work, host, least_gpu_ns: i64::MAX, slowest });
@@ -83,8 +88,7 @@ impl Outliers {
     }
 
     pub fn end_process(&mut self, tree: &Tree) {
-        let mut slow: Vec<Outlier> =
-            self.groups.drain().flat_map(|(_, it)| it).flat_map(Group::outliers).collect();
+        let mut slow: Vec<Outlier> = self.groups.drain().flat_map(|(_, groups)| in_region(&groups)).collect();
         (self.group_count, self.candidates) = (0, 0);
         keep_worst(&mut slow);
         // A stall makes every range around it slow. The outermost stands for them, and names the cause.
@@ -106,17 +110,27 @@ fn keep_worst(outliers: &mut Vec<Outlier>) {
     outliers.truncate(MAX_OUTLIERS);
 }
 
+fn in_region(groups: &[Group]) -> Vec<Outlier> {
+    let is_enough = |group: &&Group| group.host.count() >= LEAST_PEERS;
+    // A backlog grows until something waits for it, so that instance may be nearly alone in its group.
+    let neighbour = |small: &Group| {
+        groups.iter().filter(is_enough).find(|it| it.work.resembles(&small.work, BACKLOG_RATIO.powi(2)))
+    };
+    let candidates = groups.iter().filter(|group| !group.slowest.is_empty());
+    let judged = candidates.filter_map(|group| {
+        Some(Some(group).filter(is_enough).or_else(|| neighbour(group))?.outliers_among(&group.slowest))
+    });
+    judged.flatten().collect()
+}
+
 impl Group {
-    fn outliers(self) -> Vec<Outlier> {
-        let peers = self.host.count();
-        if peers < LEAST_PEERS || self.slowest.is_empty() {
-            return Vec::new();
-        }
+    fn outliers_among(&self, slowest: &[Instance]) -> Vec<Outlier> {
         let [low, median_ns, high] = [25, 50, 75].map(|percent| self.host.percentile(percent));
         // Where durations vary widely as a matter of course, twice the median is nothing unusual.
         let unusual = high.saturating_add((high - low).saturating_mul(3));
         let limit = median_ns.saturating_add(median_ns.max(LEAST_EXCESS_NS)).max(unusual);
-        let slow = self.slowest.into_iter().take_while(|instance| instance.totals.host_ns >= limit);
-        slow.map(|instance| Outlier { instance, median_ns, peers, least_gpu_ns: self.least_gpu_ns }).collect()
+        let (peers, least_gpu_ns) = (self.host.count(), self.least_gpu_ns);
+        let slow = slowest.iter().take_while(|instance| instance.totals.host_ns >= limit);
+        slow.map(|&instance| Outlier { instance, median_ns, peers, least_gpu_ns }).collect()
     }
 }
