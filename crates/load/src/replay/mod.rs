@@ -4,6 +4,8 @@ pub(crate) mod nesting;
 mod pages;
 mod records;
 
+use std::collections::VecDeque;
+
 use anyhow::{Context, Result};
 use foldhash::HashMap;
 use rtl_store::{Call, Id, Kernel, Mark, MemoryCopy, Range, Thread, Trace};
@@ -58,10 +60,13 @@ impl<'t> Replay<'t> {
     /// The next event, if it is of `process`. At equal times a range comes before its contents.
     #[inline]
     pub fn next_of(&mut self, process: Id) -> Result<Option<Event>> {
-        let heads = self.heads().into_iter().enumerate();
-        let due =
-            heads.filter_map(|(table, due)| due.filter(|due| due.0 == process).map(|due| (due.1, table)));
-        let Some((_, table)) = due.min() else { return Ok(None) };
+        let (mut table, mut earliest) = (None, i64::MAX);
+        for (at, due) in self.heads().iter().enumerate().rev() {
+            if let Some((_, time)) = due.filter(|due| due.0 == process && due.1 <= earliest) {
+                (table, earliest) = (Some(at), time);
+            }
+        }
+        let Some(table) = table else { return Ok(None) };
         let processes = &self.processes;
         Ok(Some(match table {
             0 => Event::Range(self.ranges.advance(processes)?),
@@ -81,34 +86,49 @@ impl<'t> Replay<'t> {
 struct Cursor<'t, T> {
     trace: &'t Trace,
     leaves: Leaves,
-    /// The rest of the current page, last row first.
-    rows: Vec<T>,
+    /// The rest of the current page.
+    rows: VecDeque<T>,
     /// The process and time of the next row; None at the end of the table.
     due: Option<(Id, i64)>,
+    /// The next row's thread. The row after it is usually of the same.
+    thread: Id,
 }
 
 impl<'t, T: Record> Cursor<'t, T> {
     fn new(trace: &'t Trace, processes: &HashMap<Id, Id>) -> Result<Self> {
         let leaves = Leaves::of::<T>(trace).with_context(|| trace.damaged())?;
-        let mut cursor = Self { trace, leaves, rows: Vec::new(), due: None };
+        let mut cursor = Self { trace, leaves, rows: VecDeque::new(), due: None, thread: 0 };
         cursor.look_ahead(processes)?;
         Ok(cursor)
     }
 
+    #[inline]
     fn advance(&mut self, processes: &HashMap<Id, Id>) -> Result<T> {
-        let row = self.rows.pop().context("no row is due")?;
+        let row = self.rows.pop_front().context("no row is due")?;
         self.look_ahead(processes)?;
         Ok(row)
     }
 
+    #[inline]
     fn look_ahead(&mut self, processes: &HashMap<Id, Id>) -> Result<()> {
-        while self.rows.is_empty()
-            && self.leaves.read(&mut self.rows).with_context(|| self.trace.damaged())?
-        {
-            self.rows.reverse();
+        if self.rows.is_empty() {
+            self.turn_page()?;
         }
-        let place = self.rows.last().map(T::thread_and_time);
-        self.due = place.map(|(thread, time)| (processes.get(&thread).copied().unwrap_or(0), time));
+        let Some((thread, time)) = self.rows.front().map(T::thread_and_time) else {
+            self.due = None;
+            return Ok(());
+        };
+        let known = self.due.filter(|_| thread == self.thread).map(|(process, _)| process);
+        self.due = Some((known.or_else(|| processes.get(&thread).copied()).unwrap_or(0), time));
+        self.thread = thread;
+        Ok(())
+    }
+
+    #[cold]
+    fn turn_page(&mut self) -> Result<()> {
+        let mut rows = Vec::from(std::mem::take(&mut self.rows));
+        while rows.is_empty() && self.leaves.read(&mut rows).with_context(|| self.trace.damaged())? {}
+        self.rows = rows.into();
         Ok(())
     }
 }

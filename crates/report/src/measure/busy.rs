@@ -34,6 +34,7 @@ impl Busy {
     }
 
     /// The busy time before `now`, which must not go back from call to call.
+    #[inline]
     pub fn until(&mut self, now: i64) -> i64 {
         while self.start_next(now) {}
         self.started_ns - self.covered_until.map_or(0, |end| span(now, end))
@@ -44,15 +45,16 @@ impl Busy {
         self.last_end
     }
 
+    #[inline]
     fn start_next(&mut self, now: i64) -> bool {
-        let late = self.out_of_order.peek().map(|next| next.0);
-        let next = self.in_order.front().copied().into_iter().chain(late).min();
-        let Some((start, end)) = next.filter(|&(start, _)| start <= now) else { return false };
-        if next == late {
-            self.out_of_order.pop();
-        } else {
-            self.in_order.pop_front();
-        }
+        // What is out of order starts before the last of `in_order`, so that runs empty last.
+        let Some(&(first, _)) = self.in_order.front() else { return false };
+        let next = match self.out_of_order.peek() {
+            Some(&Reverse((start, _))) if start <= first.min(now) => self.out_of_order.pop().map(|it| it.0),
+            _ if first <= now => self.in_order.pop_front(),
+            _ => None,
+        };
+        let Some((start, end)) = next else { return false };
         add(&mut self.started_ns, span(self.covered_until.map_or(start, |it| it.max(start)), end));
         self.covered_until = self.covered_until.max(Some(end));
         true

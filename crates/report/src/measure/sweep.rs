@@ -32,7 +32,8 @@ pub struct Sweep<'t> {
 /// What starts afresh with each process.
 #[derive(Default)]
 struct State {
-    open: HashMap<Id, Instance>,
+    /// Boxed, since an instance is too large to move in and out.
+    open: HashMap<Id, Box<Instance>>,
     /// At equal times a child, which has the higher id, closes before its parent.
     endings: BinaryHeap<(Reverse<i64>, Id)>,
     occurrences: Vec<u64>,
@@ -89,14 +90,14 @@ impl<'t> Sweep<'t> {
         let end_ns = range.end_ns.unwrap_or(self.process.end_ns);
         let (around, latest_end) = parent.map_or((Tree::ROOT, i64::MAX), |it| (it.node, it.end_ns));
         let node = self.profile.tree.place(self.trace, around, range.name_id)?;
-        let mut instance = Instance {
+        let mut instance = Box::new(Instance {
             range,
             node: node.unwrap_or(around),
             is_own_node: node.is_some(),
             end_ns: end_ns.max(range.start_ns).min(latest_end),
             busy_before_ns: self.activity.busy_until(range.start_ns)?,
             ..Instance::default()
-        };
+        });
         instance.work.backlog_ns = self.activity.last_end().map_or(0, |end| span(range.start_ns, end)) as f64;
         if let Some(name) = node.map(|node| self.profile.tree.nodes[node].name_number) {
             occurrences.resize(occurrences.len().max(name + 1), 0);
@@ -166,7 +167,7 @@ impl<'t> Sweep<'t> {
     /// Books `work` to the range that launched it, and returns that range.
     fn charge(&mut self, range_id: Option<Id>, work: &Totals) -> Option<&mut Instance> {
         self.profile.all.absorb_work(work);
-        let mut instance = range_id.and_then(|id| self.state.open.get_mut(&id));
+        let mut instance = range_id.and_then(|id| self.state.open.get_mut(&id)).map(Box::as_mut);
         instance.as_mut().map_or(&mut self.profile.outside, |it| &mut it.totals).absorb_work(work);
         instance
     }
