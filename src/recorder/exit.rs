@@ -5,8 +5,11 @@ use rtl_journal::{Discreet, ProcessIdentity, clock};
 use rtl_run::{Finished, Run};
 
 use super::activation::activation;
-use super::session::begun;
+use super::session::{begun, has_tried};
 use super::{Session, say, spawn};
+
+const NOTHING_RECORDED: &str = "no trace was written: the program called no roctx function, and the GPU \
+                                runtime never loaded the tracer. It may have used no GPU, or changed HSA_TOOLS_LIB";
 
 pub fn at_exit() {
     let Some(activation) = activation() else { return };
@@ -17,7 +20,14 @@ pub fn at_exit() {
     let me = ProcessIdentity::current();
     if me == run.leader {
         session.inspect(|session| session.journal.set(Word::EndedNs, clock::now_ns()));
-        off_this_thread(move || run.finish(None));
+        off_this_thread(move || {
+            let mut finished = run.finish(None);
+            // Any other program that recorded nothing may be a shell, or `ls`.
+            if finished.traces.is_empty() && finished.failures.is_empty() && !has_tried() && has_gpu_runtime() {
+                finished.notes.push(NOTHING_RECORDED.into());
+            }
+            finished
+        });
     } else if let Some(session) = session {
         leave(run, session, &me);
     }
@@ -34,6 +44,11 @@ fn leave(run: &'static Run, session: &'static Session, me: &ProcessIdentity) {
     } else if session.settings.flush_interval.is_some() {
         let _ = session.journal.sync();
     }
+}
+
+/// Not by `dlopen`, which this late would run the runtime's constructors again.
+fn has_gpu_runtime() -> bool {
+    std::fs::read("/proc/self/maps").is_ok_and(|maps| String::from_utf8_lossy(&maps).contains("/libhsa-runtime64"))
 }
 
 /// A fold needs a real stack, and must not earn the program a `SIGXFSZ`.

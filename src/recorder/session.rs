@@ -62,6 +62,11 @@ pub(super) fn begun() -> Option<&'static Session> {
     cell().get()?.as_ref()
 }
 
+/// Whether the session has begun, or has failed to and said so.
+pub(super) fn has_tried() -> bool {
+    cell().get().is_some()
+}
+
 pub(super) fn after_fork() {
     CELL.store(ptr::null_mut(), Relaxed);
 }
