@@ -8,7 +8,8 @@ use rtl_journal::record::{AgentName, DeviceName, StreamName, ThreadName};
 use rtl_select::Switch;
 
 use super::forward::tracer;
-use super::{Name, callback, give_name, mark, pop, push, start, stop, switch};
+use super::stack::{pop, push};
+use super::{Name, callback, give_name, mark, start, stop, switch};
 use crate::recorder::{fence, is_active};
 
 /// Identifies a started range. Ids are unique in the process, and the first is 1.
@@ -36,13 +37,13 @@ pub unsafe extern "C" fn roctxMarkA(message: *const c_char) {
 /// Opens a range on this thread's stack. Returns how many were open there before.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxRangePushA(message: *const c_char) -> c_int {
-    tracer().map_or_else(|| push(Name(message)), |other| (other.push)(Name(message)))
+    push(Name(message))
 }
 
 /// Closes this thread's newest pushed range. Returns what its push returned, or -1 if there is none.
 #[unsafe(no_mangle)]
 pub extern "C" fn roctxRangePop() -> c_int {
-    tracer().map_or_else(pop, |other| (other.pop)())
+    pop()
 }
 
 /// Opens a range that any thread may stop, in any order.
@@ -66,7 +67,7 @@ pub unsafe extern "C" fn roctxMark(message: *const c_char) {
 /// `roctxRangePushA`, for callers that look functions up by name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxRangePush(message: *const c_char) -> c_int {
-    tracer().map_or_else(|| push(Name(message)), |other| (other.push)(Name(message)))
+    push(Name(message))
 }
 
 /// `roctxRangeStartA`, for callers that look functions up by name.

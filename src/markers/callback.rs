@@ -30,6 +30,7 @@ static CALLBACK: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
 
 pub(super) fn register(callback: Option<Callback>) {
     CALLBACK.store(callback.map_or(std::ptr::null_mut(), |it| it as *mut c_void), Release);
+    super::stack::heed_callback();
 }
 
 #[inline(always)]

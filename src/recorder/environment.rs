@@ -75,12 +75,14 @@ impl Library {
         let is_this =
             |tool: &PathBuf| Some(tool.as_os_str()) == path.file_name() || is_same_file(tool, &path);
         if !tools().iter().any(is_this) {
-            let mut list = std::env::var_os(TOOLS)
-                .filter(|it| !it.is_empty())
-                .map_or(Vec::new(), |it| [it.as_bytes(), b" "].concat());
+            let mut list = Vec::new();
             for &byte in path.as_os_str().as_bytes() {
                 list.extend(b" \"\\".contains(&byte).then_some(b'\\'));
                 list.push(byte);
+            }
+            // The first tool is the last to see a packet, so none can then take our signal out of it.
+            if let Some(others) = std::env::var_os(TOOLS).filter(|others| !others.is_empty()) {
+                list.extend([b" ", others.as_bytes()].concat());
             }
             set(TOOLS, OsStr::from_bytes(&list));
         }

@@ -23,7 +23,8 @@ pub fn at_exit() {
         off_this_thread(move || {
             let mut finished = run.finish(None);
             // Any other program that recorded nothing may be a shell, or `ls`.
-            if finished.traces.is_empty() && finished.failures.is_empty() && !has_tried() && has_gpu_runtime() {
+            if finished.traces.is_empty() && finished.failures.is_empty() && !has_tried() && has_gpu_runtime()
+            {
                 finished.notes.push(NOTHING_RECORDED.into());
             }
             finished
@@ -48,7 +49,8 @@ fn leave(run: &'static Run, session: &'static Session, me: &ProcessIdentity) {
 
 /// Not by `dlopen`, which this late would run the runtime's constructors again.
 fn has_gpu_runtime() -> bool {
-    std::fs::read("/proc/self/maps").is_ok_and(|maps| String::from_utf8_lossy(&maps).contains("/libhsa-runtime64"))
+    std::fs::read("/proc/self/maps")
+        .is_ok_and(|maps| String::from_utf8_lossy(&maps).contains("/libhsa-runtime64"))
 }
 
 /// A fold needs a real stack, and must not earn the program a `SIGXFSZ`.

@@ -25,6 +25,7 @@ pub use self::local::{with_local, with_thread};
 pub use self::messages::say;
 pub use self::session::{Misuse, Session, session};
 pub use self::started::next_range_id;
+pub use self::thread::Thread;
 
 /// Who did something, and when. A thread's stamps rise strictly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,6 +7,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use rtl_select::Claim;
+
 use super::thread::{Fate, OpenRange};
 
 pub const MAX_OPEN: usize = 200_000;
@@ -30,10 +32,10 @@ const PHASE_BITS: u32 = 2;
 struct Slot {
     /// Release when `range` has been written or taken, and acquire before doing either.
     state: AtomicU64,
-    range: UnsafeCell<MaybeUninit<OpenRange>>,
+    range: UnsafeCell<MaybeUninit<(OpenRange, Option<Claim>)>>,
 }
 
-// SAFETY: only the thread that moved `state` to BUSY touches `range`, and an `OpenRange` is `Send`.
+// SAFETY: only the thread that moved `state` to BUSY touches `range`, and what it holds is `Send`.
 unsafe impl Sync for Slot {}
 
 pub struct StartedRanges {
@@ -51,10 +53,10 @@ pub struct Vacancy<'t> {
 }
 
 impl Vacancy<'_> {
-    pub fn fill(self, range: OpenRange) {
+    pub fn fill(self, range: OpenRange, claim: Option<Claim>) {
         let phase = if range.fate == Fate::Held { HELD } else { SETTLED };
         // SAFETY: the slot is BUSY for this vacancy alone.
-        unsafe { (*self.slot.range.get()).write(range) };
+        unsafe { (*self.slot.range.get()).write((range, claim)) };
         self.slot.state.store(self.id << PHASE_BITS | phase, Release);
     }
 }
@@ -85,26 +87,26 @@ impl StartedRanges {
     pub fn reserve_id(&self, id: u64) -> Option<Vacancy<'_>> {
         let tables =
             self.tables.iter().zip(TABLE_SLOTS).map(|(table, slots)| table.get_or_init(|| free_slots(slots)));
-        let claim =
+        let seize =
             |slot: &&Slot| slot.state.compare_exchange(0, id << PHASE_BITS | BUSY, Acquire, Relaxed).is_ok();
-        let slot = tables.map(|table| slot_in(table, id)).find(claim)?;
+        let slot = tables.map(|table| slot_in(table, id)).find(seize)?;
         self.open.fetch_add(1, Relaxed);
         Some(Vacancy { id, slot })
     }
 
     /// Removes a range. Its fate is `Held` only if its thread never wrote it, and now never will.
-    pub fn take(&self, id: u64) -> Option<OpenRange> {
+    pub fn take(&self, id: u64) -> Option<(OpenRange, Option<Claim>)> {
         let slot = self.find(id)?;
-        let claim = |state: u64| (phase_of(state, id)? != BUSY).then_some(id << PHASE_BITS | BUSY);
-        let state = slot.state.fetch_update(Acquire, Relaxed, claim).ok()?;
+        let seize = |state: u64| (phase_of(state, id)? != BUSY).then_some(id << PHASE_BITS | BUSY);
+        let state = slot.state.fetch_update(Acquire, Relaxed, seize).ok()?;
         // SAFETY: a phase other than BUSY said that it was written, and now it is BUSY for this thread.
-        let mut range = unsafe { (*slot.range.get()).assume_init_read() };
+        let (mut range, claim) = unsafe { (*slot.range.get()).assume_init_read() };
         slot.state.store(0, Release);
         self.open.fetch_sub(1, Relaxed);
         if phase_of(state, id) == Some(KEPT_LATE) {
             range.fate = Fate::Kept;
         }
-        Some(range)
+        Some((range, claim))
     }
 
     /// Turns a held range into a kept one. False if it has been stopped.

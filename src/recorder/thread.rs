@@ -1,5 +1,7 @@
 //! One thread's ranges and decisions. This is the hot path.
 
+use std::num::NonZeroU64;
+
 use rtl_journal::record::{Abandon, Body, Close, ItemMatched, ItemPassed, Mark, NameSeen, Open};
 use rtl_journal::{Control, Stream};
 use rtl_select::{Claim, Period, Sighting, Standing, Switch, ThreadRules};
@@ -25,17 +27,20 @@ pub struct Thread {
     times_instances: bool,
     /// The pushed ranges that matter, with the depth of each. The others leave no trace here.
     pushed: Vec<(i32, OpenRange)>,
+    /// The claims of those that have one. Apart, because moving large entries stalls the processor.
+    claims: Vec<Claim>,
     held: Held,
     /// Held ranges that opened by this time have been written.
     written_until_ns: u64,
 }
 
+#[derive(Clone, Copy)]
 pub struct OpenRange {
     opened_ns: u64,
     tid: u32,
     pub fate: Fate,
     is_instance: bool,
-    claim: Option<Claim>,
+    has_claim: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,6 +64,7 @@ impl Thread {
             records_markers: session.settings.domains.contains(Domain::MarkerApi),
             times_instances: session.settings.slower_than.is_some(),
             pushed: Vec::with_capacity(32),
+            claims: Vec::with_capacity(8),
             held: Held::new(),
             written_until_ns: 0,
         }
@@ -127,13 +133,17 @@ impl Thread {
         };
         let id = vacancy.id;
         self.held.prune(|id| started.is_open(id));
-        vacancy.fill(self.open(name, Some(id)).unwrap_or_else(|| self.unwritten(None)));
+        let range = self.open(name, NonZeroU64::new(id)).unwrap_or_else(|| self.unwritten(false));
+        vacancy.fill(range, self.claims.pop_if(|_| range.has_claim));
         id
     }
 
     pub fn stop(&mut self, id: u64) {
         match self.session.started.take(id) {
-            Some(range) => self.close(range, |opened_ns| Close { opened_ns }),
+            Some((range, claim)) => {
+                self.claims.extend(claim);
+                self.close(range, |opened_ns| Close { opened_ns });
+            }
             None if self.session.started.would_know(id) => self.session.report(Misuse::StopOfNothing),
             None => {}
         }
@@ -148,19 +158,17 @@ impl Thread {
     /// if it was. The ranges themselves are the parent's, and are not written again.
     pub fn inherit(&mut self, parent: &Thread) {
         self.take_orders();
-        for (depth, range) in &parent.pushed {
-            let claim = range.claim.as_ref().map(|claim| self.rules.inherit(claim));
-            self.pushed.extend(claim.is_some().then(|| (*depth, self.unwritten(claim))));
-        }
-        let was = parent.rules.standing();
-        // This memory is the child's own copy, so taking from it harms no one.
-        for (id, range) in
-            parent.session.started.ids().filter_map(|id| Some((id, parent.session.started.take(id)?)))
-        {
-            if let Some(claim) = range.claim.as_ref().filter(|_| range.tid == parent.tid)
+        self.claims.extend(parent.claims.iter().map(|claim| self.rules.inherit(claim)));
+        let inherited = self.unwritten(true);
+        let claimed = parent.pushed.iter().filter(|(_, range)| range.has_claim);
+        self.pushed.extend(claimed.map(|&(depth, _)| (depth, inherited)));
+        let (was, started) = (parent.rules.standing(), &parent.session.started);
+        for id in started.ids() {
+            // This memory is the child's own copy, so taking from it harms no one.
+            if let Some((_, Some(claim))) = started.take(id).filter(|(range, _)| range.tid == parent.tid)
                 && let Some(vacancy) = self.session.started.reserve_id(id)
             {
-                vacancy.fill(self.unwritten(Some(self.rules.inherit(claim))));
+                vacancy.fill(inherited, Some(self.rules.inherit(&claim)));
             }
         }
         match (was, self.rules.standing()) {
@@ -178,18 +186,18 @@ impl Thread {
         self.session.upkeep.thread_ended();
     }
 
-    /// None if nothing need be done when the range closes.
+    /// None if nothing need be done when the range closes. Its claim goes on top of `claims`.
     #[inline(always)]
-    fn open(&mut self, name: &[u8], started_id: Option<u64>) -> Option<OpenRange> {
+    fn open(&mut self, name: &[u8], started_id: Option<NonZeroU64>) -> Option<OpenRange> {
         self.take_orders();
         let session = self.session;
-        let claim = self.rules.open(name, &mut |sighting| declare(session, sighting));
+        let (has_claim, is_selected) =
+            if self.rules.has_selector() { self.claim(name) } else { (false, false) };
         let standing = self.rules.standing();
-        let is_selected = claim.as_ref().is_some_and(Claim::is_selected);
         let is_instance = is_selected && self.times_instances;
         let is_wanted = standing != Standing::Outside && self.records_markers;
         if !is_wanted && !is_instance {
-            return claim.is_some().then(|| self.unwritten(claim));
+            return has_claim.then(|| self.unwritten(true));
         }
 
         let stamp @ Stamp { tid, time_ns } = Stamp { tid: self.tid, time_ns: self.clock.now_ns() };
@@ -208,7 +216,7 @@ impl Thread {
             self.lose_range(Misuse::TooMuchHeld);
             Fate::Left
         };
-        Some(OpenRange { opened_ns: time_ns, tid, fate, is_instance, claim })
+        Some(OpenRange { opened_ns: time_ns, tid, fate, is_instance, has_claim })
     }
 
     #[inline(always)]
@@ -223,10 +231,10 @@ impl Thread {
 
     #[inline(always)]
     fn close<B: Body>(&mut self, range: OpenRange, ending: impl Fn(u64) -> B) {
-        let OpenRange { opened_ns, tid, fate, is_instance, claim } = range;
+        let OpenRange { opened_ns, tid, fate, is_instance, has_claim } = range;
         // The region ends before the time is read, so that what it selected lies inside it.
-        if let Some(claim) = claim {
-            self.session.rules.close(claim);
+        if has_claim {
+            self.release_claim();
         }
         if fate != Fate::Kept && !is_instance {
             return;
@@ -241,8 +249,25 @@ impl Thread {
         }
     }
 
-    fn unwritten(&self, claim: Option<Claim>) -> OpenRange {
-        OpenRange { opened_ns: 0, tid: self.tid, fate: Fate::Left, is_instance: false, claim }
+    /// Whether the selector has a claim on a range that opens, and whether it selects it.
+    #[inline(never)]
+    fn claim(&mut self, name: &[u8]) -> (bool, bool) {
+        let session = self.session;
+        let Some(claim) = self.rules.open(name, &mut |sighting| declare(session, sighting)) else {
+            return (false, false);
+        };
+        let is_selected = claim.is_selected();
+        self.claims.push(claim);
+        (true, is_selected)
+    }
+
+    #[inline(never)]
+    fn release_claim(&mut self) {
+        self.claims.pop().into_iter().for_each(|claim| self.session.rules.close(claim));
+    }
+
+    fn unwritten(&self, has_claim: bool) -> OpenRange {
+        OpenRange { opened_ns: 0, tid: self.tid, fate: Fate::Left, is_instance: false, has_claim }
     }
 
     #[inline(always)]
@@ -271,7 +296,7 @@ impl Thread {
         self.held.drain(|range, name| {
             self.written_until_ns = range.opened_ns;
             let open = Open { is_selected: range.is_selected.into(), was_held: 1 };
-            if range.started_id.is_none_or(|id| self.session.started.keep(id))
+            if range.started_id.is_none_or(|id| self.session.started.keep(id.get()))
                 && !self.stream.append(self.tid, range.opened_ns, &open, name)
             {
                 self.session.lose_event(self.tid);

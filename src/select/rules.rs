@@ -134,6 +134,12 @@ pub struct ThreadRules<'r> {
 }
 
 impl ThreadRules<'_> {
+    /// False only if [`Self::open`] has nothing to do.
+    #[inline]
+    pub fn has_selector(&self) -> bool {
+        self.matcher.is_some() || self.edition != self.rules.edition.load(Relaxed)
+    }
+
     /// Opens a range. None if it means nothing to the selector, as most do.
     #[inline]
     pub fn open(&mut self, name: &[u8], report: &mut dyn FnMut(Sighting)) -> Option<Claim> {

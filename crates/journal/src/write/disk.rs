@@ -1,7 +1,7 @@
 //! The journal's file. No failure of the disk becomes a signal here.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, IoSlice};
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, RawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -62,6 +62,7 @@ impl Disk {
         *lock(&self.length)
     }
 
+    /// Adds an extent that is ready to be written without page faults.
     pub fn grow(&self, bytes: usize) -> io::Result<Extent> {
         let file = self.open()?;
         let mut length = lock(&self.length);
@@ -74,6 +75,11 @@ impl Disk {
         let memory =
             if self.plain { Mapping::anonymous(bytes) } else { Mapping::shared(&file, offset, bytes) }?;
         *length += bytes as u64;
+        drop(length);
+        // A write brings the pages into the cache in large pieces. Faulting each in costs several times more.
+        if !self.plain && write_zeros(&file, offset, bytes).is_ok() {
+            memory.populate();
+        }
         Ok(Extent { memory, offset })
     }
 
@@ -137,12 +143,27 @@ fn reserve(file: &File, offset: u64, bytes: usize) -> io::Result<()> {
     match claimed.as_ref().map_err(io::Error::raw_os_error) {
         Ok(_) | Err(Some(libc::ENOSPC | libc::EDQUOT | libc::EFBIG)) => claimed.map(drop),
         Err(_) => {
-            static ZEROS: [u8; BLOCK_BYTES] = [0; BLOCK_BYTES];
-            for done in (0..bytes).step_by(BLOCK_BYTES) {
-                file.write_all_at(&ZEROS[..BLOCK_BYTES.min(bytes - done)], offset + done as u64)?;
-            }
+            write_zeros(file, offset, bytes)?;
             // NFS reports a full disk only when the data reach the server.
             file.sync_data()
         }
     }
+}
+
+fn write_zeros(file: &File, mut offset: u64, mut bytes: usize) -> io::Result<()> {
+    static ZEROS: [u8; BLOCK_BYTES] = [0; BLOCK_BYTES];
+    while bytes > 0 {
+        let parts = [IoSlice::new(&ZEROS[..bytes.min(BLOCK_BYTES)]); 16];
+        let count = (bytes / BLOCK_BYTES).clamp(1, parts.len()) as libc::c_int;
+        // SAFETY: an `IoSlice` is an `iovec`, there are at least `count` of them, and the descriptor is open.
+        let written =
+            unsafe { libc::pwritev(file.as_raw_fd(), parts.as_ptr().cast(), count, offset as libc::off_t) };
+        match usize::try_from(written).map_err(|_| io::Error::last_os_error()) {
+            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+            Ok(written) => (offset, bytes) = (offset + written as u64, bytes - written),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
 }

@@ -8,7 +8,9 @@ use super::disk::{Disk, Extent};
 use super::lock;
 use crate::format::BLOCK_BYTES;
 
-const MAX_EXTENT_BYTES: usize = 4 << 20;
+/// A writer that grows the file itself waits for about a tenth of a millisecond a megabyte.
+const MAX_EXTENT_BYTES: usize = 1 << 20;
+const SPARE_EXTENT_BYTES: usize = 4 << 20;
 /// How many extents [`Space::prepare`] keeps ready.
 const SPARE_EXTENTS: usize = 2;
 /// Should nobody call [`Space::prepare`], writers unmap their own chunks past this many.
@@ -101,8 +103,7 @@ impl Space {
             let retired = std::mem::take(&mut stock.retired);
             drop(stock);
             drop(retired);
-            let Some(Ok(extent)) = is_short.then(|| disk.grow(MAX_EXTENT_BYTES)) else { return };
-            extent.memory.populate();
+            let Some(Ok(extent)) = is_short.then(|| disk.grow(SPARE_EXTENT_BYTES)) else { return };
             lock(&self.0).spare.push(extent);
         }
     }

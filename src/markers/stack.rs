@@ -1,0 +1,96 @@
+//! Push and pop. Programs leave these in hot loops, so one load sends each call to a version that does
+//! nothing it need not. Those are `extern "C"`, which cannot unwind, so that they can be jumped to.
+
+use std::ffi::c_int;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Name;
+use super::callback::{Operation, notify};
+use super::forward::tracer;
+use crate::recorder::{Misuse, fence, is_active, session, with_local};
+
+/// The bits below, which are only ever set. It orders nothing: any value but the first two leads to the
+/// general version, which looks for itself.
+static ROUTE: AtomicU8 = AtomicU8::new(0);
+const IDLE: u8 = 1;
+const ACTIVE: u8 = 2;
+const HAS_HAD_CALLBACK: u8 = 4;
+
+pub(super) fn heed_callback() {
+    ROUTE.fetch_or(HAS_HAD_CALLBACK, Relaxed);
+}
+
+#[inline(always)]
+pub(super) fn push(name: Name) -> c_int {
+    match ROUTE.load(Relaxed) {
+        IDLE => push_as::<false>(name),
+        ACTIVE => push_as::<true>(name),
+        _ => push_in_general(name),
+    }
+}
+
+#[inline(always)]
+pub(super) fn pop() -> c_int {
+    match ROUTE.load(Relaxed) {
+        IDLE => pop_as::<false>(),
+        ACTIVE => pop_as::<true>(),
+        _ => pop_in_general(),
+    }
+}
+
+#[inline(never)]
+extern "C" fn push_as<const IS_ACTIVE: bool>(name: Name) -> c_int {
+    with_local(|local| {
+        let depth = local.depth.replace(local.depth.get().saturating_add(1));
+        if IS_ACTIVE {
+            fence(None, || local.with_thread(|thread| thread.push(name.bytes(thread.session), depth)));
+        }
+        depth
+    })
+}
+
+#[inline(never)]
+extern "C" fn pop_as<const IS_ACTIVE: bool>() -> c_int {
+    with_local(|local| {
+        let depth = local.depth.get() - 1;
+        local.depth.set(depth.max(0));
+        if IS_ACTIVE && depth < 0 {
+            fence(None, || session().map(|session| session.report(Misuse::PopOfNothing)));
+        } else if IS_ACTIVE {
+            fence(None, || local.with_thread(|thread| thread.pop(depth)));
+        }
+        depth
+    })
+}
+
+#[cold]
+#[inline(never)]
+extern "C" fn push_in_general(name: Name) -> c_int {
+    if let Some(other) = tracer() {
+        return (other.push)(name);
+    }
+    notify(Operation::Push, name, 0);
+    if learn_route() { push_as::<true>(name) } else { push_as::<false>(name) }
+}
+
+#[cold]
+#[inline(never)]
+extern "C" fn pop_in_general() -> c_int {
+    if let Some(other) = tracer() {
+        return (other.pop)();
+    }
+    if with_local(|local| local.depth.get() > 0) {
+        notify(Operation::Pop, Name::NONE, 0);
+    }
+    if learn_route() { pop_as::<true>() } else { pop_as::<false>() }
+}
+
+/// Returns whether the library is active.
+fn learn_route() -> bool {
+    let is_active = is_active();
+    if ROUTE.load(Relaxed) == 0 {
+        ROUTE.fetch_or(if is_active { ACTIVE } else { IDLE }, Relaxed);
+    }
+    is_active
+}
