@@ -34,10 +34,11 @@ pub fn run(bench: &Bench) -> Result<()> {
     let synchronised = |tool: Option<&Path>| launches(bench, tool, "synchronised", 20_000);
     let calls = |domains| {
         let rtl = Variant::new(bench.built("rtl")).args(["trace", "--no-export", "--domains", domains]);
-        on_simgpu(bench, rtl.args([program()]).args(["calls", "1000000"]))
+        on_simgpu(bench, rtl.args([program()]).args(["calls", "200000"]))
     };
+    // The program shares its cores with the simulated GPU, so these vary the most.
     let samples = bench.compare(
-        bench.rounds,
+        3 * bench.rounds,
         [
             Some(burst(None)),
             Some(burst(Some(&library))),
@@ -47,7 +48,7 @@ pub fn run(bench: &Bench) -> Result<()> {
             Some(synchronised(None)),
             Some(synchronised(Some(&library))),
             Some(calls("kernel_dispatch")),
-            Some(calls("kernel_dispatch,hip_runtime_api")),
+            Some(calls("kernel_dispatch,hip_runtime_api").warmed_up()),
             Some(two_clock_readings()),
         ],
     )?;

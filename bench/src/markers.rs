@@ -11,7 +11,7 @@ use crate::table::{Goal, NO_GOAL, figure, goal, heading, must, ratio};
 
 const PAIRS: u64 = 3_000_000;
 /// A peer may be fifty times slower.
-const PEER_PAIRS: u64 = 200_000;
+const PEER_PAIRS: u64 = 50_000;
 
 pub fn markers(library: &Path, work: &str, threads: u8, pairs: u64) -> Variant {
     let program = Program::new("bench/programs/markers.c").flags(["-O2", "-ldl"]).build();
@@ -38,7 +38,8 @@ fn pairs(bench: &Bench, empty: &Path) -> Result<()> {
     let library = bench.built("libroctx_rtl.so");
     let ours = |work, threads| markers(&library, work, threads, PAIRS);
     let general = |work| lttng.as_ref().map(|it| markers(&it.library, work, 1, PAIRS / 3));
-    let peer = |work| bench.peer_roctx.as_ref().map(|it| markers(it, work, 1, PEER_PAIRS).recording());
+    let peer =
+        |work| bench.peer_roctx.as_ref().map(|it| markers(it, work, 1, PEER_PAIRS).recording().warmed_up());
     let samples = bench.compare(
         bench.rounds,
         [
@@ -47,8 +48,9 @@ fn pairs(bench: &Bench, empty: &Path) -> Result<()> {
             Some(markers(empty, "repeated", 1, 10 * PAIRS)),
             Some(markers(&library, "repeated", 1, 10 * PAIRS)),
             Some(ours("repeated", 1).recording()),
-            Some(ours("unique", 1).recording()),
-            Some(ours("repeated", 2).recording()),
+            Some(ours("repeated", 1).recording().warmed_up()),
+            Some(ours("unique", 1).recording().warmed_up()),
+            Some(ours("repeated", 2).recording().warmed_up()),
             Some(ours("repeated", 1).env("RTL_SELECTED_REGIONS", "prefill,decode")),
             Some(ours("repeated", 1).env("RTL_START_PAUSED", "1")),
             Some(ours("repeated", 1).env("RTL_KEEP_LAST", "16MB")),
@@ -58,8 +60,8 @@ fn pairs(bench: &Bench, empty: &Path) -> Result<()> {
             peer("unique"),
         ],
     )?;
-    let whole_process = printed(&samples[4], 1);
-    let [clock, counter, empty, idle, repeated, unique, two, outside, paused, ring, others @ ..] =
+    let whole_process = printed(&samples[5], 1);
+    let [clock, counter, empty, idle, cold, repeated, unique, two, outside, paused, ring, others @ ..] =
         samples.map(|sample| printed(&sample, 0));
     let [lttng_repeated, lttng_unique, peer_repeated, peer_unique] = others;
     let clock = ("two `clock_gettime`", clock);
@@ -70,6 +72,7 @@ fn pairs(bench: &Bench, empty: &Path) -> Result<()> {
     ratio("", repeated, ("LTTng-UST", lttng_repeated), "ns", NO_GOAL);
     ratio("", repeated, ("the peer", peer_repeated), "ns", NO_GOAL);
     ratio("The same, counting our helper thread", whole_process, clock, "ns", NO_GOAL);
+    ratio("The same with no warm-up run", cold, clock, "ns", NO_GOAL);
     ratio("The same in the flight recorder", ring, clock, "ns", NO_GOAL);
     ratio("The same on two threads, per thread", two, ("one thread", repeated), "ns", goal(1.2, 1.0));
     ratio("Recording, unique 80-byte names", unique, clock, "ns", goal(1.5, 1.0));
@@ -82,7 +85,7 @@ fn pairs(bench: &Bench, empty: &Path) -> Result<()> {
 }
 
 fn stalls(bench: &Bench, empty: &Path) -> Result<()> {
-    let tail = |library: &Path| Some(markers(library, "tail", 1, PAIRS).recording());
+    let tail = |library: &Path| Some(markers(library, "tail", 1, PAIRS).recording().warmed_up());
     let [floor, ours] = bench.compare(bench.rounds, [tail(empty), tail(&bench.built("libroctx_rtl.so"))])?;
     for (index, work) in
         ["One call, 99.99th percentile", "One call, the worst of 6 million"].into_iter().enumerate()

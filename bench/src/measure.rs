@@ -65,6 +65,9 @@ impl Bench {
         let mut samples = [const { Vec::new() }; N];
         for _ in 0..rounds {
             for (variant, samples) in variants.iter().zip(&mut samples) {
+                if let Some(variant) = variant.as_ref().filter(|it| it.is_warmed_up) {
+                    variant.run_in(self.scratch()?.path())?;
+                }
                 samples.extend(variant.as_ref().map(|it| it.run_in(self.scratch()?.path())).transpose()?);
             }
         }
@@ -91,11 +94,12 @@ fn medians(samples: &[Sample]) -> Option<Sample> {
 pub struct Variant {
     words: Vec<PathBuf>,
     variables: Vec<(&'static str, PathBuf)>,
+    is_warmed_up: bool,
 }
 
 impl Variant {
     pub fn new(program: impl Into<PathBuf>) -> Self {
-        Self { words: vec![program.into()], variables: Vec::new() }
+        Self { words: vec![program.into()], variables: Vec::new(), is_warmed_up: false }
     }
 
     pub fn args(mut self, words: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
@@ -111,6 +115,12 @@ impl Variant {
     /// Asks a tracer, ours or a peer, for a trace.
     pub fn recording(self) -> Self {
         self.env("RTL_OUTPUT", "trace.db")
+    }
+
+    /// Runs it once more, unmeasured, just before. A hypervisor may take idle memory back, and the first
+    /// touch of each page then costs many times what it does otherwise.
+    pub fn warmed_up(self) -> Self {
+        Self { is_warmed_up: true, ..self }
     }
 
     pub fn exiting_normally(self) -> Self {

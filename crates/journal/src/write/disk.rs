@@ -153,7 +153,8 @@ fn reserve(file: &File, offset: u64, bytes: usize) -> io::Result<()> {
 fn write_zeros(file: &File, mut offset: u64, mut bytes: usize) -> io::Result<()> {
     static ZEROS: [u8; BLOCK_BYTES] = [0; BLOCK_BYTES];
     while bytes > 0 {
-        let parts = [IoSlice::new(&ZEROS[..bytes.min(BLOCK_BYTES)]); 16];
+        // A few blocks at a time, since another thread that grows the file waits meanwhile.
+        let parts = [IoSlice::new(&ZEROS[..bytes.min(BLOCK_BYTES)]); 4];
         let count = (bytes / BLOCK_BYTES).clamp(1, parts.len()) as libc::c_int;
         // SAFETY: an `IoSlice` is an `iovec`, there are at least `count` of them, and the descriptor is open.
         let written =

@@ -8,9 +8,11 @@ use super::disk::{Disk, Extent};
 use super::lock;
 use crate::format::BLOCK_BYTES;
 
-/// A writer that grows the file itself waits for about a tenth of a millisecond a megabyte.
-const MAX_EXTENT_BYTES: usize = 1 << 20;
+/// A writer that grows the file itself waits for this much memory to be cleared.
+const MAX_EXTENT_BYTES: usize = 256 << 10;
 const SPARE_EXTENT_BYTES: usize = 4 << 20;
+/// A journal that has grown this much is worth a thread that works ahead.
+const BUSY_BYTES: usize = 2 << 20;
 /// How many extents [`Space::prepare`] keeps ready.
 const SPARE_EXTENTS: usize = 2;
 /// Should nobody call [`Space::prepare`], writers unmap their own chunks past this many.
@@ -27,12 +29,13 @@ struct Stock {
     spare: Vec<Extent>,
     /// Full chunks, and the rest of their extents, that wait to be unmapped.
     retired: Vec<Chunk>,
-    last_extent_bytes: usize,
+    /// By the writers themselves.
+    grown_bytes: usize,
 }
 
 impl Stock {
     fn is_busy(&self) -> bool {
-        self.last_extent_bytes == MAX_EXTENT_BYTES
+        self.grown_bytes >= BUSY_BYTES
     }
 }
 
@@ -53,10 +56,10 @@ impl Space {
 
     /// Grows the file by `needed` bytes, or by more up to `at_most`, and takes a chunk from that.
     pub fn grow(&self, disk: &Disk, needed: usize, wanted: usize, at_most: u64) -> io::Result<Chunk> {
-        let doubled = (lock(&self.0).last_extent_bytes * 2).clamp(BLOCK_BYTES, MAX_EXTENT_BYTES);
+        let doubled = lock(&self.0).grown_bytes.clamp(BLOCK_BYTES, MAX_EXTENT_BYTES);
         let bytes = (at_most.min(doubled as u64) as usize / BLOCK_BYTES * BLOCK_BYTES).max(needed);
         let extent = disk.grow(bytes).or_else(|_| disk.grow(needed))?;
-        lock(&self.0).last_extent_bytes = extent.memory.len();
+        lock(&self.0).grown_bytes += extent.memory.len();
         self.begin_extent(extent, needed, wanted).ok_or_else(|| io::ErrorKind::InvalidInput.into())
     }
 
