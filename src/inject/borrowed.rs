@@ -16,6 +16,7 @@ use super::flight::{Launched, NO_TIMES};
 use super::hsa::types::Times;
 use super::hsa::{Agent, LiveSignal, Signal};
 use super::lock;
+use super::reentry::while_locking;
 use super::runtime::Runtime;
 use crate::recorder::Stamp;
 
@@ -116,10 +117,12 @@ pub struct Borrowed {
 
 impl Borrowed {
     fn with<T>(&self, change: impl FnOnce(&mut Watches) -> T) -> T {
-        let mut watches = lock(&self.watches);
-        let result = change(&mut watches);
-        self.count.store(watches.by_signal.len(), Relaxed);
-        result
+        while_locking(|| {
+            let mut watches = lock(&self.watches);
+            let result = change(&mut watches);
+            self.count.store(watches.by_signal.len(), Relaxed);
+            result
+        })
     }
 
     #[inline]

@@ -17,6 +17,7 @@ mod harvester;
 mod hooks;
 mod hsa;
 mod queue;
+mod reentry;
 mod room;
 mod runtime;
 mod stamps;

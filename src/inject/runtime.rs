@@ -19,7 +19,7 @@ use super::harvester::Harvester;
 use super::hsa::{NEXT, Tables, slots};
 use super::queue::Queues;
 use super::symbols::Symbols;
-use super::{hooks, lock};
+use super::{hooks, lock, reentry};
 use crate::recorder::{self, Session};
 
 /// How long the end of the process waits for GPU work that is still running.
@@ -67,7 +67,7 @@ pub struct Runtime {
 impl Runtime {
     #[inline]
     pub fn current() -> Option<&'static Self> {
-        Self::latest().filter(|latest| latest.is_loaded.load(Relaxed))
+        Self::latest().filter(|latest| latest.is_loaded.load(Relaxed) && !reentry::has_interrupted())
     }
 
     #[inline]
@@ -143,7 +143,7 @@ impl Runtime {
 
     /// Writes the times of what has finished into the journal.
     pub fn harvest(&self, reach: Reach) -> Progress {
-        self.queues.harvest(reach).max(self.copies.harvest(self, reach))
+        reentry::while_locking(|| self.queues.harvest(reach).max(self.copies.harvest(self, reach)))
     }
 
     /// Something was just put in flight.
@@ -171,6 +171,9 @@ impl Runtime {
     fn wait_for_the_gpu(&self) {
         let (_discreet, start) = (Discreet::new(), Instant::now());
         self.is_recording.store(false, Relaxed);
+        if reentry::has_interrupted() {
+            return;
+        }
         while self.harvest(Reach::Front) != Progress::Idle && start.elapsed() < LAST_WAIT {
             thread::sleep(Duration::from_micros(200));
         }

@@ -8,7 +8,7 @@ use rtl_run::{RUN_VARIABLE, Run};
 use rtl_settings::{Settings, environment};
 
 use super::environment::{self as variables, Library, OtherCopy};
-use super::{fence, local, say, wrappers};
+use super::{fence, local, messages, say, wrappers};
 
 pub enum Role {
     /// No file, thread, hook or message: only the return values of AMD's library.
@@ -49,6 +49,7 @@ fn decide() -> Role {
     if let Some(other) = library.other_copy() {
         return Role::Forwarding(other);
     }
+    messages::remember_stderr();
     fence::report_panics();
     let settings = match Settings::read(&environment) {
         Ok(settings) => settings,

@@ -59,13 +59,14 @@ impl Library {
 
     /// The copy that traces this process already, if it is not this one.
     pub fn other_copy(&self) -> Option<OtherCopy> {
-        let loaded = |name: &CStr| {
-            // SAFETY: the name is a C string, and with RTLD_NOLOAD nothing is loaded.
-            NonNull::new(unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) })
-        };
-        let tracer = loaded(&CString::new(std::env::var_os(TRACER)?.into_vec()).ok()?);
+        // Never this one: opening it would run its constructor, which may be waiting for this answer.
+        let is_other =
+            |tracer: &OsString| *tracer != self.path() && !is_same_file(tracer.as_ref(), &self.path());
+        let name = CString::new(std::env::var_os(TRACER).filter(is_other)?.into_vec()).ok()?;
+        // SAFETY: the name is a C string, and with RTLD_NOLOAD nothing is loaded.
+        let handle = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
         forget_loader_error();
-        tracer.filter(|&tracer| Some(tracer) != loaded(&self.loaded_as)).map(OtherCopy)
+        NonNull::new(handle).map(OtherCopy)
     }
 
     /// Makes this copy the tracer, and has the runtime load it beside the user's own tools.

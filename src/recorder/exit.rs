@@ -2,11 +2,12 @@
 
 use rtl_journal::format::Word;
 use rtl_journal::{Discreet, ProcessIdentity, clock};
-use rtl_run::{Finished, Run};
+use rtl_run::{Finished, Leader, Run};
 
 use super::activation::activation;
+use super::fence::run_aside;
 use super::session::{begun, has_tried};
-use super::{Session, say, spawn};
+use super::{Session, say};
 
 const NOTHING_RECORDED: &str = "no trace was written: the program called no roctx function, and the GPU \
                                 runtime never loaded the tracer. It may have used no GPU, or changed HSA_TOOLS_LIB";
@@ -20,8 +21,8 @@ pub fn at_exit() {
     let me = ProcessIdentity::current();
     if me == run.leader {
         session.inspect(|session| session.journal.set(Word::EndedNs, clock::now_ns()));
-        off_this_thread(move || {
-            let mut finished = run.finish(None);
+        fold_and_tell(move || {
+            let mut finished = run.finish(session.map_or(Leader::Bystander, |_| Leader::Recorded));
             // Any other program that recorded nothing may be a shell, or `ls`.
             if finished.traces.is_empty() && finished.failures.is_empty() && !has_tried() && has_gpu_runtime()
             {
@@ -41,7 +42,7 @@ fn leave(run: &'static Run, session: &'static Session, me: &ProcessIdentity) {
     session.journal.set(Word::FoldsItself, run_is_closed.into());
     session.journal.set(Word::EndedNs, clock::now_ns());
     if run_is_closed || run.leader.liveness(me) == rtl_journal::Liveness::Dead {
-        off_this_thread(move || run.leave(&session.output, session.journal.name(), run_is_closed));
+        fold_and_tell(move || run.leave(&session.output, session.journal.name(), run_is_closed));
     } else if session.settings.flush_interval.is_some() {
         let _ = session.journal.sync();
     }
@@ -53,9 +54,8 @@ fn has_gpu_runtime() -> bool {
         .is_ok_and(|maps| String::from_utf8_lossy(&maps).contains("/libhsa-runtime64"))
 }
 
-/// A fold needs a real stack, and must not earn the program a `SIGXFSZ`.
-fn off_this_thread(fold: impl FnOnce() -> Finished + Send + 'static) {
-    let Ok(Ok(finished)) = spawn("rtl-fold", fold).map(|thread| thread.join()) else {
+fn fold_and_tell(fold: impl FnOnce() -> Finished + Send + 'static) {
+    let Some(finished) = run_aside("rtl-fold", fold) else {
         return say("cannot fold the journal now; the first rtl command that reads the trace will");
     };
     finished.notes.iter().for_each(say);

@@ -5,7 +5,9 @@ use std::mem::MaybeUninit;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 use std::thread::{Builder, JoinHandle};
+use std::time::{Duration, Instant};
 
 use rtl_journal::Discreet;
 
@@ -35,6 +37,29 @@ pub fn spawn<T: Send + 'static>(
 ) -> io::Result<JoinHandle<T>> {
     let (_discreet, _blocked) = (Discreet::new(), BlockedSignals::all());
     Builder::new().name(name.into()).stack_size(4 << 20).spawn(work)
+}
+
+/// Runs `work` to its end on a thread of ours, since the caller's stack may be small. None if it panics.
+///
+/// No thread can start while the caller holds the loader's lock, as it does when a plugin's constructor
+/// calls `exit`. The work is then done here after all.
+pub(super) fn run_aside<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Option<T> {
+    const PATIENCE: Duration = Duration::from_secs(1);
+    let waiting = Arc::new(Mutex::new(Some(work)));
+    let (offered, asked) = (Arc::clone(&waiting), Instant::now());
+    let thread = spawn(name, move || offered.lock().ok().and_then(|mut work| work.take()).map(|work| work()));
+    while thread.is_ok() && waiting.lock().is_ok_and(|work| work.is_some()) && asked.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_micros(100));
+    }
+    let unclaimed = waiting.lock().ok()?.take();
+    let Some(work) = unclaimed else { return thread.ok()?.join().ok()? };
+    let blocked = BlockedSignals::all();
+    let result = fence(None, || Some(work()));
+    blocked.discard(libc::SIGXFSZ);
+    result
 }
 
 /// While it lives, this thread takes no signal.

@@ -120,4 +120,7 @@ fn a_call_from_a_librarys_constructor_is_recorded() {
     let scratch = Scratch::new();
     assert_unchanged(|| scratch.run(&opener).args(["probe", "puts"]), "rccl_api");
     assert_eq!(names(&scratch), ["ncclGroupEnd"]);
+    // A descendant inherits variables that send the library's activation another way.
+    assert_unchanged(|| scratch.run("env").arg(&opener).args(["probe", "puts"]), "rccl_api");
+    assert_eq!(names(&scratch), ["ncclGroupEnd"]);
 }

@@ -136,3 +136,16 @@ fn a_planted_link_is_not_followed() {
         }
     }
 }
+
+#[test]
+fn a_program_that_empties_the_output_s_folder_is_told_why_there_is_no_trace() {
+    for way in [WayIn::Linked, WayIn::Launcher] {
+        let scratch = Scratch::new();
+        let mut program = scratch.play_via(way, "obey").spawn();
+        program.tell("mark a");
+        fs::remove_dir_all(scratch.join("trace.db.journal")).unwrap();
+        let output = program.wait();
+        assert!(output.status.success(), "{output:?}");
+        assert!(output.stderr.contains("trace.db.journal was removed during the run"), "{output:?}");
+    }
+}

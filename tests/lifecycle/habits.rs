@@ -6,7 +6,9 @@ use crate::{program, recover};
 
 fn run(habit: &str) -> (Scratch, Output) {
     let scratch = Scratch::new();
-    let output = scratch.run(program("habits.c").linked().build()).arg(habit).via(WayIn::Linked).ok();
+    let plugin = program("exiting_plugin.c").shared("libexiting.so").build();
+    let run = scratch.run(program("habits.c").linked().build()).arg(habit).env("PLUGIN", plugin);
+    let output = run.via(WayIn::Linked).ok();
     assert_eq!(output.stdout, "done\n", "{output:?}");
     (scratch, output)
 }
@@ -38,6 +40,14 @@ habits! {
     waits_for_a_signal
     starts_commands
     clears_its_environment
+    exits_in_a_plugin
+}
+
+#[test]
+fn no_message_lands_in_a_file_that_took_the_place_of_stderr() {
+    let (scratch, _) = run("gives_descriptor_2_to_a_file");
+    assert_eq!(std::fs::read_to_string(scratch.join("data")).unwrap(), "");
+    assert_eq!(scratch.trace().count("warnings WHERE message LIKE 'roctxRangePop%'"), 1);
 }
 
 /// The tracer holds no descriptor that the program could close, so it needs one to grow its journal.

@@ -27,7 +27,7 @@ fn arguments_input_environment_and_status_pass_through_the_launcher() {
 fn the_program_gets_the_signal_settings_that_the_launcher_got() {
     let scratch = Scratch::new();
     let observe = "mark a; say-status SigIgn; say-status SigBlk";
-    let under_nohup = ["sh", "-c", r#"trap '' HUP; exec "$@""#, "sh"];
+    let under_nohup = ["sh", "-c", r#"trap '' HUP PIPE; exec "$@""#, "sh"];
     let [plain, launched] =
         [WayIn::Linked, WayIn::Launcher].map(|way| scratch.play_via(way, observe).under(under_nohup).ok());
     assert_eq!(launched.stdout, plain.stdout);

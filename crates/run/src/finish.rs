@@ -11,13 +11,24 @@ use anyhow::Result;
 use rtl_journal::{ControlFile, Folder};
 
 use crate::place::{Existing, shown, with_suffix};
-use crate::recover::set_aside;
+use crate::recover::{fold_stragglers, set_aside};
 use crate::run::Run;
 use crate::survey::{Found, Survey};
 use crate::write::{Extent, Job, Written};
 
 /// How long the leader waits for the other processes.
 const GRACE: Duration = Duration::from_secs(2);
+
+/// What the leader of a run is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leader {
+    /// `rtl trace`, which saw its program die. Its run gets a trace even if nothing was recorded.
+    Launcher { pid: u32, died_ns: u64 },
+    /// A process with a journal.
+    Recorded,
+    /// A process without one, whose descendants may have theirs.
+    Bystander,
+}
 
 /// What became of a run's journals.
 #[derive(Default)]
@@ -29,6 +40,13 @@ pub struct Finished {
 }
 
 impl Finished {
+    fn note_removal(&mut self, output: &Path) {
+        self.failures.push(format!(
+            "there is no trace, because {} was removed during the run; choose an output that the program leaves alone",
+            shown(&Folder::path_for(output))
+        ));
+    }
+
     fn add(&mut self, output: &Path, folded: Result<Option<Written>>) {
         let stays =
             |error| format!("{error:#}; the journal stays, and `rtl summary {}` reads it", shown(output));
@@ -40,9 +58,8 @@ impl Finished {
 }
 
 impl Run {
-    /// The leader's part: folds every trace of the run. `program` is the pid and the time of death of
-    /// the process that `rtl trace` started; with it, a run that recorded nothing gets a trace too.
-    pub fn finish(&self, program: Option<(u32, u64)>) -> Finished {
+    /// The leader's part: folds every trace of the run.
+    pub fn finish(&self, leader: Leader) -> Finished {
         let asked = Instant::now();
         let is_awaited =
             |survey: &Survey, found: &Found| found.about().process != survey.me && !found.is_handed_over();
@@ -59,7 +76,13 @@ impl Run {
         // The leader's own folder goes last, since it lists the others.
         for output in outputs.iter().filter(|it| **it != self.output).chain([&self.output]) {
             finished.notes.extend(set_aside(output, &self.id));
-            finished.add(output, self.fold_output(output, program, program.is_some() && outputs.len() == 1));
+            let must_exist = leader != Leader::Bystander || *output != self.output;
+            if must_exist && Folder::path_for(output).symlink_metadata().is_err() {
+                finished.note_removal(output);
+            }
+            let death =
+                if let Leader::Launcher { pid, died_ns } = leader { Some((pid, died_ns)) } else { None };
+            finished.add(output, self.fold_output(output, death, death.is_some() && outputs.len() == 1));
         }
         finished
     }
@@ -67,6 +90,9 @@ impl Run {
     /// The part of a process that ends after the leader has closed the run, or has died.
     pub fn leave(&self, output: &Path, journal: &str, run_is_closed: bool) -> Finished {
         let mut finished = Finished::default();
+        if !Folder::path_for(output).join(journal).exists() {
+            finished.note_removal(output);
+        }
         finished.add(output, self.fold_without_leader(output, journal, run_is_closed));
         finished
     }
@@ -89,6 +115,15 @@ impl Run {
         // The leader was killed, so the last one out folds for all.
         let is_last = all.iter().all(|found| found.name == journal || found.is_dead());
         is_last.then(|| Job::of(all, Extent::WholeRun).fold(&survey)).transpose()
+    }
+
+    /// For a leader that lived on after [`Run::finish`]: folds for the processes that came and went
+    /// meanwhile, and took it to be waiting for them. Returns what the user should be told.
+    pub fn fold_latecomers(&self) -> Vec<String> {
+        let trace = Existing::at(&self.output);
+        let survey =
+            Survey::of(&self.output).ok().flatten().filter(|it| trace.is_of(&self.id) && it.folder.is_ours());
+        survey.map_or(Vec::new(), |survey| fold_stragglers(&survey, survey.journals_of(&self.id), &trace))
     }
 
     /// Undoes [`Run::enlist`], for a run whose program never started.

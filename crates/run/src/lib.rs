@@ -13,7 +13,7 @@ mod run;
 mod survey;
 mod write;
 
-pub use finish::Finished;
+pub use finish::{Finished, Leader};
 pub use place::{check_output, relative, shown, with_suffix};
 pub use recover::{Recovered, recover, set_aside};
 pub use run::{RUN_VARIABLE, Run};

@@ -78,7 +78,7 @@ pub fn recover(output: &Path, mut scratch: impl FnMut() -> Result<PathBuf>) -> R
 }
 
 /// For a run that has its trace: deals with the journals of its processes that died since.
-fn fold_stragglers(survey: &Survey, journals: &[Found], trace: &Existing) -> Vec<String> {
+pub(crate) fn fold_stragglers(survey: &Survey, journals: &[Found], trace: &Existing) -> Vec<String> {
     let (in_trace, others): (Vec<_>, Vec<_>) =
         journals.iter().filter(|it| it.is_dead()).partition(|it| trace.holds(&it.name));
     survey.remove(&in_trace);

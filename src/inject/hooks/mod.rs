@@ -69,7 +69,7 @@ unsafe extern "C" fn shut_down() -> Status {
     unsafe { NEXT.get(slots::hsa_shut_down)() }
 }
 
-/// Does nothing in a forked child, or after a panic.
+/// Does nothing in a forked child, after a panic, or in a signal handler that interrupted a harvest.
 #[inline]
 fn with_runtime<T>(work: impl FnOnce(&'static Runtime) -> T) -> Option<T> {
     fence(None, || Runtime::current().map(work))

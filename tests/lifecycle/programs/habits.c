@@ -1,5 +1,7 @@
 // `habits NAME` has one unusual but lawful habit. It marks "first" and "last", and prints "done".
 #define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <roctx.h>
 #include <signal.h>
@@ -98,6 +100,15 @@ static void uses_every_descriptor(void) {
     flood(), last();
 }
 
+// The plugin's constructor calls `exit`, under the loader's lock.
+static void exits_in_a_plugin(void) { last(), dlopen(getenv("PLUGIN"), RTLD_NOW), abort(); }
+
+static void gives_descriptor_2_to_a_file(void) {
+    close(2);
+    if (open("data", O_WRONLY | O_CREAT, 0644) != 2) abort();
+    roctxRangePop(), last();
+}
+
 #define HABIT(name) {#name, name}
 static const struct {
     const char *name;
@@ -107,6 +118,7 @@ static const struct {
     HABIT(marks_in_atexit),           HABIT(marks_as_a_thread_ends),    HABIT(cancels_a_thread),
     HABIT(marks_in_a_signal_handler), HABIT(exits_in_a_signal_handler), HABIT(waits_for_a_signal),
     HABIT(starts_commands),           HABIT(clears_its_environment),    HABIT(uses_every_descriptor),
+    HABIT(exits_in_a_plugin),         HABIT(gives_descriptor_2_to_a_file),
 };
 
 int main(int argc, char **argv) {

@@ -13,7 +13,7 @@ use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::{Context, Result};
 use rtl_journal::{ControlFile, clock};
-use rtl_run::{RUN_VARIABLE, Run, shown};
+use rtl_run::{Leader, RUN_VARIABLE, Run, shown};
 use rtl_settings::Settings;
 
 use self::flags::Flags;
@@ -68,9 +68,10 @@ pub fn run(args: Args, libraries: &Libraries) -> Result<ExitCode> {
     if let Some(signal) = status.signal() {
         say(format!("the program was killed by signal {signal} ({})", signals::name(signal)));
     }
-    let finished = progress::spinner("writing the trace", || run.finish(Some((pid, died_ns))));
+    let finished = progress::spinner("writing the trace", || run.finish(Leader::Launcher { pid, died_ns }));
     finished.notes.iter().chain(&finished.failures).for_each(say);
     present::present(&finished.traces, !args.no_export);
+    run.fold_latecomers().iter().for_each(say);
     Ok(as_a_shell_would(status))
 }
 

@@ -5,11 +5,27 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
 
 const PASSED_ON: [c_int; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
+
+/// Rust ignores `SIGPIPE` before `main`, and gives children the default. The program must get what `rtl`
+/// got, so that is noted earlier still. Orders nothing.
+static INHERITED_ON_PIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_ON_PIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        // SAFETY: ignoring needs no handler, and is what Rust is about to ask for.
+        INHERITED_ON_PIPE.store(unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) }, Relaxed);
+    }
+    note
+};
 
 /// The signals are blocked while this lives, and taken by waiting for them.
 pub struct Signals {
@@ -29,8 +45,11 @@ impl Signals {
         let on_child = unsafe { libc::signal(SIGCHLD, libc::SIG_DFL) };
         let restore = move || {
             mask(libc::SIG_SETMASK, &self.original_mask);
-            // SAFETY: this is the action that `rtl` was started with, so it is no handler.
-            unsafe { libc::signal(SIGCHLD, on_child) };
+            // SAFETY: these are the actions that `rtl` was started with, so they are no handlers.
+            unsafe {
+                libc::signal(SIGCHLD, on_child);
+                libc::signal(libc::SIGPIPE, INHERITED_ON_PIPE.load(Relaxed));
+            }
             Ok(())
         };
         let mut witness = Witness::new();
