@@ -1,0 +1,97 @@
+//! Every released format opens, whole. The files in `v1/` were written by the first release, on the
+//! simulated GPU, and never change. They hold one run of three processes: a HIP program that is killed
+//! with a kernel stalled, one under `RTL_SLOWER_THAN`, and one under `RTL_KEEP_LAST`.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+
+use flate2::read::GzDecoder;
+use rtl_testkit::{Scratch, Trace, root};
+
+/// The columns that the first release had. Of the flight recorder's many marks, the ends will do.
+const CONTENT: [&str; 11] = [
+    "SELECT process_id, pid, rank, host, command, complete, recorded, unfinished, not_selected, skipped, discarded, lost
+     FROM processes",
+    "SELECT id, name, signature, mangled_name, process_id, tid, gpu, queue, stream, launch_ns, start_ns, end_ns, range_id,
+            cross_thread, call_id, grid_x, workgroup_x FROM kernels",
+    "SELECT id, name, process_id, tid, parent_id, cross_thread, start_ns, end_ns, unclosed FROM ranges",
+    "SELECT process_id, count(*), rtrim(min(name)), max(name), min(time_ns), max(time_ns) FROM marks GROUP BY process_id",
+    "SELECT id, domain, name, args, tid, start_ns, end_ns, range_id FROM calls",
+    "SELECT id, kind, bytes, gpu, start_ns, end_ns, range_id, call_id FROM copies",
+    "SELECT process_id, tid, name FROM threads",
+    "SELECT process_id, stream, name FROM streams",
+    "SELECT gpu, name, model, architecture, pci_address, uuid FROM gpus",
+    "SELECT process_id, name, value FROM settings",
+    "SELECT process_id, message FROM warnings WHERE process_id IS NOT NULL",
+];
+
+fn content(trace: &Path) -> String {
+    let database = rusqlite::Connection::open(trace).unwrap();
+    let mut text = String::new();
+    for query in CONTENT {
+        let mut statement = database.prepare(query).unwrap();
+        let columns = statement.column_names().join("|");
+        let cell = |row: &rusqlite::Row, index| match row.get_ref(index).ok()? {
+            rusqlite::types::ValueRef::Integer(number) => Some(number.to_string()),
+            other => Some(other.as_str().unwrap_or_default().to_owned()),
+        };
+        let line =
+            |row: &rusqlite::Row| Ok((0..).map_while(|index| cell(row, index)).collect::<Vec<_>>().join("|"));
+        let mut lines: Vec<String> = statement.query_map([], line).unwrap().map(Result::unwrap).collect();
+        lines.sort();
+        text += &format!("# {columns}\n{}\n", lines.join("\n"));
+    }
+    text
+}
+
+/// Unpacks the fixtures whose names end in `ending` and `.gz`.
+fn unpack(version: &str, ending: &str, into: &Path) {
+    fs::create_dir_all(into).unwrap();
+    for entry in fs::read_dir(root().join("tests/durability").join(version)).unwrap() {
+        let path = entry.unwrap().path();
+        if let Some(name) = path.file_stem().and_then(|it| it.to_str()).filter(|it| it.ends_with(ending)) {
+            let mut packed = GzDecoder::new(File::open(&path).unwrap());
+            io::copy(&mut packed, &mut File::create(into.join(name)).unwrap()).unwrap();
+        }
+    }
+}
+
+fn assert_read_whole(scratch: &Scratch, version: &str) {
+    scratch.rtl(["merge", "trace.db", "-o", "read.db"]).ok();
+    let expected =
+        fs::read_to_string(root().join("tests/durability").join(version).join("content.txt")).unwrap();
+    assert_eq!(content(&scratch.join("read.db")), expected);
+    assert_eq!(Trace::open(scratch.join("read.db")).accounting().unfinished, 1);
+    assert!(scratch.rtl(["summary", "trace.db"]).ok().stdout.contains("stalled"));
+}
+
+#[test]
+fn a_trace_of_format_1() {
+    let scratch = Scratch::new();
+    unpack("v1", ".db", scratch.path());
+    assert_read_whole(&scratch, "v1");
+}
+
+#[test]
+fn journals_of_format_1() {
+    let scratch = Scratch::new();
+    unpack("v1", ".journal", &scratch.join("trace.db.journal"));
+    assert_read_whole(&scratch, "v1");
+}
+
+#[test]
+fn a_trace_of_a_later_format_is_refused_with_the_reason() {
+    let scratch = Scratch::new();
+    unpack("v1", ".db", scratch.path());
+    rusqlite::Connection::open(scratch.join("trace.db"))
+        .unwrap()
+        .pragma_update(None, "user_version", 999)
+        .unwrap();
+    let output = scratch.rtl(["summary", "trace.db"]).output();
+    assert!(
+        !output.status.success() && output.stderr.contains("trace.db has trace format 999"),
+        "{}",
+        output.stderr
+    );
+}
