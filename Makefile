@@ -15,6 +15,8 @@ CBINDGEN := cbindgen --quiet --config cbindgen.toml src/markers/abi.rs
 
 REQUIREMENTS := scripts/requirements.txt $(wildcard tests/*/requirements.txt)
 SLOW_REQUIREMENTS := $(wildcard tests/*/requirements-slow.txt)
+# Triton refuses an older HIP.
+NEEDS_ROCM_6 := a_triton_launch_selects_its_kernel
 
 # Without a sanitizer, cargo-fuzz works on stable Rust.
 CARGO_FUZZ := $(TARGET)/tools/bin/cargo-fuzz
@@ -39,7 +41,9 @@ test:
 test-slow:
 	@scripts/install-packages $(SLOW_PACKAGES)
 	@scripts/install-requirements $(REQUIREMENTS) $(SLOW_REQUIREMENTS)
-	cargo test --locked --no-fail-fast --tests -- --ignored slow::
+	@scripts/unpack-rocm 6.3.3 || echo "SKIPPED without ROCm 6.3.3: $(NEEDS_ROCM_6)"
+	cargo test --locked --no-fail-fast --tests -- --ignored slow:: \
+		$$(test -e $(TARGET)/rocm/6.3.3/unpacked || echo --skip $(NEEDS_ROCM_6))
 	scripts/test-on-rocm 6.3.3 7.2.4
 
 bench:

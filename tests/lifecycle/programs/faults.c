@@ -17,6 +17,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define NEXT(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
@@ -83,6 +84,13 @@ ssize_t pwrite(int fd, const void *data, size_t bytes, off_t offset) {
     return is_full(fd, offset + bytes) ? fail(ENOSPC) : NEXT(pwrite)(fd, data, bytes, offset);
 }
 ALSO_64(pwrite)
+
+ssize_t pwritev(int fd, const struct iovec *parts, int count, off_t offset) {
+    off_t end = offset;
+    for (int at = 0; at < count; at++) end += parts[at].iov_len;
+    return is_full(fd, end) ? fail(ENOSPC) : NEXT(pwritev)(fd, parts, count, offset);
+}
+ALSO_64(pwritev)
 
 int unlinkat(int folder, const char *path, int flags) {
     const char *extension = strrchr(path, '.');
