@@ -1,4 +1,4 @@
-//! `rtl merge`, on traces written by hand.
+//! `rtl merge`, on traces that the tests build.
 
 use rtl_store::{Gpu, Process, Warning};
 use rtl_testkit::{Scratch, Trace};

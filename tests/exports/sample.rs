@@ -1,4 +1,4 @@
-//! Traces written by hand, to hold what a run on one machine cannot be made to give.
+//! Traces built row by row, to hold what a run on one machine cannot be made to give.
 
 use std::path::Path;
 

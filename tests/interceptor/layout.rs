@@ -1,4 +1,4 @@
-//! Has the C++ compiler check the hand-written bindings against AMD's headers.
+//! Has the C++ compiler check our HSA bindings against AMD's headers.
 
 #[allow(dead_code, unused_imports)]
 #[path = "../../src/inject/hsa/mod.rs"]

@@ -149,3 +149,11 @@ fn a_program_that_empties_the_output_s_folder_is_told_why_there_is_no_trace() {
         assert!(output.stderr.contains("trace.db.journal was removed during the run"), "{output:?}");
     }
 }
+
+#[test]
+fn a_reader_takes_the_folder_of_journals_for_the_trace() {
+    let scratch = Scratch::new();
+    scratch.play("mark a; _exit 0").ok();
+    scratch.rtl(["summary", "trace.db.journal/"]).ok();
+    assert_eq!(scratch.trace().marks(), ["a"]);
+}

@@ -65,7 +65,8 @@ fn survives(scratch: &Scratch, readers: &[&str]) {
     for reader in readers {
         let output = scratch.rtl(reader.split(' ')).without_simgpu().output();
         let has_result = !output.stdout.is_empty() || output.stderr.starts_with("rtl: ");
-        assert!(output.code() <= 1 && has_result, "{reader}: {}", output.stderr);
+        let on_error = if reader.starts_with("diff") { 2 } else { 1 };
+        assert!(output.code() <= on_error && has_result, "{reader}: {}", output.stderr);
     }
 }
 

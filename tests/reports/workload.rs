@@ -44,6 +44,7 @@ fn diff_passes_a_rerun_and_fails_an_extra_kernel() {
     assert_eq!(json(&scratch, "diff a.db b.db --fail-over 5%")["failures"], json!([]));
     let output = scratch.rtl(["diff", "a.db", "c.db", "--fail-over", "5%"]).output();
     assert_eq!(output.code(), 1);
+    assert_eq!(scratch.rtl(["diff", "a.db", "missing.db", "--fail-over", "5%"]).output().code(), 2);
     assert_has(&output.stdout, "kernel copy_kv_cache in step #/decode/sample: count 0 → 50");
     assert_eq!(column(&json(&scratch, "diff c.db a.db")["kernels"], "after")[0], json!(null));
 }

@@ -58,3 +58,15 @@ fn a_bad_variable_stops_it_too() {
     assert_eq!((output.code(), output.stdout.as_str()), (2, ""));
     assert!(["nest", "toggle", "count"].iter().all(|part| output.stderr.contains(part)), "{output:?}");
 }
+
+#[test]
+#[ignore = "needs ROCm"]
+fn a_setting_that_kept_every_kernel_out_is_named() {
+    for (variable, value) in
+        [("RTL_KERNELS", "nosuch"), ("RTL_START_PAUSED", "1"), ("RTL_TRACE_PERIOD", "1h:1s")]
+    {
+        let output = Scratch::new().play("kernel A; kernel B; sync").env(variable, value).ok();
+        let expected = format!("none of the 2 kernel dispatches was selected; check {variable}={value}");
+        assert!(output.stderr.contains(&expected), "{output:?}");
+    }
+}

@@ -43,6 +43,7 @@ enum Order {
 }
 
 pub fn run(Args { file, order }: Args) -> Result<ExitCode> {
+    let file = rtl_run::trace_name(&file);
     let nobody = || format!("no process on this host is writing {}", file.display());
     let survey = Survey::of(&file)?.with_context(nobody)?;
     ensure!(survey.folder.is_ours(), "{} is being written by another user", file.display());

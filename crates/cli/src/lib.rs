@@ -58,6 +58,9 @@ pub fn main(libraries: &Libraries) -> ExitCode {
         // SAFETY: ignoring needs no handler. A limit on file size is then an error, with a message.
         unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     }
+    // As with diff(1), status 1 is kept for a difference.
+    let on_error =
+        if matches!(command, Command::Diff(_)) { ExitCode::from(USAGE) } else { ExitCode::FAILURE };
     let outcome = match command {
         Command::Trace(args) => trace::run(args, libraries),
         Command::Status(args) => status::run(args),
@@ -76,7 +79,7 @@ pub fn main(libraries: &Libraries) -> ExitCode {
             return ExitCode::SUCCESS; // `rtl summary | head`
         }
         say(format!("{error:#}"));
-        ExitCode::FAILURE
+        on_error
     })
 }
 

@@ -25,7 +25,7 @@ pub struct Args {
 
 pub fn run(Args { files, view }: Args) -> Result<ExitCode> {
     let mut alive = Vec::new();
-    for survey in files.iter().filter_map(|file| Survey::of(file).transpose()) {
+    for survey in files.iter().filter_map(|file| Survey::of(&rtl_run::trace_name(file)).transpose()) {
         let survey = survey?;
         // A trace under this name would be an earlier run's.
         let is_starting = survey.live_run().is_some_and(|run| survey.journals_of(&run).is_empty());

@@ -14,6 +14,10 @@ pub(crate) struct Findings {
     pub selectors: BTreeSet<String>,
     processes: usize,
     runtime_loaded: bool,
+    not_selected: i64,
+    any_selected: bool,
+    /// The settings besides the selector that can keep every kernel out, as `NAME=value`.
+    gates: BTreeSet<String>,
 }
 
 impl Findings {
@@ -21,6 +25,14 @@ impl Findings {
         self.processes += 1;
         self.runtime_loaded |= process.runtime_loaded;
         self.selectors.extend(journal.head().description.setting("RTL_SELECTED_REGIONS").map(String::from));
+
+        self.not_selected = self.not_selected.saturating_add(process.not_selected);
+        self.any_selected |=
+            [process.recorded, process.unfinished, process.skipped, process.discarded, process.lost]
+                != [0; 5];
+        let gate = |name| Some(format!("{name}={}", journal.head().description.setting(name)?));
+        self.gates
+            .extend(["RTL_KERNELS", "RTL_START_PAUSED", "RTL_TRACE_PERIOD"].into_iter().filter_map(gate));
 
         let Process { pid, lost, lost_events, .. } = *process;
         let mut warnings = Vec::new();
@@ -48,6 +60,13 @@ impl Findings {
         let selectors = self.selectors.iter().filter_map(|text| text.parse::<Selector>().ok());
         let mut warnings: Vec<_> =
             selectors.flat_map(|selector| self.sightings.warnings(&selector)).collect();
+        if warnings.is_empty() && self.not_selected > 0 && !self.any_selected && !self.gates.is_empty() {
+            let gates = Vec::from_iter(self.gates).join(" and ");
+            warnings.push(format!(
+                "none of the {} kernel dispatches was selected; check {gates}",
+                self.not_selected
+            ));
+        }
         if !self.runtime_loaded {
             warnings.push(
                 "the GPU runtime never loaded the tracer, so there are no kernels: the program used no GPU, \

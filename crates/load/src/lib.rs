@@ -80,7 +80,7 @@ pub fn load_into(files: &[PathBuf], selection: Option<&Selection>, output: &Path
 fn own_traces(files: &[PathBuf], scratch: &mut Scratch, notes: &mut Vec<String>) -> Result<Vec<PathBuf>> {
     let mut traces = Vec::new();
     for file in files {
-        let recovered = rtl_run::recover(file, || scratch.path())?;
+        let recovered = rtl_run::recover(&rtl_run::trace_name(file), || scratch.path())?;
         notes.extend(recovered.notes);
         let file = &recovered.path;
         let content = identify(file).with_context(|| format!("cannot read {}", file.display()))?;

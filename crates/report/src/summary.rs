@@ -164,7 +164,9 @@ impl Report for Summary {
         page.line(0, Ink::Bold, &self.accounting.to_string());
         let markers = format!("{} and {}", counted(self.ranges, "range"), counted(self.marks, "mark"));
         let processes = counted(self.processes as i64, "process");
-        page.line(0, Ink::Plain, &format!("{markers}, from {processes} over {}", duration(self.duration_ns)));
+        let span =
+            if self.processes == 0 { String::new() } else { format!(" over {}", duration(self.duration_ns)) };
+        page.line(0, Ink::Plain, &format!("{markers}, from {processes}{span}"));
         self.accounting.print_advice(&mut page);
         print_cautions(&mut page, &self.warnings, MAX_WARNINGS);
         self.print_regions(&mut page);

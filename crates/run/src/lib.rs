@@ -14,7 +14,7 @@ mod survey;
 mod write;
 
 pub use finish::{Finished, Leader};
-pub use place::{check_output, relative, shown, with_suffix};
+pub use place::{check_output, relative, shown, trace_name, with_suffix};
 pub use recover::{Recovered, recover, set_aside};
 pub use run::{RUN_VARIABLE, Run};
 pub use survey::{Found, Survey};

@@ -23,6 +23,12 @@ pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     path.with_file_name(name)
 }
 
+/// The trace that `given` stands for. After a crash, its journals' folder is all that a shell can complete.
+pub fn trace_name(given: &Path) -> PathBuf {
+    let is_folder = given.extension().is_some_and(|it| it == "journal") && given.is_dir();
+    if is_folder { given.with_extension("") } else { given.into() }
+}
+
 /// A path for a message.
 pub fn shown(path: &Path) -> std::path::Display<'_> {
     relative(path).display()

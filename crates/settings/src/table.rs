@@ -162,7 +162,8 @@ pub const SETTINGS: &[Setting] = &[
         value_name: "LIST",
         is_list: true,
         help: "What to record: marker_api, kernel_dispatch, memory_copy, hip_runtime_api, hip_compiler_api, \
-               hsa_core_api, hsa_api, rccl_api, scratch_memory [default: marker_api,kernel_dispatch]",
+               hip_api (both), hsa_core_api, hsa_api, rccl_api, scratch_memory \
+               [default: marker_api,kernel_dispatch]",
         stand_in: Some(StandIn { variable: "ROCPROFSYS_ROCM_DOMAINS", translate: Domains::keep_known }),
         apply: |settings, text| set(&mut settings.domains, text.parse()),
         ..PLAIN

@@ -1,4 +1,4 @@
-//! The parts of HSA that the tracer uses, written by hand so that no ROCm is needed to build it.
+//! The parts of HSA that the tracer uses, declared here so that no ROCm is needed to build it.
 //! `tests/interceptor/layout.rs` checks every slot and offset against AMD's headers.
 
 pub mod agent;

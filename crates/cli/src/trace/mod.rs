@@ -11,7 +11,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitCode, ExitStatus};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use rtl_journal::{ControlFile, clock};
 use rtl_run::{Leader, RUN_VARIABLE, Run, shown};
 use rtl_settings::Settings;
@@ -78,6 +78,15 @@ pub fn run(args: Args, libraries: &Libraries) -> Result<ExitCode> {
 /// Finds out now, and not after the run, whether the trace can be written.
 fn prepare(run: &Run, settings: &Settings) -> Result<()> {
     rtl_run::check_output(&run.output)?;
+    if let Some(folder) =
+        run.output.parent().filter(|it| !it.exists() && !settings.output.has_key_in_folder())
+    {
+        bail!(
+            "cannot write {}: the folder {} does not exist; make it first",
+            shown(&run.output),
+            shown(folder)
+        );
+    }
     rtl_run::set_aside(&run.output, &run.id).iter().for_each(say);
     let folder = run.enlist(&run.output, settings);
     // With this file there, `rtl ctl` works before the program's first event.
