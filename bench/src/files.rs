@@ -101,8 +101,11 @@ pub fn run(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-pub fn run_at_scale(bench: &Bench) -> Result<()> {
-    scale(bench, "10 million kernels", |size| Recording::of_kernels(bench, size * KERNELS))?;
+pub fn run_on_many_kernels(bench: &Bench) -> Result<()> {
+    scale(bench, "10 million kernels", |size| Recording::of_kernels(bench, size * KERNELS))
+}
+
+pub fn run_on_many_markers(bench: &Bench) -> Result<()> {
     scale(bench, "100 million markers, unique names", |size| Recording::of_markers(bench, size * 10_000_000))
 }
 

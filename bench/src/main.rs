@@ -48,8 +48,10 @@ enum Part {
     Launches,
     /// Folding, export and reports on a million kernels
     Files,
-    /// The same at ten times the size; it needs 15 GB of disk
-    Scale,
+    /// The same on 10 million kernels
+    ManyKernels,
+    /// The same on 100 million markers; it needs 20 GB of disk
+    ManyMarkers,
 }
 
 fn main() -> Result<()> {
@@ -63,7 +65,8 @@ fn main() -> Result<()> {
             Part::Markers => markers::run(&bench),
             Part::Launches => launches::run(&bench),
             Part::Files => files::run(&bench),
-            Part::Scale => files::run_at_scale(&bench),
+            Part::ManyKernels => files::run_on_many_kernels(&bench),
+            Part::ManyMarkers => files::run_on_many_markers(&bench),
         }?;
     }
     Ok(())

@@ -71,7 +71,7 @@ fn pairs(bench: &Bench, empty: &Path) -> Result<()> {
     ratio("", repeated, ("two `rdtsc`", counter), "ns", Goal { must: None, aim: Some(1.3) });
     ratio("", repeated, ("LTTng-UST", lttng_repeated), "ns", NO_GOAL);
     ratio("", repeated, ("the peer", peer_repeated), "ns", NO_GOAL);
-    ratio("The same, counting our helper thread", whole_process, clock, "ns", NO_GOAL);
+    ratio("The same, counting the journal's own thread", whole_process, clock, "ns", NO_GOAL);
     ratio("The same with no warm-up run", cold, clock, "ns", NO_GOAL);
     ratio("The same in the flight recorder", ring, clock, "ns", NO_GOAL);
     ratio("The same on two threads, per thread", two, ("one thread", repeated), "ns", goal(1.2, 1.0));
