@@ -165,21 +165,10 @@ impl<'w> EventFold<'w> {
         if let Some((_, queue_id, shape_id)) = self.last_shape.filter(|(last, ..)| *last == launch) {
             return Ok((queue_id, shape_id));
         }
-        let record::Launch { grid: [grid_x, grid_y, grid_z], group_bytes, private_bytes, .. } = launch;
-        let [workgroup_x, workgroup_y, workgroup_z] = launch.workgroup;
         let symbol_id = self.declared.symbol(launch.symbol, self.writer)?;
-        let shape_id = self.writer.shape(Shape {
-            id: 0,
-            symbol_id,
-            grid_x,
-            grid_y,
-            grid_z,
-            workgroup_x,
-            workgroup_y,
-            workgroup_z,
-            group_bytes,
-            private_bytes,
-        })?;
+        let record::Launch { grid, workgroup, group_bytes, private_bytes, .. } = launch;
+        let shape_id =
+            self.writer.shape(Shape::new(symbol_id, grid, workgroup, group_bytes, private_bytes))?;
         let queue_id = self.declared.queue(launch.queue, self.writer)?;
         self.last_shape = Some((launch, queue_id, shape_id));
         Ok((queue_id, shape_id))

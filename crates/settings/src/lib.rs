@@ -18,7 +18,7 @@ pub use domains::{Domain, Domains};
 pub use output::OutputName;
 pub use rank::rank;
 pub use table::{SETTINGS, Setting};
-pub use values::{Frameworks, Mode, parse_duration};
+pub use values::{Frameworks, Mode};
 
 /// Looks up a variable. [`environment`] is the real one.
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<OsString>;

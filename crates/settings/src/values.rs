@@ -84,7 +84,7 @@ const BARE_MS_AND_UNITS: [(&str, f64); 8] =
     [("", 1e6), ("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 60e9), ("h", 3600e9)];
 
 /// A duration with its unit, such as `1.5ms`.
-pub fn parse_duration(text: &str) -> Result<Duration, String> {
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
     let nanoseconds = quantity(text, &BARE_MS_AND_UNITS[1..]);
     nanoseconds
         .map(Duration::from_nanos)

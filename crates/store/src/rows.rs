@@ -183,3 +183,28 @@ tables! {
         call_id: Option<Id>,
     }
 }
+
+impl Shape {
+    /// A shape without an id, for [`crate::Writer::shape`].
+    pub fn new(
+        symbol_id: Id,
+        grid: [u32; 3],
+        workgroup: [u32; 3],
+        group_bytes: u32,
+        private_bytes: u32,
+    ) -> Self {
+        let ([grid_x, grid_y, grid_z], [workgroup_x, workgroup_y, workgroup_z]) = (grid, workgroup);
+        Self {
+            id: 0,
+            symbol_id,
+            grid_x,
+            grid_y,
+            grid_z,
+            workgroup_x,
+            workgroup_y,
+            workgroup_z,
+            group_bytes,
+            private_bytes,
+        }
+    }
+}

@@ -238,18 +238,6 @@ fn shape(symbol_id: Id, lists: [&str; 3]) -> Shape {
         let mut numbers = list.split(',').map(|number| number.parse().unwrap_or(0));
         [(); 3].map(|()| numbers.next().unwrap_or(0))
     };
-    let [[grid_x, grid_y, grid_z], [workgroup_x, workgroup_y, workgroup_z], [group_bytes, private_bytes, _]] =
-        lists.map(numbers);
-    Shape {
-        id: 0,
-        symbol_id,
-        grid_x,
-        grid_y,
-        grid_z,
-        workgroup_x,
-        workgroup_y,
-        workgroup_z,
-        group_bytes,
-        private_bytes,
-    }
+    let [grid, workgroup, [group_bytes, private_bytes, _]] = lists.map(numbers);
+    Shape::new(symbol_id, grid, workgroup, group_bytes, private_bytes)
 }
