@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::io::Read;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::process::ExitStatusExt;
 
-use rtl_testkit::{Scratch, Trace, library};
+use rtl_testkit::{Scratch, Trace, library, wait_until};
 use serde_json::Value;
 
 use crate::{FORMATS, convert, start_trace};
@@ -188,6 +189,26 @@ fn a_failed_write_keeps_the_earlier_export() {
     assert_eq!(scratch.files(), files);
     assert_eq!(fs::read(scratch.join("perfetto")).unwrap(), json);
     assert_eq!(Trace::open(scratch.join("rpd")).count("kernel"), 2);
+}
+
+#[test]
+fn an_interrupted_export_leaves_nothing_behind() {
+    for (signal, format) in [(libc::SIGINT, "perfetto"), (libc::SIGTERM, "parquet"), (libc::SIGHUP, "rpd")] {
+        let scratch = Scratch::new();
+        start_trace(&scratch).steps(1000, 30_000, "").finish();
+        fs::create_dir(scratch.join("tmp")).unwrap();
+        let before = scratch.files();
+        // A selector makes it work on a copy in TMPDIR.
+        let convert = scratch.rtl(["convert", "trace.db", "-r", "*", "-f", format]);
+        let mut running = convert.env("TMPDIR", scratch.join("tmp")).without_simgpu().spawn();
+        wait_until("the output to be begun", || (scratch.files() != before).then_some(()));
+        let copies = fs::read_dir(scratch.join("tmp")).unwrap().next().unwrap().unwrap();
+        assert_eq!(copies.metadata().unwrap().mode() & 0o777, 0o700);
+        running.signal(signal);
+        assert_eq!(running.wait().status.signal(), Some(signal));
+        assert_eq!(scratch.files(), before);
+        assert_eq!(fs::read_dir(scratch.join("tmp")).unwrap().count(), 0);
+    }
 }
 
 #[test]

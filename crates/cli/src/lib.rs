@@ -6,10 +6,12 @@ mod diff;
 mod info;
 mod input;
 mod install;
+mod interrupt;
 mod libraries;
 mod merge;
 mod progress;
 mod regions;
+mod sigset;
 mod status;
 mod summary;
 mod trace;
@@ -57,6 +59,7 @@ pub fn main(libraries: &Libraries) -> ExitCode {
     if !matches!(command, Command::Trace(_)) {
         // SAFETY: ignoring needs no handler. A limit on file size is then an error, with a message.
         unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+        interrupt::clean_up_on(&[libc::SIGINT, libc::SIGTERM, libc::SIGHUP]);
     }
     // As with diff(1), status 1 is kept for a difference.
     let on_error =
@@ -74,6 +77,8 @@ pub fn main(libraries: &Libraries) -> ExitCode {
         Command::Install(args) => install::run(args, libraries),
     };
     outcome.unwrap_or_else(|error| {
+        // If the cause is that an interrupt took the files away, this waits for the signal to end `rtl`.
+        rtl_store::temporary::remove_all();
         let io_error = error.root_cause().downcast_ref::<io::Error>();
         if io_error.is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS; // `rtl summary | head`

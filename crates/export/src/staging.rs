@@ -1,12 +1,11 @@
 //! Outputs under temporary names. They get their own names only when all of them are whole.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use rtl_store::{Content, identify};
+use rtl_store::{Content, identify, temporary};
 use tempfile::TempPath;
 
 use crate::{Output, database};
@@ -31,7 +30,7 @@ impl Staging {
 
     /// Makes a folder, unless it is there. Several processes may make the same one at once.
     pub fn folder(&mut self, path: &Path) -> Result<()> {
-        match fs::create_dir(path) {
+        match temporary::create_output_folder(path) {
             Ok(()) => self.new_folders.push(path.to_owned()),
             Err(_) if path.is_dir() => {}
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
@@ -48,11 +47,7 @@ impl Staging {
         let path = target.map_or_else(|| std::path::absolute(path), Ok)?;
         check_replaceable(&path)?;
         let folder = fs::canonicalize(path.parent().context("it is a folder")?)?;
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(".rtl-").suffix(".tmp").permissions(Permissions::from_mode(0o666));
-        // The error would name the temporary file, which means nothing to the user.
-        let made = builder.tempfile_in(folder).map_err(|error| io::Error::from(error.kind()))?;
-        let (file, temporary) = made.into_parts();
+        let (file, temporary) = temporary::file_in(&folder, 0o666)?.into_parts();
         let name = temporary.to_path_buf();
         self.files.push((temporary, path));
         Ok((file, name))

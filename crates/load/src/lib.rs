@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rtl_select::{Scope, Selector};
-use rtl_store::{Content, Trace, identify};
+use rtl_store::{Content, Trace, identify, temporary};
 use tempfile::TempDir;
 
 /// What a reader's `-r` keeps.
@@ -106,8 +106,7 @@ impl Scratch {
     fn path(&mut self) -> Result<PathBuf> {
         let folder = match &mut self.folder {
             Some(folder) => folder,
-            none => none
-                .insert(TempDir::with_prefix("rtl-").context("cannot make a temporary folder; set TMPDIR")?),
+            none => none.insert(temporary::folder().context("cannot make a temporary folder; set TMPDIR")?),
         };
         self.files += 1;
         Ok(folder.path().join(format!("{}.db", self.files)))

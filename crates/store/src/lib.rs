@@ -10,6 +10,7 @@ mod kernel_name;
 mod reader;
 mod rows;
 mod table;
+pub mod temporary;
 mod text;
 mod writer;
 

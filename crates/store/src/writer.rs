@@ -10,7 +10,9 @@ use foldhash::HashMap;
 use rusqlite::{Connection, OpenFlags};
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::{APPLICATION_ID, FORMAT_VERSION, Id, KernelName, Metadata, Shape, Symbol, Table, Text, rows};
+use crate::{
+    APPLICATION_ID, FORMAT_VERSION, Id, KernelName, Metadata, Shape, Symbol, Table, Text, rows, temporary,
+};
 
 const ROWS_PER_STATEMENT: usize = 100;
 /// Past this, the cache of names starts afresh, and a name may be stored again.
@@ -39,9 +41,7 @@ impl Writer {
     pub fn create_in(path: &Path, scratch: &Path) -> Result<Self> {
         let failed = || format!("cannot write {}", path.display());
         let scratch = fs::canonicalize(Path::new(".").join(scratch)).with_context(failed)?;
-        let file = tempfile::Builder::new().prefix(".rtl-").suffix(".tmp").tempfile_in(scratch);
-        // The error would name the temporary file, which means nothing to the user.
-        let file = file.map_err(|error| std::io::Error::from(error.kind())).with_context(failed)?;
+        let file = temporary::file_in(&scratch, 0o600).with_context(failed)?;
         let mut writer = Self {
             connection: prepare(file.path()).with_context(failed)?,
             file,

@@ -2,9 +2,8 @@
 
 mod files;
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -83,7 +82,7 @@ fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder)?;
     let mode = if bytes.starts_with(b"\x7fELF") { 0o777 } else { 0o666 }; // less the umask
-    let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+    let mut draft = rtl_store::temporary::file_in(folder, mode)?;
     draft.write_all(bytes)?;
     draft.persist(path).map(drop).map_err(|failure| failure.error)
 }

@@ -1,14 +1,12 @@
 //! What `rtl trace` shows, and leaves beside the trace.
 
-use std::fs::Permissions;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rtl_report::{Report, Style, Summary};
 use rtl_run::{Written, relative};
-use rtl_store::Trace;
+use rtl_store::{Trace, temporary};
 
 use crate::view::measure;
 use crate::{convert, say};
@@ -49,9 +47,7 @@ fn beside(trace: &Path, ending: &str) -> PathBuf {
 
 /// By renaming, so that a link of that name is replaced and not followed.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".rtl-").permissions(Permissions::from_mode(0o666));
-    let mut file = builder.tempfile_in(Path::new(".").join(path).with_file_name(""))?;
+    let mut file = temporary::file_in(&Path::new(".").join(path).with_file_name(""), 0o666)?;
     file.write_all(text.as_bytes())?;
     file.persist(path).map(drop).map_err(|failure| failure.error)
 }

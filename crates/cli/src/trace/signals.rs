@@ -2,7 +2,6 @@
 
 use std::ffi::{CStr, c_int};
 use std::io;
-use std::mem::MaybeUninit;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::AtomicUsize;
@@ -10,6 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
+
+use crate::interrupt;
+use crate::sigset::{mask, set_of};
 
 const PASSED_ON: [c_int; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
 
@@ -76,7 +78,7 @@ impl Signals {
         let no_wait = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         // SAFETY: the set and the time are valid. This takes a Ctrl-C that was the program's.
         unsafe { libc::sigtimedwait(&set_of(&[SIGINT]), std::ptr::null_mut(), &no_wait) };
-        mask(libc::SIG_UNBLOCK, &set_of(&[SIGINT]));
+        interrupt::clean_up_on(&[SIGINT]);
         Ok((program.id(), status))
     }
 }
@@ -120,24 +122,6 @@ impl Drop for Witness {
             let _ = cat.kill().and_then(|()| cat.wait());
         }
     }
-}
-
-fn set_of(signals: &[c_int]) -> libc::sigset_t {
-    let mut set = MaybeUninit::uninit();
-    // SAFETY: `sigemptyset` fills the set before it is used.
-    unsafe {
-        libc::sigemptyset(set.as_mut_ptr());
-        signals.iter().for_each(|&signal| _ = libc::sigaddset(set.as_mut_ptr(), signal));
-        set.assume_init()
-    }
-}
-
-/// Changes this thread's mask, and returns the one before.
-fn mask(how: c_int, set: &libc::sigset_t) -> libc::sigset_t {
-    let mut before = set_of(&[]);
-    // SAFETY: both sets are valid.
-    unsafe { libc::pthread_sigmask(how, set, &mut before) };
-    before
 }
 
 pub fn name(signal: c_int) -> String {
