@@ -62,9 +62,9 @@ impl Symbols {
 
 fn declare(symbol: &str, session: &Session) -> Verdict {
     let filter = &session.settings.kernels;
-    if !filter.is_empty() {
-        let KernelName { name, signature, mangled } = KernelName::from_symbol(symbol);
-        filter.admits(&[&name, &signature, &mangled]).then_some(())?;
+    if !filter.is_empty() && !filter.admits(&KernelName::from_symbol(symbol).spellings()) {
+        session.journal.declare(0, &record::SymbolLeftOut {}, symbol.as_bytes());
+        return None;
     }
     let id = SYMBOL_IDS.next();
     session.journal.declare(0, &record::Symbol { id, reserved: 0 }, symbol.as_bytes());

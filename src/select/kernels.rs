@@ -1,9 +1,12 @@
 //! Selects kernels by name.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use crate::parse::{self, Dialect, SyntaxError};
+use crate::pattern::Pattern;
 use crate::selector::Item;
+use crate::sightings::{MAX_NAMES, nearest};
 
 /// The value of `RTL_KERNELS`. The default admits every kernel.
 #[derive(Clone, Debug, Default)]
@@ -18,11 +21,14 @@ impl KernelFilter {
 
     /// Whether to record the kernel that has these `spellings`. An item may match any of them.
     pub fn admits(&self, spellings: &[&str]) -> bool {
-        let matches =
-            |item: &Item| spellings.iter().any(|&it| it == item.text || item.pattern.matches(it.as_bytes()));
+        let matches = |item| matches(item, spellings);
         let (excluded, wanted): (Vec<_>, Vec<_>) = self.items.iter().partition(|item| item.excludes);
         (wanted.is_empty() || wanted.into_iter().any(matches)) && !excluded.into_iter().any(matches)
     }
+}
+
+fn matches(item: &Item, spellings: &[&str]) -> bool {
+    spellings.iter().any(|&it| it == item.text || item.pattern.matches(it.as_bytes()))
 }
 
 impl FromStr for KernelFilter {
@@ -30,5 +36,47 @@ impl FromStr for KernelFilter {
 
     fn from_str(list: &str) -> Result<Self, SyntaxError> {
         Ok(Self { items: parse::items(list, Dialect::Kernels)? })
+    }
+}
+
+/// The kernels that a run's filters were asked about.
+#[derive(Default)]
+pub struct KernelSightings {
+    names: BTreeSet<String>,
+    /// By its text, each item and whether it matched.
+    items: BTreeMap<String, (Item, bool)>,
+}
+
+impl KernelSightings {
+    /// The first of the `spellings` is the one to suggest.
+    pub fn note(&mut self, filter: &KernelFilter, spellings: &[&str]) {
+        for item in &filter.items {
+            let (_, has_matched) =
+                self.items.entry(item.to_string()).or_insert_with(|| (item.clone(), false));
+            *has_matched |= matches(item, spellings);
+        }
+        if !filter.is_empty() && self.names.len() < MAX_NAMES {
+            self.names.extend(spellings.first().map(|&name| name.into()));
+        }
+    }
+
+    /// A line for each item that matched nothing.
+    pub fn warnings(&self) -> Vec<String> {
+        let unmatched = self.items.values().filter(|(_, has_matched)| !has_matched);
+        let warning =
+            |item| format!("'{item}' of RTL_KERNELS matched no selected kernel: {}", self.explain(item));
+        unmatched.map(|(item, _)| warning(item)).collect()
+    }
+
+    fn explain(&self, item: &Item) -> String {
+        let is_exact = matches!(item.pattern, Pattern::Exact(_));
+        if is_exact && self.names.iter().any(|name| name.contains(&item.text)) {
+            return format!(
+                "for a part of a name, write '{}*{}*'",
+                if item.excludes { "!" } else { "" },
+                item.text
+            );
+        }
+        nearest(&self.names, &item.text)
     }
 }

@@ -17,7 +17,7 @@ mod selector;
 mod sightings;
 mod tally;
 
-pub use kernels::KernelFilter;
+pub use kernels::{KernelFilter, KernelSightings};
 pub use parse::SyntaxError;
 pub use pattern::without_torch_tail;
 pub use pause::Switch;

@@ -10,7 +10,7 @@ use crate::selector::{Item, Selector};
 /// How many names are sampled as they come, and how many more if they resemble an item.
 const QUOTA: isize = 512;
 const MAX_SAMPLE_BYTES: usize = 200;
-const MAX_NAMES: usize = 1 << 14;
+pub(crate) const MAX_NAMES: usize = 1 << 14;
 const MAX_SUGGESTIONS: usize = 3;
 
 /// News from matching. Each is reported about once.
@@ -130,12 +130,16 @@ impl Sightings {
         if wanted.strip_suffix("[0]").is_some_and(|name| self.names.contains(name)) {
             return "occurrences count from 1".into();
         }
-        let wanted: String = wanted.to_lowercase().chars().take(MAX_SAMPLE_BYTES).collect();
-        let distance = |name: &String| strsim::osa_distance(&name.to_lowercase(), &wanted);
-        let mut nearest: Vec<_> = self.names.iter().map(|name| (distance(name), name)).collect();
-        nearest.sort_unstable();
-        let quoted: Vec<_> =
-            nearest.iter().take(MAX_SUGGESTIONS).map(|(_, name)| format!("'{name}'")).collect();
-        format!("the nearest names seen are {}", quoted.join(", "))
+        nearest(&self.names, &wanted)
     }
+}
+
+pub(crate) fn nearest(names: &BTreeSet<String>, wanted: &str) -> String {
+    let start = |name: &str| name.chars().take(MAX_SAMPLE_BYTES).collect::<String>();
+    let wanted = start(wanted).to_lowercase();
+    let distance = |name: &str| strsim::osa_distance(&name.to_lowercase(), &wanted);
+    let mut nearest: Vec<_> = names.iter().map(|name| start(name)).map(|it| (distance(&it), it)).collect();
+    nearest.sort_unstable();
+    let quoted: Vec<_> = nearest.iter().take(MAX_SUGGESTIONS).map(|(_, name)| format!("'{name}'")).collect();
+    format!("the nearest names seen are {}", quoted.join(", "))
 }

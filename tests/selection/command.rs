@@ -63,10 +63,28 @@ fn a_bad_variable_stops_it_too() {
 #[ignore = "needs ROCm"]
 fn a_setting_that_kept_every_kernel_out_is_named() {
     for (variable, value) in
-        [("RTL_KERNELS", "nosuch"), ("RTL_START_PAUSED", "1"), ("RTL_TRACE_PERIOD", "1h:1s")]
+        [("RTL_KERNELS", "!kernel_*"), ("RTL_START_PAUSED", "1"), ("RTL_TRACE_PERIOD", "1h:1s")]
     {
         let output = Scratch::new().play("kernel A; kernel B; sync").env(variable, value).ok();
         let expected = format!("none of the 2 kernel dispatches was selected; check {variable}={value}");
         assert!(output.stderr.contains(&expected), "{output:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn a_trace_without_the_kernel_domain_says_so() {
+    let run = |domains| Scratch::new().play("kernel A; sync").traced(&["--domains", domains]).ok().stderr;
+    assert!(run("marker_api").contains("RTL_DOMAINS lacks kernel_dispatch"));
+    assert!(!run("KERNEL_DISPATCH").contains("RTL_DOMAINS"));
+}
+
+#[test]
+fn info_wraps_a_list_between_its_items() {
+    let scratch = Scratch::new();
+    scratch.play("mark m").traced(&["--sys-trace"]).ok();
+    let info = scratch.rtl(["info", "trace.db"]).env("COLUMNS", "40").ok().stdout;
+    for domain in ["kernel_dispatch", "memory_copy", "hip_runtime_api", "hip_compiler_api", "hsa_core_api"] {
+        assert!(info.contains(domain), "{info}");
     }
 }

@@ -139,3 +139,16 @@ fn kernels_are_picked_by_name_inside_the_regions() {
         assert_matches_gpu_log(&recording.scratch);
     }
 }
+
+#[test]
+#[ignore = "needs ROCm"]
+fn a_kernel_pattern_that_matched_nothing_is_explained() {
+    let scratch = rtl_testkit::Scratch::new();
+    let run = scratch.play("kernel A; kernel B; kernel C; sync");
+    let output = run.env("RTL_KERNELS", "kernel_A, Kernel_b, _C, !kernel_B").ok();
+    let warnings: Vec<_> = output.messages().into_iter().filter(|line| line.contains("matched no")).collect();
+    let [misspelt, partial] = warnings[..] else { panic!("{output:?}") };
+    assert!(misspelt.contains("'Kernel_b' of RTL_KERNELS") && misspelt.contains("seen are 'kernel_B', "));
+    assert!(partial.ends_with("for a part of a name, write '*_C*'"), "{partial}");
+    assert_eq!(scratch.trace().letters(), "A");
+}

@@ -6,7 +6,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 use rtl_journal::Reader;
 use rtl_journal::record::{Event, NONE};
-use rtl_select::Sighting;
+use rtl_select::{KernelFilter, Sighting};
 use rtl_store::{Gpu, Id, KernelName, Queue, Stream, Thread, VisibleGpu, Warning, Writer, text_from_bytes};
 
 use crate::findings::Findings;
@@ -83,6 +83,8 @@ impl Declared {
     ) -> Result<Self> {
         let (mut this, mut names) = (Self { process_id, ..Self::default() }, Names::default());
         let host = &journal.head().description.process.host;
+        let filter = journal.head().description.setting("RTL_KERNELS").and_then(|text| text.parse().ok());
+        let filter: KernelFilter = filter.unwrap_or_default();
         journal.declarations().try_for_each(|record, event, bytes| {
             let text = text_from_bytes(bytes).into_owned();
             match event {
@@ -95,7 +97,12 @@ impl Declared {
                 }
                 Event::Queue(queue) => _ = this.add_queue(queue.id, queue.gpu, queue.address, writer)?,
                 Event::Symbol(symbol) => {
-                    _ = this.symbols.insert(symbol.id, writer.symbol(&KernelName::from_symbol(&text))?)
+                    let name = KernelName::from_symbol(&text);
+                    findings.kernels.note(&filter, &name.spellings());
+                    this.symbols.insert(symbol.id, writer.symbol(&name)?);
+                }
+                Event::SymbolLeftOut(_) => {
+                    findings.kernels.note(&filter, &KernelName::from_symbol(&text).spellings())
                 }
                 Event::Function(function) => {
                     _ = this.functions.insert(function.id, described_function(&text, writer)?)

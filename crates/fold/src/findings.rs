@@ -5,15 +5,18 @@ use std::io;
 
 use rtl_journal::Reader;
 use rtl_journal::format::Word;
-use rtl_select::{Selector, Sightings};
+use rtl_select::{KernelSightings, Selector, Sightings};
+use rtl_settings::{Domain, Domains};
 use rtl_store::Process;
 
 #[derive(Default)]
 pub(crate) struct Findings {
     pub sightings: Sightings,
+    pub kernels: KernelSightings,
     pub selectors: BTreeSet<String>,
     processes: usize,
     runtime_loaded: bool,
+    kernels_wanted: bool,
     not_selected: i64,
     any_selected: bool,
     /// The settings besides the selector that can keep every kernel out, as `NAME=value`.
@@ -25,6 +28,8 @@ impl Findings {
         self.processes += 1;
         self.runtime_loaded |= process.runtime_loaded;
         self.selectors.extend(journal.head().description.setting("RTL_SELECTED_REGIONS").map(String::from));
+        let domains = journal.head().description.setting("RTL_DOMAINS").and_then(|list| list.parse().ok());
+        self.kernels_wanted |= domains.is_none_or(|it: Domains| it.contains(Domain::KernelDispatch));
 
         self.not_selected = self.not_selected.saturating_add(process.not_selected);
         self.any_selected |=
@@ -60,6 +65,7 @@ impl Findings {
         let selectors = self.selectors.iter().filter_map(|text| text.parse::<Selector>().ok());
         let mut warnings: Vec<_> =
             selectors.flat_map(|selector| self.sightings.warnings(&selector)).collect();
+        warnings.extend(self.kernels.warnings());
         if warnings.is_empty() && self.not_selected > 0 && !self.any_selected && !self.gates.is_empty() {
             let gates = Vec::from_iter(self.gates).join(" and ");
             warnings.push(format!(
@@ -67,7 +73,10 @@ impl Findings {
                 self.not_selected
             ));
         }
-        if !self.runtime_loaded {
+        if !self.kernels_wanted {
+            warnings
+                .push("kernels were neither recorded nor counted: RTL_DOMAINS lacks kernel_dispatch".into());
+        } else if !self.runtime_loaded {
             warnings.push(
                 "the GPU runtime never loaded the tracer, so there are no kernels: the program used no GPU, \
                  or started it before this library was loaded, or changed HSA_TOOLS_LIB"

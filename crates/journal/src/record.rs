@@ -167,6 +167,8 @@ bodies! {
     ItemPassed = 43 {}
     /// Text: a selector item that matched.
     ItemMatched = 44 {}
+    /// Text: the symbol of a kernel that `RTL_KERNELS` left out.
+    SymbolLeftOut = 45 {}
 }
 
 /// In a field that may have no value.

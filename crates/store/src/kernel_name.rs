@@ -13,6 +13,11 @@ pub struct KernelName {
 }
 
 impl KernelName {
+    /// What a user may call the kernel, the shortest first.
+    pub fn spellings(&self) -> [&str; 3] {
+        [&self.name, &self.signature, &self.mangled]
+    }
+
     /// Reads a code object's symbol. One that is not mangled C++ is all three spellings.
     pub fn from_symbol(symbol: &str) -> Self {
         let mangled = symbol.strip_suffix(".kd").unwrap_or(symbol);

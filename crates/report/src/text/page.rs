@@ -62,7 +62,7 @@ impl<'s> Page<'s> {
     }
 }
 
-/// Breaks after a clause if that fills half the line, else after a word, else anywhere.
+/// Breaks after a clause if that fills half the line, else after a word or a comma, else anywhere.
 fn first_line(text: &str, room: usize) -> &str {
     let fitting = head(text, room);
     if fitting.len() == text.len() {
@@ -70,6 +70,7 @@ fn first_line(text: &str, room: usize) -> &str {
     }
     let clause = fitting.rfind("; ").map(|at| at + 1).filter(|&at| width(&fitting[..at]) > room / 2);
     let word = if text[fitting.len()..].starts_with(' ') { None } else { fitting.rfind(' ') };
+    let item = fitting.rfind(',').map(|at| at + 1);
     let one_character = text.chars().next().map_or(0, char::len_utf8);
-    &text[..clause.or(word).unwrap_or(fitting.len()).max(one_character)]
+    &text[..clause.or(word).or(item).unwrap_or(fitting.len()).max(one_character)]
 }
