@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Name;
 use super::callback::{Operation, notify};
 use super::forward::tracer;
-use crate::recorder::{Misuse, fence, is_active, session, with_local};
+use crate::recorder::{Misuse, fence, is_active, is_decided, with_local};
 
 /// The bits below, which are only ever set. It orders nothing: any value but the first two leads to the
 /// general version, which looks for itself.
@@ -56,7 +56,7 @@ extern "C" fn pop_as<const IS_ACTIVE: bool>() -> c_int {
         let depth = local.depth.get() - 1;
         local.depth.set(depth.max(0));
         if IS_ACTIVE && depth < 0 {
-            fence(None, || session().map(|session| session.report(Misuse::PopOfNothing)));
+            fence(None, || local.with_thread(|thread| thread.session.report(Misuse::PopOfNothing)));
         } else if IS_ACTIVE {
             fence(None, || local.with_thread(|thread| thread.pop(depth)));
         }
@@ -89,7 +89,7 @@ extern "C" fn pop_in_general() -> c_int {
 /// Returns whether the library is active.
 fn learn_route() -> bool {
     let is_active = is_active();
-    if ROUTE.load(Relaxed) == 0 {
+    if ROUTE.load(Relaxed) == 0 && is_decided() {
         ROUTE.fetch_or(if is_active { ACTIVE } else { IDLE }, Relaxed);
     }
     is_active

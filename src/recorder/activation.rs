@@ -27,7 +27,18 @@ static ROLE: OnceLock<Role> = OnceLock::new();
 
 #[inline]
 pub fn role() -> &'static Role {
-    ROLE.get_or_init(decide)
+    ROLE.get().unwrap_or_else(first_role)
+}
+
+#[cold]
+fn first_role() -> &'static Role {
+    // A call that deciding has caused must not wait for the decision.
+    if Discreet::is_in_force() { &Role::Idle } else { ROLE.get_or_init(decide) }
+}
+
+/// Whether [`role`] will never change.
+pub fn is_decided() -> bool {
+    ROLE.get().is_some()
 }
 
 pub fn is_active() -> bool {

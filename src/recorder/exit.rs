@@ -1,5 +1,7 @@
 //! What the library does when the program exits: hand its journal over, or fold.
 
+use std::hint::black_box;
+
 use rtl_journal::format::Word;
 use rtl_journal::{Discreet, ProcessIdentity, clock};
 use rtl_run::{Finished, Leader, Run};
@@ -54,8 +56,17 @@ fn has_gpu_runtime() -> bool {
         .is_ok_and(|maps| String::from_utf8_lossy(&maps).contains("/libhsa-runtime64"))
 }
 
+/// A failed allocation would abort a program that has finished. Pages that are not touched cost nothing.
+fn has_memory_for_fold() -> bool {
+    const BYTES: usize = 128 << 20;
+    let mut probe = Vec::<u8>::new();
+    let has_room = probe.try_reserve_exact(BYTES).is_ok();
+    black_box(probe);
+    has_room
+}
+
 fn fold_and_tell(fold: impl FnOnce() -> Finished + Send + 'static) {
-    let Some(finished) = run_aside("rtl-fold", fold) else {
+    let Some(finished) = has_memory_for_fold().then(|| run_aside("rtl-fold", fold)).flatten() else {
         return say("cannot fold the journal now; the first rtl command that reads the trace will");
     };
     finished.notes.iter().for_each(say);

@@ -36,7 +36,10 @@ pub fn spawn<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
     let (_discreet, _blocked) = (Discreet::new(), BlockedSignals::all());
-    Builder::new().name(name.into()).stack_size(4 << 20).spawn(work)
+    Builder::new().name(name.into()).stack_size(4 << 20).spawn(|| {
+        let _discreet = Discreet::new();
+        work()
+    })
 }
 
 /// Runs `work` to its end on a thread of ours, since the caller's stack may be small. None if it panics.

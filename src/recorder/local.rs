@@ -11,7 +11,7 @@ use rtl_journal::Discreet;
 
 use super::session::begun;
 use super::thread::Thread;
-use super::{fence, is_active, session};
+use super::{fence, heritage, is_active, session};
 
 /// It has no destructor, so it costs nothing to reach and works until the thread's last instruction.
 pub struct Local {
@@ -20,13 +20,13 @@ pub struct Local {
     /// Taken out while it is in use, so that a signal handler which calls roctx cannot reach it.
     thread: Cell<Option<NonNull<Thread>>>,
     has_joined: Cell<bool>,
-    /// In a forked child, the state that this thread had in the parent.
-    in_parent: Cell<Option<NonNull<Thread>>>,
+    /// It forked this process, and has not yet claimed the state that it inherits.
+    is_heir: Cell<bool>,
 }
 
 thread_local! {
     static LOCAL: Local = const {
-        Local { depth: Cell::new(0), thread: Cell::new(None), has_joined: Cell::new(false), in_parent: Cell::new(None) }
+        Local { depth: Cell::new(0), thread: Cell::new(None), has_joined: Cell::new(false), is_heir: Cell::new(false) }
     };
 }
 
@@ -62,23 +62,25 @@ impl Local {
         if !is_active() {
             return None;
         }
-        if self.has_joined.replace(true) {
+        if self.has_joined.get() {
             begun()?.lose_event(0);
             return None;
         }
+        if Discreet::is_in_force() {
+            return None;
+        }
+        self.has_joined.set(true);
         let _discreet = Discreet::new();
         // SAFETY: `gettid` has no preconditions.
-        let tid = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
-        let mut thread = Box::new(Thread::new(session()?, tid));
-        if let Some(parent) = self.in_parent.take() {
-            // SAFETY: it is never freed, and no other thread survived the fork to change it.
-            thread.inherit(unsafe { parent.as_ref() });
-        }
+        let (session, tid) = (session()?, unsafe { libc::syscall(libc::SYS_gettid) } as u32);
+        let inherited = self.is_heir.take().then(|| session.heritage.claim_heir()).flatten();
+        let thread = inherited.unwrap_or_else(|| Box::leak(Box::new(Thread::new(session, tid))).into());
+        session.upkeep.thread_began(session);
         if let Some(key) = exit_key() {
             // SAFETY: the key exists. Any value but NULL makes its destructor run.
             unsafe { libc::pthread_setspecific(key, ptr::dangling()) };
         }
-        Some(NonNull::from(Box::leak(thread)))
+        Some(thread)
     }
 }
 
@@ -109,7 +111,7 @@ pub(super) fn prepare() {
 
 pub(super) fn after_fork() {
     with_local(|local| {
-        local.in_parent.set(local.thread.take().or(local.in_parent.get()));
+        local.is_heir.set(heritage::after_fork(local.thread.take(), local.is_heir.get()));
         local.has_joined.set(false);
     });
 }

@@ -10,6 +10,7 @@ mod environment;
 mod exit;
 mod fence;
 mod held;
+mod heritage;
 mod local;
 mod messages;
 mod session;
@@ -18,7 +19,7 @@ mod thread;
 mod upkeep;
 mod wrappers;
 
-pub use self::activation::{Role, is_active, role};
+pub use self::activation::{Role, is_active, is_decided, role};
 pub use self::exit::at_exit;
 pub use self::fence::{fence, spawn};
 pub use self::local::{with_local, with_thread};

@@ -16,6 +16,7 @@ use rtl_select::{Rules, Selector};
 use rtl_settings::{Settings, environment};
 
 use super::activation::{Activation, activation};
+use super::heritage::Heritage;
 use super::say;
 use super::started::StartedRanges;
 use super::upkeep::Upkeep;
@@ -31,6 +32,7 @@ pub struct Session {
     pub(super) control: ControlWatch,
     pub(super) started: StartedRanges,
     pub(super) upkeep: Upkeep,
+    pub(super) heritage: Heritage,
     /// The orders that `rules` reflects.
     obeyed: Mutex<Control>,
     /// A bit for each [`Misuse`] that was reported. Orders nothing.
@@ -54,7 +56,7 @@ static CELL: AtomicPtr<OnceLock<Option<Session>>> = AtomicPtr::new(ptr::null_mut
 /// Begins the session if need be. None if the library is idle, or has no place for a journal.
 pub fn session() -> Option<&'static Session> {
     let activation = activation()?;
-    cell().get_or_init(|| begin(activation)).as_ref()
+    cell().get_or_init(|| begin(activation)).as_ref().inspect(|session| session.heritage.take_once(session))
 }
 
 /// The session, only if it has begun.
@@ -114,6 +116,7 @@ fn begin(Activation { settings, run }: &'static Activation) -> Option<Session> {
         control,
         started: StartedRanges::new(),
         upkeep: Upkeep::default(),
+        heritage: Heritage::new(),
         obeyed: Mutex::default(),
         reported: AtomicU8::new(0),
     };
@@ -196,6 +199,10 @@ impl Session {
         if orders.selector_edition() != obeyed.selector_edition() {
             let text = self.control.selector().map_err(|error| error.to_string());
             match text.and_then(|text| text.parse::<Selector>().map_err(|error| error.to_string())) {
+                Ok(selector) if self.settings.slower_than.is_some() && !selector.selects_by_name() => self
+                    .warn(
+                        "the selector from rtl ctl is ignored: RTL_SLOWER_THAN needs one that names a region",
+                    ),
                 Ok(selector) => {
                     self.rules.reselect(&selector);
                     self.journal.declare(0, &Reselected {}, selector.to_string().as_bytes());

@@ -52,7 +52,6 @@ pub enum Fate {
 
 impl Thread {
     pub fn new(session: &'static Session, tid: u32) -> Self {
-        session.upkeep.thread_began(session);
         Self {
             session,
             tid,
@@ -157,25 +156,29 @@ impl Thread {
     /// In a forked child, takes over where the forking thread stood: inside the same regions, and paused
     /// if it was. The ranges themselves are the parent's, and are not written again.
     pub fn inherit(&mut self, parent: &Thread) {
-        self.take_orders();
         self.claims.extend(parent.claims.iter().map(|claim| self.rules.inherit(claim)));
-        let inherited = self.unwritten(true);
-        let claimed = parent.pushed.iter().filter(|(_, range)| range.has_claim);
-        self.pushed.extend(claimed.map(|&(depth, _)| (depth, inherited)));
-        let (was, started) = (parent.rules.standing(), &parent.session.started);
+        for &(depth, range) in parent.pushed.iter().filter(|(_, range)| range.has_claim) {
+            let inherited = self.inherit_range(range);
+            self.pushed.push((depth, inherited));
+        }
+        let (session, started) = (self.session, &parent.session.started);
         for id in started.ids() {
             // This memory is the child's own copy, so taking from it harms no one.
-            if let Some((_, Some(claim))) = started.take(id).filter(|(range, _)| range.tid == parent.tid)
-                && let Some(vacancy) = self.session.started.reserve_id(id)
+            if let Some((range, Some(claim))) = started.take(id).filter(|(range, _)| range.tid == parent.tid)
+                && let Some(vacancy) = session.started.reserve_id(id)
             {
-                vacancy.fill(inherited, Some(self.rules.inherit(&claim)));
+                vacancy.fill(self.inherit_range(range), Some(self.rules.inherit(&claim)));
             }
         }
-        match (was, self.rules.standing()) {
-            (Standing::Paused, Standing::Recording) => self.rules.switch(Switch::Pause, 0),
-            (Standing::Recording, Standing::Paused) => self.rules.switch(Switch::Resume, 0),
-            _ => {}
+        self.rules.inherit_pause(&parent.rules);
+    }
+
+    /// An instance goes on in the child, or nothing that the child does in it would be kept.
+    fn inherit_range(&mut self, OpenRange { opened_ns, is_instance, .. }: OpenRange) -> OpenRange {
+        if is_instance && !self.stream.open_instance(self.tid, opened_ns) {
+            self.session.lose_event(self.tid);
         }
+        OpenRange { opened_ns, is_instance, ..self.unwritten(true) }
     }
 
     /// Ends the ranges that are still pushed, so that their regions do not stay open.

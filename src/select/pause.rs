@@ -19,11 +19,36 @@ pub enum Switch {
 }
 
 /// The part of a thread's state that other threads change.
+#[derive(Default)]
 pub(crate) struct Seat {
     /// Its own ranges, under scope `thread`.
     pub tally: Tally,
     /// The stretch for which it is paused. Orders nothing else.
     paused_in: AtomicU64,
+    pub level: PublicLevel,
+}
+
+/// A copy of an entry's level and stretch for a forked child, in which the lock may be held for ever.
+/// Orders nothing.
+#[derive(Default)]
+pub(crate) struct PublicLevel(AtomicU64);
+
+impl PublicLevel {
+    const WAITING: i32 = i32::MIN;
+
+    fn set(&self, level: Level, stretch: u32) {
+        let count = match level {
+            Level::Waiting => Self::WAITING,
+            Level::Count(count) => count.clamp((-i32::MAX).into(), i32::MAX.into()) as i32,
+        };
+        self.0.store(u64::from(stretch) << 32 | u64::from(count.cast_unsigned()), Relaxed);
+    }
+
+    /// The count that the program's pauses and resumes have left in `stretch`, if any did.
+    pub fn count_in(&self, stretch: u32) -> Option<i64> {
+        let word = self.0.load(Relaxed);
+        ((word >> 32) as u32 == stretch && word as i32 != Self::WAITING).then_some((word as i32).into())
+    }
 }
 
 impl Seat {
@@ -78,6 +103,7 @@ impl Entry {
         if let Some(seat) = &self.seat {
             let paused = !matches!(level, Level::Count(1..));
             seat.paused_in.store(if paused { stretch.into() } else { NOT_PAUSED }, Relaxed);
+            seat.level.set(level, stretch);
         }
     }
 }
@@ -87,12 +113,16 @@ pub(crate) struct PauseBook {
     threads: BTreeMap<u64, Entry>,
     /// Stands for every thread that has no entry yet.
     others: Entry,
+    pub others_level: Arc<PublicLevel>,
 }
 
 impl PauseBook {
     pub fn new(policy: Policy) -> Self {
         let level = if policy.start_paused { Level::Waiting } else { RUNNING };
-        Self { policy, threads: BTreeMap::new(), others: Entry { seat: None, level, stretch: 0 } }
+        let others = Entry { seat: None, level, stretch: 0 };
+        let book = Self { policy, threads: BTreeMap::new(), others, others_level: Arc::default() };
+        book.publish();
+        book
     }
 
     pub fn join(&mut self, tid: u64, process: &Tally) -> Arc<Seat> {
@@ -100,7 +130,7 @@ impl PauseBook {
         let mut entry = awaited.unwrap_or(&self.others).clone();
         let process_stretch = process.regions().stretch();
         let level = entry.level_in(process_stretch);
-        let seat = Arc::new(Seat { tally: Tally::default(), paused_in: AtomicU64::new(NOT_PAUSED) });
+        let seat = Arc::new(Seat::default());
         entry.seat = Some(Arc::clone(&seat));
         entry.set(level, if self.policy.scope == Scope::Process { process_stretch } else { 0 });
         self.threads.insert(tid, entry);
@@ -125,6 +155,14 @@ impl PauseBook {
         } else if self.threads.len() < MAX_ENTRIES || self.threads.contains_key(&target) {
             apply(self.threads.entry(target).or_insert_with(|| self.others.clone()));
         }
+        self.publish();
+    }
+
+    /// Gives a count from a parent process to thread `tid`, or to those that have no entry yet.
+    pub fn inherit(&mut self, tid: Option<u64>, count: i64, stretch: u32) {
+        let entry = tid.and_then(|tid| self.threads.get_mut(&tid)).unwrap_or(&mut self.others);
+        entry.set(Level::Count(count), stretch);
+        self.publish();
     }
 
     /// Resumes the threads that only `RTL_START_PAUSED` holds.
@@ -132,6 +170,7 @@ impl PauseBook {
         for entry in self.entries().filter(|entry| entry.level == Level::Waiting) {
             entry.set(RUNNING, entry.stretch);
         }
+        self.publish();
     }
 
     /// Forgets the pauses of the threads that are in no selected range.
@@ -140,6 +179,10 @@ impl PauseBook {
         for seat in self.threads.values().filter_map(|entry| entry.seat.as_ref()) {
             seat.tally.end_stretch_if_outside();
         }
+    }
+
+    fn publish(&self) {
+        self.others_level.set(self.others.level, self.others.stretch);
     }
 
     fn entries(&mut self) -> impl Iterator<Item = &mut Entry> {

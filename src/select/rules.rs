@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::matcher::{Match, Matcher, OpenSteps};
-use crate::pause::{PauseBook, Seat, Switch};
+use crate::pause::{PauseBook, PublicLevel, Seat, Switch};
 use crate::policy::{Policy, Scope};
 use crate::selector::Selector;
 use crate::sightings::Sighting;
@@ -30,6 +30,8 @@ pub struct Rules {
     by_name: AtomicBool,
     /// Counts selectors. It only tells a thread to take the lock, so it orders nothing.
     edition: AtomicU32,
+    /// Of the threads that have made no call yet.
+    others_level: Arc<PublicLevel>,
     guarded: Mutex<Guarded>,
 }
 
@@ -40,12 +42,14 @@ struct Guarded {
 
 impl Rules {
     pub fn new(selector: &Selector, policy: Policy) -> Self {
+        let pauses = PauseBook::new(policy);
         Self {
             policy,
             tally: Tally::default(),
             by_name: AtomicBool::new(selector.selects_by_name()),
             edition: AtomicU32::new(0),
-            guarded: Mutex::new(Guarded { matcher: matcher(selector), pauses: PauseBook::new(policy) }),
+            others_level: Arc::clone(&pauses.others_level),
+            guarded: Mutex::new(Guarded { matcher: matcher(selector), pauses }),
         }
     }
 
@@ -93,6 +97,18 @@ impl Rules {
     /// Resumes the threads that only `start_paused` holds, and none that the program paused.
     pub fn lift_start_pause(&self) {
         self.lock().pauses.lift_start_pause();
+    }
+
+    /// In a forked child that has its ranges: a new thread begins as one would have in the `parent`.
+    pub fn inherit_pause(&self, parent: &Self) {
+        self.inherit_count(None, parent.others_level.count_in(parent.tally.regions().stretch()), &self.tally);
+    }
+
+    fn inherit_count(&self, tid: Option<u64>, count: Option<i64>, tally: &Tally) {
+        let regions = tally.regions();
+        if let Some(count) = count.filter(|_| regions.any_open() || !self.pauses_belong_to_regions()) {
+            self.lock().pauses.inherit(tid, count, regions.stretch());
+        }
     }
 
     fn pauses_belong_to_regions(&self) -> bool {
@@ -153,6 +169,12 @@ impl ThreadRules<'_> {
     /// Makes a claim like one from other [`Rules`]: a forked child is inside its parent's ranges.
     pub fn inherit(&self, claim: &Claim) -> Claim {
         self.claim(claim.found)
+    }
+
+    /// After [`Self::inherit`]: pauses this thread as far as the one that forked it was.
+    pub fn inherit_pause(&self, parent: &ThreadRules) {
+        let count = parent.seat.level.count_in(parent.tally().regions().stretch());
+        self.rules.inherit_count(Some(self.tid), count, self.tally());
     }
 
     #[inline]

@@ -35,6 +35,63 @@ fn a_child_that_is_forked_inside_a_region_is_inside_it() {
 }
 
 #[test]
+fn every_thread_of_a_child_takes_over_the_pauses_and_the_regions() {
+    let cases = [
+        ("--start-paused -r step", "resume; fork { range step { mark yes } }"),
+        ("--start-paused", "resume; thread 1 { fork { mark yes } }"),
+        ("--start-paused", "mark no; fork { mark no; resume; mark yes }"),
+        ("", "pause; thread 1 { fork { mark no; resume; mark yes } }"),
+        ("", "pause; fork { thread 1 { mark no; resume; mark yes } }"),
+        ("", "mark; pause 0; fork { thread 1 { mark yes }; mark no }"),
+        ("", "pause; fork { fork { mark no; resume; mark yes }; reap }"),
+        ("--pause-style count", "pause; pause; fork { resume; mark no; resume; mark yes }"),
+        ("-r r", "range r { fork { thread 1 { mark yes } } }"),
+        ("-r r", "span r { fork { thread 1 { mark }; fork { mark yes; stop r }; reap } }"),
+        ("-r r", "push r; pause; fork { mark no; pop; range r { mark yes } }"),
+        ("-r r", "thread 1 { push r; pause }; mark no; fork { mark no; range r { mark yes } }"),
+        ("-r r --region-scope thread", "range r { fork { thread 1 { mark no }; mark yes } }"),
+        ("-r r --slower-than 10ms", "push r; fork { mark yes; sleep 20; pop }"),
+        ("-r r --slower-than 1h", "push r; fork { mark no; pop; push r; mark yes }"),
+    ];
+    for (flags, script) in cases {
+        let scratch = Scratch::new();
+        let flags = Vec::from_iter(flags.split_whitespace());
+        scratch.play(&format!("{script}; reap")).traced(&flags).ok();
+        let marks = scratch.trace().column::<String>("SELECT name FROM marks WHERE name != ''");
+        assert_eq!(marks, ["yes"], "{flags:?} {script}");
+    }
+}
+
+#[test]
+fn a_worker_that_was_forked_while_waiting_is_resumed_by_ctl() {
+    let scratch = Scratch::new();
+    let run = scratch.play("mark no; fork { await-file go; mark early }; obey");
+    let mut server = run.env("RTL_START_PAUSED", "1").spawn();
+    server.tell("mark no");
+    scratch.rtl(["ctl", "trace.db", "resume"]).ok();
+    server.tell("create go; reap; fork { mark late }; reap");
+    server.wait().ok();
+    assert_eq!(scratch.trace().marks(), ["early", "late"]);
+}
+
+#[test]
+fn a_descendant_that_outlives_the_run_is_still_seen_and_steered() {
+    let scratch = Scratch::new();
+    let script = "mark parent; fork { push stuck; say-pid; await-file go; mark paused }; obey";
+    let mut run = scratch.play(script).spawn();
+    let child = run.expect("pid");
+    run.wait().ok();
+    let status = scratch.rtl(["status", "trace.db"]).ok().stdout;
+    assert!(status.contains("is running") && status.contains("stuck, open for"), "{status}");
+    scratch.rtl(["ctl", "trace.db", "pause"]).ok();
+    std::fs::write(scratch.join("go"), "").unwrap();
+    wait_for_end_of(&child);
+    let own = format!("trace.{child}.db");
+    assert_eq!(Trace::open(scratch.join(&own)).marks(), [""; 0]);
+    assert_eq!(scratch.files(), ["go", &own, "trace.db"]);
+}
+
+#[test]
 fn forking_while_other_threads_record_cannot_deadlock() {
     let scratch = Scratch::new();
     let script = "background 3 { loop { span r { pause @; resume @; range s { mark busy } }; sleep 0 } }

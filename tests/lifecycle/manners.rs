@@ -84,3 +84,36 @@ fn both_lives_of_the_runtime_are_recorded() {
     );
     assert_eq!(kernels, [("first".into(), 11), ("second".into(), 22)]);
 }
+
+#[test]
+fn a_program_may_mark_its_own_malloc_and_read() {
+    for way in [WayIn::Linked, WayIn::Launcher] {
+        let scratch = Scratch::new();
+        scratch.run(crate::program("own_libc.c").linked().build()).via(way).ok();
+        let trace = scratch.trace();
+        let in_steps = "ranges JOIN ranges step ON step.id = ranges.parent_id WHERE ranges.name = 'read'";
+        assert_eq!((trace.count("ranges WHERE name = 'step'"), trace.count(in_steps)), (20_000, 20_000));
+        assert!(trace.count("marks") >= 20_000);
+    }
+}
+
+#[test]
+fn with_no_memory_for_the_fold_the_program_keeps_its_status() {
+    let scratch = Scratch::new();
+    let run = scratch.play("repeat 100000 { range r# {} }; exit 4").without_simgpu();
+    let output = run.under(["sh", "-c", r#"ulimit -v 100000; exec "$@""#, "sh"]).output();
+    assert!(output.code() == 4 && output.stderr.contains("cannot fold the journal now"), "{output:?}");
+    assert_eq!(crate::recover(&scratch).count("ranges"), 100_000);
+}
+
+#[test]
+fn ctrl_c_ends_a_loop_of_traced_runs() {
+    let scratch = Scratch::new();
+    let run = scratch.play_via(WayIn::Launcher, "mark m; say ready; await-file never");
+    let mut shell = run.under(["bash", "-c", r#""$@"; echo went on"#, "bash"]).spawn();
+    shell.expect("ready");
+    shell.signal_group(libc::SIGINT);
+    let output = shell.wait();
+    assert_eq!((output.code(), output.stdout.contains("went on")), (130, false));
+    assert_eq!(scratch.trace().marks(), ["m"]);
+}

@@ -91,3 +91,23 @@ fn it_says_when_the_mode_has_skipped_dispatches() {
     assert!(report.contains("skipped"), "{report}");
     program.wait().ok();
 }
+
+#[test]
+fn a_snapshot_does_not_say_that_the_program_died() {
+    let scratch = Scratch::new();
+    let mut program = scratch.play("obey").spawn();
+    program.tell("push serving");
+    scratch.rtl(["ctl", "trace.db", "snapshot", "now.db"]).ok();
+    program.wait().ok();
+    assert_eq!(scratch.rtl(["status", "--json", "now.db"]).ok().json()["processes"][0]["state"], "snapshot");
+    assert!(scratch.rtl(["summary", "now.db"]).ok().stdout.contains("was still running"));
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn it_says_that_a_stuck_kernel_may_have_been_discarded() {
+    let scratch = Scratch::new();
+    let run = with_b_stalled(scratch.play("range step { kernel B }; raise 9"));
+    run.envs([("RTL_SELECTED_REGIONS", "step"), ("RTL_SLOWER_THAN", "1h")]).output();
+    assert!(status(&scratch).contains("A stuck kernel may be among"));
+}

@@ -115,3 +115,30 @@ mod slow {
         assert!(journal_bytes < 64_000_000, "{journal_bytes} bytes");
     }
 }
+
+#[test]
+fn a_long_instance_keeps_no_space_of_other_threads_under_thread_scope() {
+    let scratch = Scratch::new();
+    let settings =
+        [("RTL_SELECTED_REGIONS", "r"), ("RTL_SLOWER_THAN", "50ms"), ("RTL_REGION_SCOPE", "thread")];
+    let mut program = scratch.play("obey").envs(settings).spawn();
+    let padding = "x".repeat(1000);
+    program.tell("thread 1 { push r; mark slow }");
+    program.tell(&format!("repeat 20 {{ repeat 1000 {{ range r {{ mark {padding} }} }}; sleep 60 }}"));
+    let files = std::fs::read_dir(scratch.join("trace.db.journal")).unwrap();
+    let bytes: u64 = files.map(|file| file.unwrap().metadata().unwrap().len()).sum();
+    assert!(bytes < 8 << 20, "{bytes}");
+    program.wait().ok();
+    assert_eq!(scratch.trace().count("marks WHERE name = 'slow'"), 1);
+}
+
+#[test]
+fn ctl_cannot_take_the_selector_away_before_the_first_event() {
+    let scratch = Scratch::new();
+    let mut program = scratch.play("obey").traced(&["-r", "r", "--slower-than", "1ms"]).spawn();
+    program.tell("sleep 0");
+    scratch.rtl(["ctl", "trace.db", "select", ""]).ok();
+    program.tell("range r { sleep 5 }");
+    assert!(program.wait().ok().stderr.contains("the selector from rtl ctl is ignored"));
+    assert_eq!(scratch.trace().ranges(), ["r"]);
+}

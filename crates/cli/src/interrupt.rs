@@ -18,13 +18,18 @@ pub fn clean_up_on(signals: &[c_int]) {
         // SAFETY: the set is valid, and `signal` is writable.
         unsafe { libc::sigwait(&fatal, &mut signal) };
         temporary::remove_all();
-        mask(libc::SIG_UNBLOCK, &fatal);
-        // SAFETY: it has no preconditions. The default action tells the shell how `rtl` ended.
-        unsafe { libc::raise(signal) };
+        die_of(signal);
     };
     if thread::Builder::new().name("interrupt".into()).spawn(wait_and_die).is_err() {
         mask(libc::SIG_UNBLOCK, &fatal);
     }
+}
+
+/// A shell stops its loop or script only for a command that died of the signal. Returns if it is ignored.
+pub fn die_of(signal: c_int) {
+    mask(libc::SIG_UNBLOCK, &set_of(&[signal]));
+    // SAFETY: it has no preconditions.
+    unsafe { libc::raise(signal) };
 }
 
 /// As under `nohup`.

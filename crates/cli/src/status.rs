@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::slice;
 
 use anyhow::{Result, ensure};
 use rtl_journal::Liveness;
 use rtl_report::Status;
 use rtl_run::Survey;
-use rtl_store::Process;
+use rtl_store::{Process, temporary};
 
 use crate::view::View;
 use crate::{progress, say};
@@ -24,7 +25,7 @@ pub struct Args {
 }
 
 pub fn run(Args { files, view }: Args) -> Result<ExitCode> {
-    let mut alive = Vec::new();
+    let (mut alive, mut stragglers) = (Vec::new(), Vec::new());
     for survey in files.iter().filter_map(|file| Survey::of(&rtl_run::trace_name(file)).transpose()) {
         let survey = survey?;
         // A trace under this name would be an earlier run's.
@@ -34,10 +35,17 @@ pub fn run(Args { files, view }: Args) -> Result<ExitCode> {
             "{} is being written, but no process has called roctx or started the GPU runtime yet",
             survey.output.display()
         );
+        for straggler in survey.live_stragglers().filter(|_| survey.folder.is_ours()) {
+            let folder = temporary::folder()?;
+            let path = folder.path().join("straggler.db");
+            rtl_run::snapshot(&survey, slice::from_ref(straggler), &path)?;
+            stragglers.push((path, folder));
+        }
         alive.extend(
             survey.journals.into_iter().filter(|it| it.liveness == Liveness::Alive).map(|it| it.name),
         );
     }
+    let files = Vec::from_iter(files.iter().chain(stragglers.iter().map(|(path, _)| path)).cloned());
     let trace = progress::spinner("reading", || rtl_load::load(&files, None))?;
     trace.notes.iter().for_each(say);
     // A live process's trace ends at the moment when its journal was read.

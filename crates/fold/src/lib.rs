@@ -67,6 +67,7 @@ impl<'w> Fold<'w> {
             command: about.command.clone(),
             journal: name.into(),
             complete: ended_ns.is_some(),
+            was_running: ended_ns.is_none() && journal.cut_ns().is_some(),
             runtime_loaded: head.word(Word::RuntimeLoaded) != 0,
             start_ns: signed(about.started_ns),
             end_ns: signed(last_seen_ns.max(tally.latest_ns)),

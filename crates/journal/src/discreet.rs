@@ -1,5 +1,6 @@
 //! Keeps our system calls from showing in the program.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::marker::PhantomData;
 
@@ -9,11 +10,16 @@ unsafe extern "C" {
     fn pthread_setcancelstate(state: c_int, previous: *mut c_int) -> c_int;
 }
 
+thread_local! {
+    static IS_IN_FORCE: Cell<bool> = const { Cell::new(false) };
+}
+
 /// While it lives, the thread cannot be cancelled, which would unwind through our locks. When it is
 /// dropped, `errno` is what it was. Make one wherever a program's thread makes a system call for us.
 pub struct Discreet {
     errno: c_int,
     cancel_state: c_int,
+    was_in_force: bool,
     _same_thread: PhantomData<*const ()>,
 }
 
@@ -27,12 +33,19 @@ impl Discreet {
             pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut cancel_state);
             *libc::__errno_location()
         };
-        Self { errno, cancel_state, _same_thread: PhantomData }
+        Self { errno, cancel_state, was_in_force: IS_IN_FORCE.replace(true), _same_thread: PhantomData }
+    }
+
+    /// Whether this thread is at work for us. A roctx call then comes from a signal handler, or from
+    /// the program's own `malloc` or `read`, which we have called.
+    pub fn is_in_force() -> bool {
+        IS_IN_FORCE.get()
     }
 }
 
 impl Drop for Discreet {
     fn drop(&mut self) {
+        IS_IN_FORCE.set(self.was_in_force);
         // SAFETY: as in `new`, on the same thread.
         unsafe {
             pthread_setcancelstate(self.cancel_state, &mut 0);

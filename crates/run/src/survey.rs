@@ -7,6 +7,8 @@ use anyhow::{Context, Result};
 use rtl_journal::format::Word;
 use rtl_journal::{ControlFile, Description, Folder, Head, Liveness, ProcessIdentity, Reader};
 
+use crate::place::Existing;
+
 /// The folder `OUT.journal/` at one moment.
 pub struct Survey {
     pub folder: Folder,
@@ -89,6 +91,13 @@ impl Survey {
         self.controlled_runs().into_iter().rfind(is_alive)
     }
 
+    /// The living processes that have outlived their run, and so are missing from its trace.
+    pub fn live_stragglers(&self) -> impl Iterator<Item = &Found> {
+        let trace = Existing::at(&self.output);
+        let alive = self.journals.iter().filter(|found| found.liveness == Liveness::Alive);
+        alive.filter(move |found| trace.is_of(&found.about().run) && !trace.holds(&found.name))
+    }
+
     /// The runs that have a control file, oldest first. They may have no journal yet.
     pub(crate) fn controlled_runs(&self) -> Vec<String> {
         let names = self.folder.list().unwrap_or_default();
@@ -128,7 +137,7 @@ impl Survey {
         }
     }
 
-    /// Removes the files of `run` other than journals, and the folder if that empties it.
+    /// Removes the files of `run` that no journal needs, and the folder if that empties it.
     pub(crate) fn tidy(&self, run: &str) {
         let names = self.folder.list().unwrap_or_default();
         // A process that was killed as it made its journal leaves an empty file.
@@ -137,7 +146,13 @@ impl Survey {
         };
         let is_journal = |name: &String| name.ends_with(".journal") && !is_empty(name);
         let (of_run, others): (Vec<_>, Vec<_>) = names.iter().partition(|name| name.starts_with(run));
-        of_run.iter().filter(|name| !is_journal(name)).for_each(|name| self.folder.remove(name));
+        // A process that outlives the run can still be steered.
+        let has_journal = of_run.iter().any(|name| is_journal(name));
+        let steers = |name: &str| has_journal && (name.ends_with(".control") || name.ends_with(".selector"));
+        of_run
+            .iter()
+            .filter(|name| !is_journal(name) && !steers(name))
+            .for_each(|name| self.folder.remove(name));
         // With no journal left, no fold is at work: these are what killed ones began.
         if !names.iter().any(is_journal) {
             others.iter().filter(|name| name.starts_with(".rtl-")).for_each(|name| self.folder.remove(name));

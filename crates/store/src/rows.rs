@@ -43,6 +43,8 @@ tables! {
         lost: i64,
         /// Selected events other than kernels that are missing or cut short.
         lost_events: i64,
+        /// It was alive when its journal was read, as for a snapshot.
+        was_running: bool,
     }
 
     /// An `RTL_` variable that was in force.

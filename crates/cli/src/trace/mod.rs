@@ -18,8 +18,8 @@ use rtl_settings::Settings;
 
 use self::flags::Flags;
 pub use self::flags::join_optional_values;
-use self::signals::Signals;
-use crate::{Libraries, USAGE, progress, say};
+use self::signals::{Ended, Signals};
+use crate::{Libraries, USAGE, interrupt, progress, say};
 
 /// Run a program and record it
 ///
@@ -57,7 +57,7 @@ pub fn run(args: Args, libraries: &Libraries) -> Result<ExitCode> {
     libraries.inject(&settings, &mut command)?;
     prepare(&run, &settings)?;
 
-    let (pid, status) = match signals.run(command) {
+    let Ended { pid, status, was_interrupted } = match signals.run(command) {
         Ok(ended) => ended,
         Err(error) => {
             run.abandon();
@@ -72,6 +72,9 @@ pub fn run(args: Args, libraries: &Libraries) -> Result<ExitCode> {
     finished.notes.iter().chain(&finished.failures).for_each(say);
     present::present(&finished.traces, !args.no_export);
     run.fold_latecomers().iter().for_each(say);
+    if was_interrupted {
+        interrupt::die_of(libc::SIGINT);
+    }
     Ok(as_a_shell_would(status))
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_int};
 use std::io;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -34,15 +34,22 @@ pub struct Signals {
     original_mask: libc::sigset_t,
 }
 
+pub struct Ended {
+    pub pid: u32,
+    pub status: ExitStatus,
+    /// It died of a `SIGINT` that the whole group got, as by Ctrl-C.
+    pub was_interrupted: bool,
+}
+
 impl Signals {
     pub fn hold() -> Self {
         let original_mask = mask(libc::SIG_BLOCK, &set_of(&[&PASSED_ON[..], &[SIGCHLD, SIGXFSZ]].concat()));
         Self { original_mask }
     }
 
-    /// Returns the program's pid and status. Afterwards Ctrl-C stops `rtl` itself, which loses nothing;
+    /// Runs the program to its end. Afterwards Ctrl-C stops `rtl` itself, which loses nothing;
     /// the rest stay blocked, so that a job that is being cancelled still gets its trace.
-    pub fn run(self, mut command: Command) -> io::Result<(u32, ExitStatus)> {
+    pub fn run(self, mut command: Command) -> io::Result<Ended> {
         // SAFETY: the default action needs no handler. If children were ignored, none could be waited for.
         let on_child = unsafe { libc::signal(SIGCHLD, libc::SIG_DFL) };
         let restore = move || {
@@ -60,26 +67,32 @@ impl Signals {
         let pid = program.id() as libc::pid_t;
 
         let awaited = set_of(&[&PASSED_ON[..], &[SIGCHLD]].concat());
+        let mut group_got_sigint = false;
         let status = loop {
             if let Some(status) = program.try_wait()? {
                 break status;
             }
             // SAFETY: the set is valid, and the details may be left out.
             let signal = unsafe { libc::sigwaitinfo(&awaited, std::ptr::null_mut()) };
+            if !PASSED_ON.contains(&signal) {
+                continue;
+            }
+            let group_got_it = witness.also_got(signal);
+            group_got_sigint |= group_got_it && signal == SIGINT;
             // SAFETY: these calls have no preconditions, and the program has not been reaped.
             unsafe {
-                if PASSED_ON.contains(&signal)
-                    && !(witness.also_got(signal) && libc::getpgid(pid) == libc::getpgrp())
-                {
+                if !(group_got_it && libc::getpgid(pid) == libc::getpgrp()) {
                     libc::kill(pid, signal);
                 }
             }
         };
         let no_wait = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         // SAFETY: the set and the time are valid. This takes a Ctrl-C that was the program's.
-        unsafe { libc::sigtimedwait(&set_of(&[SIGINT]), std::ptr::null_mut(), &no_wait) };
+        group_got_sigint |=
+            unsafe { libc::sigtimedwait(&set_of(&[SIGINT]), std::ptr::null_mut(), &no_wait) } > 0;
         interrupt::clean_up_on(&[SIGINT]);
-        Ok((program.id(), status))
+        let was_interrupted = group_got_sigint && status.signal() == Some(SIGINT);
+        Ok(Ended { pid: program.id(), status, was_interrupted })
     }
 }
 

@@ -2,25 +2,21 @@
 
 mod events;
 mod head;
+mod hold;
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io;
+use std::io::{self, Read, Seek};
 use std::os::unix::fs::FileExt;
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use zerocopy::{FromZeros, IntoBytes};
 
 pub use self::events::Events;
 pub use self::head::Head;
+use self::hold::while_held;
 use crate::clock::now_ns;
 use crate::format::{BLOCK_BYTES, CHUNK_HEADER_BYTES, CHUNK_MAGIC, ChunkHeader, MAX_CHUNK_BYTES, Role, Word};
-
-/// A reader that dies holds up the reuse of space no longer than this.
-const LONGEST_HOLD: Duration = Duration::from_secs(30);
-/// A sweep takes microseconds. One that seems to go on belongs to a stopped process, and is harmless.
-const LONGEST_SWEEP: Duration = Duration::from_millis(500);
 
 pub struct Reader {
     head: Head,
@@ -53,22 +49,15 @@ impl Reader {
         if !head.description.discards() {
             return Self::index(head, file, Some(now_ns()));
         }
-        let (mut copy, holder) = (scratch()?, file.try_clone()?);
-        let hold_until =
-            |time_ns: u64| holder.write_all_at(time_ns.as_bytes(), Word::HoldUntilNs.offset() as u64);
-        hold_until(now_ns() + LONGEST_HOLD.as_nanos() as u64)?;
-        let copied = (|| {
-            let asked = Instant::now();
-            while Head::read(&file)?.word(Word::Sweeping) != 0 && asked.elapsed() < LONGEST_SWEEP {
-                std::thread::yield_now();
-            }
-            let reader = Self::index(Head::read(&file)?, file, Some(now_ns()))?;
-            let length = reader.file.metadata()?.len();
-            io::copy(&mut io::Read::take(&reader.file, length), &mut copy)?;
-            Ok(Self { file: copy, ..reader })
-        })();
-        hold_until(0)?;
-        copied
+        let copy = scratch()?;
+        let reader = while_held(&file, || {
+            let (mut from, mut to) = (&file, &copy);
+            let reader = Self::index(Head::read(&file)?, file.try_clone()?, Some(now_ns()))?;
+            from.rewind().and_then(|()| to.rewind())?;
+            io::copy(&mut from.take(file.metadata()?.len()), &mut to)?;
+            Ok(reader)
+        })?;
+        Ok(Self { file: copy, ..reader })
     }
 
     fn index(head: Head, file: File, cut_ns: Option<u64>) -> Result<Self> {

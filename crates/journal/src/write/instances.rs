@@ -13,6 +13,7 @@ const MAX_SPANS: usize = 1 << 14;
 
 pub(super) struct Instances {
     threshold_ns: u64,
+    thread_scope: bool,
     state: Mutex<State>,
 }
 
@@ -27,19 +28,22 @@ struct State {
 /// What is known to be slow.
 pub(super) struct Coverage {
     spans: Vec<RangeInclusive<u64>>,
-    open_since: u64,
+    /// Since when an instance has been open: on each thread, or under 0 for all.
+    open_since: BTreeMap<u32, u64>,
 }
 
 impl Coverage {
-    pub fn covers(&self, time_ns: u64) -> bool {
+    pub fn covers(&self, tid: u32, time_ns: u64) -> bool {
         let next = self.spans.partition_point(|span| *span.end() < time_ns);
-        time_ns >= self.open_since || self.spans.get(next).is_some_and(|span| span.contains(&time_ns))
+        let open_since = self.open_since.get(&0).or_else(|| self.open_since.get(&tid));
+        open_since.is_some_and(|&since| time_ns >= since)
+            || self.spans.get(next).is_some_and(|span| span.contains(&time_ns))
     }
 }
 
 impl Instances {
-    pub fn new(threshold_ns: u64) -> Self {
-        Self { threshold_ns, state: Mutex::default() }
+    pub fn new(threshold_ns: u64, thread_scope: bool) -> Self {
+        Self { threshold_ns, thread_scope, state: Mutex::default() }
     }
 
     pub fn open(&self, tid: u32, time_ns: u64) {
@@ -63,16 +67,16 @@ impl Instances {
     /// The coverage of `times`, which end before [`Self::decided_until`].
     pub fn coverage(&self, times: &RangeInclusive<u64>) -> Coverage {
         let mut state = lock(&self.state);
-        let open_since =
-            state.open.first_entry().filter(|oldest| oldest.key().0 <= *times.end()).map(|mut oldest| {
-                oldest.insert(true);
-                oldest.key().0
-            });
+        let (mut open_since, relevant) = (BTreeMap::new(), if self.thread_scope { usize::MAX } else { 1 });
+        for (&(since, tid), is_slow) in state.open.range_mut(..=(*times.end(), u32::MAX)).take(relevant) {
+            *is_slow = true;
+            open_since.entry(if self.thread_scope { tid } else { 0 }).or_insert(since);
+        }
         let newest_first =
             state.slow.range(..=*times.end()).rev().take_while(|(_, end)| *end >= times.start());
         let mut spans: Vec<_> = newest_first.map(|(&start, &end)| start..=end).collect();
         spans.reverse();
-        Coverage { spans, open_since: open_since.unwrap_or(u64::MAX) }
+        Coverage { spans, open_since }
     }
 }
 

@@ -7,6 +7,7 @@ mod space;
 mod stream;
 mod sweep;
 
+use std::cell::Cell;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
@@ -72,7 +73,7 @@ impl Journal {
             format!("{}.{}-{}.journal", description.run, description.process.pid, description.started_ns);
         let (disk, head) = Disk::create(output, &name, &head, preamble.head_bytes())?;
         let journal = Self {
-            instances: Instances::new(description.slower_than_ns.unwrap_or(0)),
+            instances: Instances::new(description.slower_than_ns.unwrap_or(0), description.thread_scope),
             description,
             hooks,
             disk,
@@ -102,7 +103,8 @@ impl Journal {
         let _discreet = Discreet::new();
         let payload = [body.as_bytes(), &text[..text.len().min(MAX_TEXT_BYTES)]].concat();
         let record = Record { tid, time_ns: now_ns(), kind: B::KIND, payload: &payload };
-        if !lock(&self.declarations).append(self, &record, &mut Vec::new()) || text.len() > MAX_TEXT_BYTES {
+        let is_written = unless_reentered(|| lock(&self.declarations).append(self, &record, &mut Vec::new()));
+        if !is_written || text.len() > MAX_TEXT_BYTES {
             self.count(Counter::LostEvents, 0, 1);
         }
     }
@@ -259,4 +261,15 @@ fn begin(mut chunk: Chunk, role: Role) -> Chunk {
 /// A panic under a lock is caught at the C boundary; the journal goes on.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs `append`, which takes locks. False if it interrupts another on this thread, which holds them.
+fn unless_reentered(append: impl FnOnce() -> bool) -> bool {
+    thread_local!(static IS_APPENDING: Cell<bool> = const { Cell::new(false) });
+    if IS_APPENDING.replace(true) {
+        return false;
+    }
+    let is_written = append();
+    IS_APPENDING.set(false);
+    is_written
 }

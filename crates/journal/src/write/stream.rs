@@ -1,7 +1,7 @@
 //! A sequence of chunks with one writer.
 
-use super::Journal;
 use super::chunk::{Chunk, record_size};
+use super::{Journal, unless_reentered};
 use crate::Discreet;
 use crate::format::{BLOCK_BYTES, Counter, MAX_CHUNK_BYTES, MAX_TEXT_BYTES, Role};
 use crate::record::{Body, InstanceClose, InstanceOpen, Record};
@@ -47,7 +47,12 @@ impl<'j> Stream<'j> {
     #[cold]
     #[inline(never)]
     fn append_slowly(&mut self, kind: u8, tid: u32, time_ns: u64, body: &[u8], text: &[u8]) -> bool {
-        let (journal, _discreet) = (self.journal, Discreet::new());
+        let _discreet = Discreet::new();
+        unless_reentered(|| self.refill_and_append(kind, tid, time_ns, body, text))
+    }
+
+    fn refill_and_append(&mut self, kind: u8, tid: u32, time_ns: u64, body: &[u8], text: &[u8]) -> bool {
+        let journal = self.journal;
         if text.len() > MAX_TEXT_BYTES {
             journal.count(Counter::LostEvents, tid as usize, 1);
         }

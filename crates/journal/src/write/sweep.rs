@@ -63,7 +63,7 @@ impl Sweeper {
     fn keep_slow(&mut self, journal: &Journal, chunk: &Chunk, full_ns: u64) -> bool {
         let earliest = records(chunk).map(|record| origin_ns(&record)).min().unwrap_or(full_ns);
         let coverage = journal.instances.coverage(&(earliest..=full_ns));
-        let is_slow = |record: &Record| coverage.covers(origin_ns(record));
+        let is_slow = |record: &Record| coverage.covers(record.tid, origin_ns(record));
         records(chunk).filter(is_slow).all(|record| self.survivors.append(journal, &record, &mut self.kept))
             && self.leftovers.keep_unpaired(journal, records(chunk).filter(|record| !is_slow(record)))
     }

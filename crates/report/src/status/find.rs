@@ -32,6 +32,7 @@ impl Status {
                 state: match now_ns {
                     Some(_) => State::Running,
                     None if process.complete => State::Exited,
+                    None if process.was_running => State::Snapshot,
                     None => State::Died,
                 },
                 now_ns: now_ns.unwrap_or(process.end_ns),

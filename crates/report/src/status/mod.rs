@@ -22,6 +22,8 @@ pub struct Status {
 #[serde(rename_all = "lowercase")]
 enum State {
     Running,
+    /// It was running when the trace was saved.
+    Snapshot,
     Exited,
     /// It ended without reaching `exit`.
     Died,
@@ -101,6 +103,11 @@ impl Report for Status {
                     format!("The mode skipped {skipped}, so a stuck kernel may go unseen; use --mode full.");
                 page.line(2, Ink::Caution, &caution);
             }
+            if process.accounting.discarded > 0 && process.state != State::Exited {
+                let caution =
+                    "A stuck kernel may be among those that --slower-than or --keep-last discarded.";
+                page.line(2, Ink::Caution, caution);
+            }
         }
         page.finish()
     }
@@ -110,6 +117,7 @@ impl ProcessStatus {
     fn print(&self, page: &mut Page) {
         let (state, ago) = match self.state {
             State::Running => ("is running", "ago"),
+            State::Snapshot => ("was still running", "before the snapshot"),
             State::Exited => ("exited", "before the exit"),
             State::Died => ("ended without a normal exit", "before the last event"),
         };
@@ -132,7 +140,7 @@ impl ProcessStatus {
         }
         self.threads.iter().for_each(|thread| thread.print(page));
         if self.queues.is_empty() && self.threads.is_empty() {
-            page.line(2, Ink::Plain, "No open range and no unfinished kernel.");
+            page.line(2, Ink::Plain, "No open range and no unfinished kernel is on record.");
         }
     }
 }
