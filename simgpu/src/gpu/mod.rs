@@ -111,6 +111,10 @@ impl Engines {
         self.enter().queues.get_mut(id as usize).and_then(Option::take).map(drop).ok_or(INVALID)
     }
 
+    pub fn await_end_of_turn(&self) {
+        drop(self.enter());
+    }
+
     fn enter(&self) -> MutexGuard<'_, State> {
         self.contenders.fetch_add(1, Ordering::Relaxed);
         let state = lock(&self.state);

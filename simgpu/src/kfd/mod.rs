@@ -4,6 +4,7 @@ mod abi;
 mod device_file;
 mod events;
 mod memory;
+mod waiters;
 
 use std::ffi::{c_int, c_void};
 use std::os::fd::OwnedFd;
@@ -15,6 +16,7 @@ use self::device_file::DeviceFile;
 pub use self::device_file::{MAX_QUEUES, memfd};
 use self::events::Events;
 use self::memory::Memory;
+use self::waiters::Waiters;
 use crate::gpu::{Engines, Format, Ring};
 use crate::knobs::KNOBS;
 use crate::{clock, die, topology};
@@ -35,6 +37,7 @@ pub struct Driver {
     pub memory: Memory,
     pub events: Events,
     pub engines: Engines,
+    waiters: Waiters,
 }
 
 /// Null or a leaked driver. Release and acquire publish its contents.
@@ -80,6 +83,7 @@ impl Driver {
             memory: Memory::default(),
             events: Events::default(),
             engines: Engines::default(),
+            waiters: Waiters::default(),
         }));
         // Of two threads that get here at once, one leaves an unused driver behind.
         let _ = CURRENT.compare_exchange(ptr::null_mut(), driver, Ordering::AcqRel, Ordering::Acquire);
@@ -116,6 +120,7 @@ impl Driver {
                         0 => &mut [],
                         count => slice::from_raw_parts_mut(wait.events, count as usize),
                     };
+                    self.waiters.note_caller();
                     self.events.wait(awaited, wait)?;
                 }
 
