@@ -85,8 +85,28 @@ fn a_forgotten_output_name_does_not_cost_the_first_rank() {
     for name in ["trace.rank0.db", "trace.rank1.db"] {
         fs::copy(scratch.join("trace.db"), scratch.join(name)).unwrap();
     }
-    assert_refused(&scratch, "merge -o trace.rank0.db trace.rank1.db", "named like the inputs");
+    assert_refused(&scratch, "merge -o trace.rank0.db trace.rank1.db", "did not write");
     assert_refused(&scratch, "convert -o trace.rank0.db trace.rank1.db", "did not write");
+    for name in ["host0.db", "host1.db"] {
+        scratch.rtl(["merge", "trace.db", "-o", name]).ok();
+    }
+    assert_refused(&scratch, "merge -o host0.db host1.db", "named like the inputs");
+}
+
+#[test]
+fn a_merge_replaces_only_a_merge_or_an_empty_file() {
+    let scratch = with_trace();
+    convert(&scratch, "rpd");
+    fs::copy(scratch.join("trace.db"), scratch.join("base.db")).unwrap();
+    fs::write(scratch.join("notes.txt"), "mine").unwrap();
+    symlink("base.db", scratch.join("link")).unwrap();
+    for output in ["base.db", "rpd", "notes.txt", "link"] {
+        assert_refused(&scratch, &format!("merge trace.db -o {output}"), "did not write");
+    }
+    fs::write(scratch.join("out"), "").unwrap();
+    for flags in [&[][..], &["-r", "decode"], &[]] {
+        scratch.rtl(["merge", "trace.db", "-o", "out"]).args(flags).ok();
+    }
 }
 
 #[test]

@@ -24,16 +24,8 @@ pub struct Args {
 
 pub fn run(Args { input, output }: Args) -> Result<ExitCode> {
     refuse_input(&output, &input.files)?;
+    check_replaceable(&output, &input.files)?;
     let name = output.display();
-    ensure!(
-        fs::metadata(&output).map_or(true, |found| found.is_file()),
-        "cannot write {name}: it is a folder, a pipe or a device; give -o the name of a file"
-    );
-    ensure!(
-        !is_of_a_series(&output, &input.files),
-        "{name} exists and is named like the inputs, as if -o had taken the first of them; \
-         choose another name, or remove it"
-    );
     // A link stays a link, and its target is replaced.
     let target = if output.is_symlink() { fs::canonicalize(&output).ok() } else { None };
     let merge = || {
@@ -52,8 +44,27 @@ pub fn run(Args { input, output }: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// True for `rtl merge -o trace.rank*.db`, which would destroy rank 0.
-fn is_of_a_series(output: &Path, inputs: &[PathBuf]) -> bool {
+/// A merge can be made again, and nothing else can: `rtl merge -o *.db` must not cost the first file.
+fn check_replaceable(output: &Path, inputs: &[PathBuf]) -> Result<()> {
+    let Ok(found) = fs::metadata(output) else { return Ok(()) };
+    let name = output.display();
+    ensure!(
+        found.is_file(),
+        "cannot write {name}: it is a folder, a pipe or a device; give -o the name of a file"
+    );
+    if found.len() == 0 {
+        return Ok(());
+    }
+    ensure!(
+        rtl_load::is_merged(output),
+        "{name} exists, and rtl merge did not write it; remove it, or choose another name with -o"
+    );
+    // The inputs may be merges too, such as one for each host.
     let pattern = |path: &Path| path.to_string_lossy().replace(|letter: char| letter.is_ascii_digit(), "");
-    output.exists() && inputs.iter().any(|input| pattern(input) == pattern(output))
+    ensure!(
+        inputs.iter().all(|input| pattern(input) != pattern(output)),
+        "{name} exists and is named like the inputs, as if -o had taken the first of them; \
+         choose another name, or remove it"
+    );
+    Ok(())
 }

@@ -13,8 +13,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rtl_select::{Scope, Selector};
-use rtl_store::{Content, Trace, identify, temporary};
+use rtl_store::{Content, Metadata, Trace, Writer, identify, temporary};
 use tempfile::TempDir;
+
+/// The tag of the fact that marks an output of [`load_into`].
+const WRITTEN_BY: &str = "written_by";
 
 /// What a reader's `-r` keeps.
 pub struct Selection {
@@ -51,13 +54,13 @@ pub fn load(files: &[PathBuf], selection: Option<&Selection>) -> Result<Loaded> 
     let mut traces = own_traces(files, &mut scratch, &mut notes)?;
     if traces.len() != 1 {
         let merged = scratch.path()?;
-        notes.extend(merge::merge(&traces, &merged)?);
+        notes.extend(merge::merge(&traces, Writer::create(&merged)?)?);
         traces = vec![merged];
     }
     let (mut trace, mut unfiltered) = (Trace::open(&traces[0])?, None);
     if let Some(selection) = selection {
         let filtered = scratch.path()?;
-        notes.extend(filter::filter(&trace, selection, &filtered)?);
+        notes.extend(filter::filter(&trace, selection, Writer::create(&filtered)?)?);
         unfiltered = Some(std::mem::replace(&mut trace, Trace::open(&filtered)?));
     }
     Ok(Loaded { trace, unfiltered, notes, _scratch: scratch })
@@ -65,15 +68,31 @@ pub fn load(files: &[PathBuf], selection: Option<&Selection>) -> Result<Loaded> 
 
 /// Writes what [`load`] would give to `output`, and returns the notes.
 pub fn load_into(files: &[PathBuf], selection: Option<&Selection>, output: &Path) -> Result<Vec<String>> {
+    let create = || -> Result<Writer> {
+        let mut writer = Writer::create(output)?;
+        writer.metadata(WRITTEN_BY, "rtl merge")?;
+        Ok(writer)
+    };
     if let Some(selection) = selection {
         let whole = load(files, None)?;
-        let notes = filter::filter(&whole, selection, output)?;
+        let notes = filter::filter(&whole, selection, create()?)?;
         return Ok([whole.notes, notes].concat());
     }
     let (mut scratch, mut notes) = (Scratch::default(), Vec::new());
     let traces = own_traces(files, &mut scratch, &mut notes)?;
-    notes.extend(merge::merge(&traces, output)?);
+    notes.extend(merge::merge(&traces, create()?)?);
     Ok(notes)
+}
+
+/// Whether [`load_into`] wrote this file.
+pub fn is_merged(path: &Path) -> bool {
+    let facts = Trace::open(path).and_then(|trace| trace.all::<Metadata>());
+    facts.is_ok_and(|facts| facts.iter().any(|fact| fact.tag == WRITTEN_BY))
+}
+
+/// False for what is true only of the file that holds it.
+fn is_inherited(fact: &Metadata) -> bool {
+    fact.tag != "generator" && fact.tag != WRITTEN_BY
 }
 
 /// For each file, a trace in our own format.

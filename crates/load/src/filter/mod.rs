@@ -6,7 +6,6 @@ mod judge;
 mod texts;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use anyhow::Result;
 use rtl_select::{Policy, Rules, Sightings};
@@ -15,9 +14,9 @@ use rtl_store::{
     Table, Thread, Trace, VisibleGpu, Warning, Writer,
 };
 
-use crate::Selection;
 use crate::replay::nesting::Nesting;
 use crate::replay::{Event, Marks, Replay};
+use crate::{Selection, is_inherited};
 use judge::Judge;
 use texts::Texts;
 
@@ -25,10 +24,10 @@ use texts::Texts;
 const REMEMBERED_CALLS: usize = 1 << 16;
 
 /// Writes the selected part of `trace`, and returns what the user should be told.
-pub fn filter(trace: &Trace, selection: &Selection, output: &Path) -> Result<Vec<String>> {
+pub fn filter(trace: &Trace, selection: &Selection, writer: Writer) -> Result<Vec<String>> {
     let mut cut = Cut {
         selection,
-        writer: Writer::create(output)?,
+        writer,
         texts: Texts::new(trace),
         sightings: Sightings::default(),
         kept_calls: BTreeSet::new(),
@@ -152,7 +151,7 @@ impl Cut<'_> {
         let facts = trace.all::<Metadata>()?;
         facts
             .iter()
-            .filter(|fact| fact.tag != "generator")
+            .filter(|fact| is_inherited(fact))
             .try_for_each(|fact| writer.metadata(&fact.tag, &fact.value))
     }
 }

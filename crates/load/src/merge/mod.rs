@@ -11,6 +11,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 use rtl_store::{Id, Metadata, Process, Trace, Warning, Writer};
 
+use crate::is_inherited;
 use clocks::Clocks;
 use gpus::Gpus;
 
@@ -21,7 +22,7 @@ struct Part<'a> {
 }
 
 /// Writes `traces` as one, and returns what the user should be told.
-pub fn merge(traces: &[PathBuf], output: &Path) -> Result<Vec<String>> {
+pub fn merge(traces: &[PathBuf], mut writer: Writer) -> Result<Vec<String>> {
     let mut parts = Vec::new();
     for path in traces {
         let processes = Trace::open(path)?.all::<Process>()?.into_iter().map(|it| (it.id, it)).collect();
@@ -33,12 +34,13 @@ pub fn merge(traces: &[PathBuf], output: &Path) -> Result<Vec<String>> {
     let clocks = Clocks::new(&parts);
     notes.extend(clocks.notes());
 
-    let mut writer = Writer::create(output)?;
     let mut gpus = Gpus::default();
     let (mut facts, mut warnings) = (BTreeSet::new(), BTreeSet::new());
     for part in &parts {
         let trace = Trace::open(part.path)?;
-        facts.extend(trace.all::<Metadata>()?.into_iter().map(|fact| (fact.tag, fact.value)));
+        facts.extend(
+            trace.all::<Metadata>()?.into_iter().filter(is_inherited).map(|fact| (fact.tag, fact.value)),
+        );
         let about_the_run =
             trace.all::<Warning>()?.into_iter().filter(|warning| warning.process_id.is_none());
         warnings.extend(about_the_run.map(|warning| warning.message));
@@ -47,7 +49,7 @@ pub fn merge(traces: &[PathBuf], output: &Path) -> Result<Vec<String>> {
         }
     }
     gpus.write(&mut writer)?;
-    facts.retain(|(tag, _)| tag != "generator" && tag != "time_axis");
+    facts.retain(|(tag, _)| tag != "time_axis");
     facts.extend(clocks.notes().map(|note| ("time_axis".into(), note)));
     facts.iter().try_for_each(|(tag, value)| writer.metadata(tag, value))?;
     for message in warnings {
