@@ -1,10 +1,12 @@
 //! Where exports land, and which files they leave alone.
 
 use std::fs;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::os::unix::process::ExitStatusExt;
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use rtl_testkit::{Scratch, Trace, library, wait_until};
 use serde_json::Value;
 
@@ -148,6 +150,18 @@ fn an_export_replaces_an_export_but_no_other_database() {
         .execute_batch("CREATE TABLE mine (x)")
         .unwrap();
     assert_refused(&scratch, "convert trace.db -f rpd", "did not write");
+}
+
+#[test]
+fn a_gzipped_database_is_kept_and_a_gzipped_export_replaced() {
+    let scratch = with_trace();
+    let mut zipped = GzEncoder::new(fs::File::create(scratch.join("a.db.gz")).unwrap(), Compression::fast());
+    zipped.write_all(&fs::read(scratch.join("trace.db")).unwrap()).unwrap();
+    zipped.finish().unwrap();
+    assert_refused(&scratch, "convert trace.db -f perfetto -o a.db.gz", "did not write");
+    for format in ["perfetto", "pftrace", "perfetto"] {
+        scratch.rtl(["convert", "trace.db", "-f", format, "-o", "x.gz"]).ok();
+    }
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! Outputs under temporary names. They get their own names only when all of them are whole.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use flate2::read::MultiGzDecoder;
 use rtl_store::{Content, identify, temporary};
 use tempfile::TempPath;
 
@@ -83,12 +84,19 @@ fn check_replaceable(path: &Path) -> Result<()> {
     if !found.is_file() {
         bail!("it is a pipe or a device, and this format needs a file");
     }
-    match identify(path) {
-        Ok(Content::Trace(_) | Content::OtherSqlite) if !database::is_export(path) => {
-            bail!(
-                "it is a database that rtl convert did not write; remove it, or choose another name with -o"
-            )
-        }
-        _ => Ok(()),
+    let is_precious = match identify(path)? {
+        Content::Trace(_) | Content::OtherSqlite => !database::is_export(path),
+        // No database is exported gzipped.
+        Content::Gzip => unzips_to_database(File::open(path)?),
+        Content::Empty | Content::Other => false,
+    };
+    if is_precious {
+        bail!("it is a database that rtl convert did not write; remove it, or choose another name with -o");
     }
+    Ok(())
+}
+
+fn unzips_to_database(file: File) -> bool {
+    let mut start = [0; 16];
+    MultiGzDecoder::new(file).read_exact(&mut start).is_ok() && start == *b"SQLite format 3\0"
 }
