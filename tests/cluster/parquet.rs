@@ -47,6 +47,22 @@ fn the_documented_query_runs_in_duckdb() {
     assert_the_query_runs_in("duckdb", |run| run);
 }
 
+#[test]
+fn a_rerun_into_the_same_folder_gets_a_warning() {
+    let scratch = Scratch::new();
+    let rerun = Process { pid: 800, ..process("a", 0) };
+    for (file, process) in [("0", process("a", 0)), ("1", process("b", 1)), ("rerun", rerun)] {
+        start_trace(&scratch, file, process).steps(1000, 1, "").finish();
+    }
+    let convert = |file| scratch.rtl(["convert", file, "-o", "job.parquet"]).ok().stderr;
+    for file in ["0", "1", "0"] {
+        assert!(!convert(file).contains("warning"));
+    }
+    let said = convert("rerun");
+    assert!(said.contains("holds 1 other process under the same ranks, such as a-700-0,"), "{said}");
+    assert_eq!(fs::read_dir(scratch.join("job.parquet/kernels/rank=0")).unwrap().count(), 2);
+}
+
 mod slow {
     #[test]
     #[ignore = "needs PySpark and Java"]

@@ -64,5 +64,6 @@ pub fn export(trace: &Trace, format: Format, output: Output, advance: &dyn Fn(u6
 
     let left_out = if format.holds_unfinished_work() { 0 } else { source.unfinished_work()? };
     let note = || format!("left out {left_out} unfinished kernels or copies: {format} needs an end time");
-    Ok((left_out > 0).then(note).into_iter().collect())
+    let strangers = (format == Format::Parquet).then(|| parquet::strangers(&source, output.path)).flatten();
+    Ok((left_out > 0).then(note).into_iter().chain(strangers).collect())
 }

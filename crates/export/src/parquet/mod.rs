@@ -6,7 +6,8 @@
 mod part;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rtl_store::{Id, Process};
@@ -34,6 +35,29 @@ pub fn write(source: &Source, staging: &mut Staging, output: &Path) -> Result<()
         Dataset { source, staging, keys: &keys, view, folder, columns: columns.collect() }.write()?;
     }
     Ok(())
+}
+
+/// A warning if the ranks of this trace have other processes in `output`. Those may be of an earlier run,
+/// or rightly of another file of this one.
+pub fn strangers(source: &Source, output: &Path) -> Option<String> {
+    let ours: BTreeSet<_> = process_keys(source).into_values().collect();
+    let dataset = output.join("processes");
+    let folders: BTreeSet<_> =
+        source.processes.values().map(|process| partition(&dataset, process)).collect();
+    let files = folders.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.file_name());
+    let keys = files.filter_map(|name| Some(name.to_str()?.strip_suffix(".parquet")?.to_owned()));
+    let others: BTreeSet<_> = keys.filter(|key| !ours.contains(key)).collect();
+    let (first, number, es) = (others.first()?, others.len(), if others.len() == 1 { "" } else { "es" });
+    Some(format!(
+        "warning: {} also holds {number} other process{es} under the same ranks, such as {first}, which queries \
+         will count too; to leave an earlier run out, convert into a new folder",
+        output.display()
+    ))
+}
+
+fn partition(dataset: &Path, process: &Process) -> PathBuf {
+    let rank = process.rank.map_or(NO_RANK.to_owned(), |rank| rank.to_string());
+    dataset.join(format!("rank={rank}"))
 }
 
 struct Dataset<'a> {
@@ -90,8 +114,8 @@ impl Dataset<'_> {
     }
 
     fn part(&mut self, process_id: Id) -> Result<Part> {
-        let rank = self.source.process(process_id)?.rank.map_or(NO_RANK.to_owned(), |rank| rank.to_string());
-        let (folder, key) = (self.folder.join(format!("rank={rank}")), &self.keys[&process_id]);
+        let (folder, key) =
+            (partition(self.folder, self.source.process(process_id)?), &self.keys[&process_id]);
         self.staging.folder(&folder)?;
         let (file, _) = self.staging.file(&folder.join(format!("{key}.parquet")))?;
         Part::new(file, &self.columns, key)
