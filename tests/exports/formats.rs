@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use rtl_store::{KernelName, Shape};
 use rtl_testkit::{Program, Scratch, Trace};
 
 use crate::readers::{self, Event};
@@ -195,6 +196,33 @@ fn rocpd_keeps_its_keys_and_each_kernels_range_stream_and_call() {
     assert_eq!(rocpd.one::<String>(kernel), "decode compute hipLaunchKernel 700");
     assert_eq!(rocpd.one::<String>("SELECT src_agent_type || dst_agent_type FROM memory_copies"), "GPUCPU");
     assert_eq!(rocpd.one::<f64>("SELECT total_duration FROM top_kernels"), 0.402);
+}
+
+#[test]
+fn overloads_go_by_their_signatures() {
+    let scratch = Scratch::new();
+    let mut trace = start_trace(&scratch);
+    for (symbol, at) in [("_Z2ovPi", 100), ("_Z2ovPf", 200), ("_Z5alonePi", 300)] {
+        let symbol_id = trace.writer.symbol(&KernelName::from_symbol(symbol)).unwrap();
+        let shape_id = trace.writer.shape(Shape { symbol_id, ..Shape::default() }).unwrap();
+        trace.kernel("", [at, at + 1, at + 9], |it| it.shape_id = shape_id);
+    }
+    trace.finish();
+    FORMATS.into_iter().for_each(|format| drop(convert(&scratch, format)));
+
+    let names = ["ov(int*)", "ov(float*)", "alone"];
+    for file in ["perfetto", "pftrace", "rocprofv3", "csv/kernel_trace.csv", "csv/kernel_stats.csv"] {
+        let text = String::from_utf8_lossy(&fs::read(scratch.join(file)).unwrap()).into_owned();
+        assert!(names.iter().all(|name| text.contains(name)), "{file}");
+    }
+    for (file, query) in [
+        ("rpd", "SELECT description FROM op ORDER BY start"),
+        ("rpd", "SELECT kernelName FROM kernel ORDER BY start"),
+        ("rocpd", "SELECT name FROM kernels ORDER BY start"),
+    ] {
+        assert_eq!(Trace::open(scratch.join(file)).column::<String>(query), names);
+    }
+    scratch.rtl(["diff", "trace.db", "rpd", "--fail-over", "0"]).ok();
 }
 
 #[test]

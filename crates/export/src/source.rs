@@ -18,6 +18,8 @@ pub struct Source<'a> {
     pub gpus: BTreeMap<Id, Gpu>,
     pub queues: BTreeMap<Id, Queue>,
     pub streams: BTreeMap<Id, Stream>,
+    /// For each symbol that its name does not tell from another, the text id of its signature.
+    pub overloads: BTreeMap<Id, Id>,
     texts: Cache<str>,
     launches: Cache<Launch>,
     advance: &'a dyn Fn(u64),
@@ -26,6 +28,7 @@ pub struct Source<'a> {
 
 /// What the kernels of one shape have in common.
 pub struct Launch {
+    /// With its arguments, if it is overloaded.
     pub name: Rc<str>,
     pub shape: Shape,
     /// As `x,y,z`.
@@ -38,18 +41,21 @@ impl<'a> Source<'a> {
         fn by_id<T: Table>(trace: &Trace) -> Result<BTreeMap<Id, T>> {
             trace.rows::<T>().map(|row| row.map(|row| (row.id(), row))).collect()
         }
-        Ok(Self {
+        let mut source = Self {
             trace,
             processes: by_id(trace)?,
             threads: by_id(trace)?,
             gpus: by_id(trace)?,
             queues: by_id(trace)?,
             streams: by_id(trace)?,
+            overloads: BTreeMap::new(),
             texts: Cache::new(),
             launches: Cache::new(),
             advance,
             unreported: Cell::new(0),
-        })
+        };
+        source.overloads.extend(source.query::<(Id, Id)>(include_str!("overloads.sql"))?);
+        Ok(source)
     }
 
     /// A table's rows, which count as progress.
@@ -88,7 +94,8 @@ impl<'a> Source<'a> {
     pub fn launch(&self, shape_id: Id) -> Result<Rc<Launch>> {
         self.launches.get(shape_id, || {
             let shape: Shape = self.row(shape_id)?;
-            let name = self.text(self.row::<Symbol>(shape.symbol_id)?.name_id)?;
+            let symbol: Symbol = self.row(shape.symbol_id)?;
+            let name = self.text(*self.overloads.get(&symbol.id).unwrap_or(&symbol.name_id))?;
             let grid = format!("{},{},{}", shape.grid_x, shape.grid_y, shape.grid_z);
             let workgroup = format!("{},{},{}", shape.workgroup_x, shape.workgroup_y, shape.workgroup_z);
             Ok((size_of::<Launch>() + name.len(), Rc::new(Launch { name, shape, grid, workgroup })))

@@ -51,7 +51,7 @@ pub fn write_rocpd(source: &Source, staging: &mut Staging, output: &Path) -> Res
     fill(source, database, &rows.replace("$MARKER_DOMAIN", MARKER_DOMAIN))
 }
 
-/// An empty database in which the trace's tables can be read, and the one row of `export`.
+/// An empty database in which the trace's tables can be read, with `overload` and the one row of `export`.
 fn create(source: &Source, staging: &mut Staging, output: &Path) -> Result<Connection> {
     let (_, temporary) = staging.file(output)?;
     let flags =
@@ -74,6 +74,10 @@ fn create(source: &Source, staging: &mut Staging, output: &Path) -> Result<Conne
          SELECT ? AS generator, ? AS host_agent, ? AS range_base, ? AS mark_base, ? AS kernel_base, ? AS copy_base",
         params![GENERATOR, rocprof::host_agent(source), ranges, marks, kernels, copies],
     )?;
+    database.execute_batch("CREATE TEMP TABLE overload (symbol_id INTEGER PRIMARY KEY, label_id)")?;
+    for overload in &source.overloads {
+        database.execute("INSERT INTO overload VALUES (?, ?)", overload)?;
+    }
     Ok(database)
 }
 

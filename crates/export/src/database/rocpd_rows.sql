@@ -63,10 +63,11 @@ INSERT INTO rocpd_info_code_object$SUFFIX (id, nid, pid, agent_id, uri)
 SELECT 1, nid, pid, host_agent, '' FROM export, anyone;
 
 INSERT INTO rocpd_info_kernel_symbol$SUFFIX (id, nid, pid, code_object_id, kernel_name, display_name, extdata)
-SELECT y.id, nid, pid, 1, mangled.text, name.text,
+SELECT y.id, nid, pid, 1, mangled.text, iif(label_id IS NULL, name.text, signature.text),
        json_object('kernel_id', y.id, 'formatted_kernel_name', signature.text,
                    'demangled_kernel_name', signature.text, 'truncated_kernel_name', name.text)
 FROM anyone, rtl_symbol y
+LEFT JOIN overload ON symbol_id = y.id
 LEFT JOIN rtl_text mangled ON mangled.id = mangled_id
 LEFT JOIN rtl_text signature ON signature.id = signature_id
 LEFT JOIN rtl_text name ON name.id = name_id;

@@ -68,11 +68,12 @@ SELECT api, pid, tid, launch_ns, launch_ns, 5, 1, 1, 1
 FROM copy_op LEFT JOIN thread ON thread.id = thread_id WHERE api = op;
 
 INSERT INTO main.rocpd_op
-SELECT op, queue.gpu, queue.number, k.id, start_ns, end_ns, y.name_id + 6, 3
+SELECT op, queue.gpu, queue.number, k.id, start_ns, end_ns, coalesce(label_id, y.name_id) + 6, 3
 FROM kernel_op k
 LEFT JOIN queue ON queue.id = queue_id
 LEFT JOIN rtl_shape s ON s.id = shape_id
-LEFT JOIN rtl_symbol y ON y.id = s.symbol_id;
+LEFT JOIN rtl_symbol y ON y.id = s.symbol_id
+LEFT JOIN overload ON overload.symbol_id = y.id;
 
 INSERT INTO main.rocpd_string (string)
 SELECT DISTINCT 'Copy' || text FROM rtl_text WHERE id IN (SELECT kind_id FROM rtl_copy);
@@ -90,12 +91,13 @@ INSERT INTO main.rocpd_api_ops SELECT op, api, op FROM kernel_op UNION ALL SELEC
 
 INSERT INTO main.rocpd_kernelapi
 SELECT api, printf('0x%x', stream.handle), grid_x, grid_y, grid_z, workgroup_x, workgroup_y, workgroup_z,
-       group_bytes, private_bytes, y.name_id + 6
+       group_bytes, private_bytes, coalesce(label_id, y.name_id) + 6
 FROM kernel_op k
 LEFT JOIN rtl_call call ON call.id = k.call_id
 LEFT JOIN rtl_stream stream ON stream.id = call.stream_id
 LEFT JOIN rtl_shape s ON s.id = shape_id
-LEFT JOIN rtl_symbol y ON y.id = s.symbol_id;
+LEFT JOIN rtl_symbol y ON y.id = s.symbol_id
+LEFT JOIN overload ON overload.symbol_id = y.id;
 
 -- `kind` is hipMemcpyKind.
 INSERT INTO main.rocpd_copyapi
