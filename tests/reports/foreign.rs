@@ -113,6 +113,21 @@ fn rpds_calls_copies_and_streams_come_along() {
 }
 
 #[test]
+fn gpus_keep_their_numbers_where_those_are_free() {
+    let scratch = Scratch::new();
+    for (pid, gpu) in [3, 3, 0].into_iter().enumerate() {
+        let moved = format!(
+            "UPDATE rocpd_op SET gpuId = {gpu} WHERE gpuId = 0; UPDATE rocpd_metadata SET value = {pid}"
+        );
+        create(&scratch, &format!("{pid}.db"), &format!("{LITE} {moved}"));
+    }
+    text(&scratch, "merge 0.db 1.db 2.db -o trace.db");
+    assert_eq!(scratch.trace().column::<i64>("SELECT gpu FROM kernels GROUP BY pid ORDER BY pid"), [3, 1, 0]);
+    text(&scratch, "convert trace.db -o t.rpd");
+    assert_eq!(column(&json(&scratch, "summary t.rpd")["gpus"], "gpu"), json!([0, 1, 3]));
+}
+
+#[test]
 fn rows_that_a_killed_run_left_in_its_log_are_read() {
     let scratch = Scratch::new();
     let _never_checkpointed = create(&scratch, "t.db", &format!("PRAGMA journal_mode = WAL; {LITE}"));

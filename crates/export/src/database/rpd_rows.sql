@@ -20,10 +20,12 @@ INSERT INTO thread
 SELECT t.id, p.pid + node.number * 10000000, t.tid + node.number * 10000000, p.end_ns
 FROM rtl_thread t JOIN rtl_process p ON p.id = t.process_id JOIN node USING (host);
 
+-- A GPU without an identity, as an imported one, is known only by its number. Its host keeps its numbers.
 CREATE TEMP TABLE gpu (id INTEGER PRIMARY KEY, number);
 INSERT INTO gpu
-SELECT id, coalesce(node.number, 0) * 1000 + row_number() OVER (PARTITION BY node.number ORDER BY id) - 1
-FROM rtl_gpu LEFT JOIN node USING (host);
+SELECT id, coalesce(node.number, 0) * 1000
+           + iif(max(coalesce(uuid, pci_address) IS NULL) OVER of_host, id, row_number() OVER (of_host ORDER BY id) - 1)
+FROM rtl_gpu LEFT JOIN node USING (host) WINDOW of_host AS (PARTITION BY node.number);
 
 -- RPD's queues belong to no process, so those of a host are numbered in one series. Copies take the next number.
 CREATE TEMP TABLE queue (id INTEGER PRIMARY KEY, gpu, number);

@@ -9,24 +9,25 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use foldhash::HashMap;
-use rtl_store::{Id, Metadata, Process, Trace, Warning, Writer};
+use rtl_store::{Gpu, Id, Metadata, Process, Trace, Warning, Writer};
 
 use crate::is_inherited;
 use clocks::Clocks;
-use gpus::Gpus;
 
 /// A file, and the processes that are taken from it.
 struct Part<'a> {
     path: &'a Path,
     processes: BTreeMap<Id, Process>,
+    gpus: Vec<Gpu>,
 }
 
 /// Writes `traces` as one, and returns what the user should be told.
 pub fn merge(traces: &[PathBuf], mut writer: Writer) -> Result<Vec<String>> {
     let mut parts = Vec::new();
     for path in traces {
-        let processes = Trace::open(path)?.all::<Process>()?.into_iter().map(|it| (it.id, it)).collect();
-        parts.push(Part { path, processes });
+        let trace = Trace::open(path)?;
+        let processes = trace.all::<Process>()?.into_iter().map(|it| (it.id, it)).collect();
+        parts.push(Part { path, processes, gpus: trace.all()? });
     }
     let mut notes = Vec::from_iter(drop_repeats(&mut parts));
     // The shell puts rank 10 before rank 2.
@@ -34,9 +35,9 @@ pub fn merge(traces: &[PathBuf], mut writer: Writer) -> Result<Vec<String>> {
     let clocks = Clocks::new(&parts);
     notes.extend(clocks.notes());
 
-    let mut gpus = Gpus::default();
+    let gpus = gpus::write(&parts, &mut writer)?;
     let (mut facts, mut warnings) = (BTreeSet::new(), BTreeSet::new());
-    for part in &parts {
+    for (part, gpus) in parts.iter().zip(gpus) {
         let trace = Trace::open(part.path)?;
         facts.extend(
             trace.all::<Metadata>()?.into_iter().filter(is_inherited).map(|fact| (fact.tag, fact.value)),
@@ -45,10 +46,9 @@ pub fn merge(traces: &[PathBuf], mut writer: Writer) -> Result<Vec<String>> {
             trace.all::<Warning>()?.into_iter().filter(|warning| warning.process_id.is_none());
         warnings.extend(about_the_run.map(|warning| warning.message));
         if !part.processes.is_empty() {
-            copy::append(&trace, &part.processes, &clocks, gpus.add(&trace)?, &mut writer)?;
+            copy::append(&trace, &part.processes, &clocks, gpus, &mut writer)?;
         }
     }
-    gpus.write(&mut writer)?;
     facts.retain(|(tag, _)| tag != "time_axis");
     facts.extend(clocks.notes().map(|note| ("time_axis".into(), note)));
     facts.iter().try_for_each(|(tag, value)| writer.metadata(tag, value))?;
@@ -77,6 +77,9 @@ fn drop_repeats(parts: &mut [Part]) -> Option<String> {
         let given = part.processes.len();
         part.processes.retain(|_, process| best[&identity(process)].1 == index);
         repeats += given - part.processes.len();
+        if part.processes.is_empty() {
+            part.gpus.clear();
+        }
     }
     match repeats {
         0 => None,
