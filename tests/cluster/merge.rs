@@ -146,6 +146,18 @@ fn a_process_given_twice_counts_once_from_its_fuller_file() {
 }
 
 #[test]
+fn a_selection_with_as_many_kernels_yields_to_the_whole_in_either_order() {
+    let scratch = Scratch::new();
+    start_trace(&scratch, "whole", process("a", 0)).steps(1000, 3, "").finish();
+    scratch.rtl(["merge", "whole", "-r", "decode", "-o", "cut"]).ok();
+    for files in [["cut", "whole"], ["whole", "cut"]] {
+        merge(&scratch, &files);
+        let trace = scratch.trace();
+        assert_eq!((trace.count("ranges"), trace.count("rocpd_metadata WHERE tag = 'selection'")), (6, 0));
+    }
+}
+
+#[test]
 fn a_reader_given_several_files_sees_their_merge() {
     let scratch = Scratch::new();
     start_trace(&scratch, "a", process("a", 0)).steps(1000, 2, "").finish();

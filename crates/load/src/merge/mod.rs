@@ -3,12 +3,12 @@
 mod clocks;
 mod copy;
 mod gpus;
+mod repeats;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use foldhash::HashMap;
 use rtl_store::{Gpu, Id, Metadata, Process, Trace, Warning, Writer};
 
 use crate::is_inherited;
@@ -29,7 +29,7 @@ pub fn merge(traces: &[PathBuf], mut writer: Writer) -> Result<Vec<String>> {
         let processes = trace.all::<Process>()?.into_iter().map(|it| (it.id, it)).collect();
         parts.push(Part { path, processes, gpus: trace.all()? });
     }
-    let mut notes = Vec::from_iter(drop_repeats(&mut parts));
+    let mut notes = Vec::from_iter(repeats::drop_repeats(&mut parts)?);
     // The shell puts rank 10 before rank 2.
     parts.sort_by_key(|part| part.processes.values().filter_map(|process| process.rank).min());
     let clocks = Clocks::new(&parts);
@@ -45,9 +45,7 @@ pub fn merge(traces: &[PathBuf], mut writer: Writer) -> Result<Vec<String>> {
         let about_the_run =
             trace.all::<Warning>()?.into_iter().filter(|warning| warning.process_id.is_none());
         warnings.extend(about_the_run.map(|warning| warning.message));
-        if !part.processes.is_empty() {
-            copy::append(&trace, &part.processes, &clocks, gpus, &mut writer)?;
-        }
+        copy::append(&trace, &part.processes, &clocks, gpus, &mut writer)?;
     }
     facts.retain(|(tag, _)| tag != "time_axis");
     facts.extend(clocks.notes().map(|note| ("time_axis".into(), note)));
@@ -57,43 +55,4 @@ pub fn merge(traces: &[PathBuf], mut writer: Writer) -> Result<Vec<String>> {
     }
     writer.finish()?;
     Ok(notes)
-}
-
-/// Leaves each process in one part only: where it is fullest, since a snapshot may be given too.
-fn drop_repeats(parts: &mut [Part]) -> Option<String> {
-    let mut best = HashMap::default();
-    for (index, part) in parts.iter().enumerate() {
-        for process in part.processes.values() {
-            let fullness =
-                (process.complete, process.recorded, process.end_ns.wrapping_sub(process.start_ns));
-            let known = best.entry(identity(process)).or_insert((fullness, index));
-            if fullness > known.0 {
-                *known = (fullness, index);
-            }
-        }
-    }
-    let mut repeats = 0;
-    for (index, part) in parts.iter_mut().enumerate() {
-        let given = part.processes.len();
-        part.processes.retain(|_, process| best[&identity(process)].1 == index);
-        repeats += given - part.processes.len();
-        if part.processes.is_empty() {
-            part.gpus.clear();
-        }
-    }
-    match repeats {
-        0 => None,
-        1 => Some("a process is in two of the files; it counts once, from the fuller".into()),
-        _ => Some(format!("{repeats} processes were given again; each counts once, from its fullest file")),
-    }
-}
-
-/// Equal for the same process in any file. An imported one has no journal, and goes by its whole life.
-fn identity(process: &Process) -> String {
-    let Process { journal, host, pid, rank, recorded, .. } = process;
-    if !journal.is_empty() {
-        return journal.clone();
-    }
-    let life = [process.start_ns, process.end_ns].map(|ns| ns.wrapping_sub(process.clock_offset_ns));
-    format!("{host} {pid} {rank:?} {life:?} {recorded}")
 }
