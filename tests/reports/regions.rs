@@ -47,6 +47,9 @@ fn a_selector_lists_the_regions_kernels_and_invents_no_idle_time() {
     assert_eq!(column(&report["regions"], "name"), json!(["wait", "think"]));
     assert_eq!(column(&report["regions"], "gpu_idle_ns"), json!([0, 20 * MS]));
     assert_eq!(column(&report["kernels"], "name"), json!(["short"]));
+    assert_eq!(column(&json(&scratch, "summary t.db -r wait")["regions"], "gpu_idle_ns"), json!([0]));
+    let sides = json(&scratch, "diff t.db t.db -r wait")["regions"][0].take();
+    assert_eq!([&sides["before"]["gpu_idle_ns"], &sides["after"]["gpu_idle_ns"]], [0, 0]);
 }
 
 #[test]
@@ -66,10 +69,9 @@ fn numbers_fold_and_the_torch_tail_is_dropped() {
     });
     let names = |command| column(&json(&scratch, command)["regions"], "name");
     assert_eq!(names("regions t.db"), json!(["step #", "aten::mm", "fp8", "conv2d"]));
-    assert_eq!(
-        names("regions t.db --keep-numbers"),
-        json!(["aten::mm", "step 1", "step 22", "fp8", "conv2d"])
-    );
+    for command in ["regions t.db --keep-numbers", "summary t.db --keep-numbers"] {
+        assert_eq!(names(command), json!(["aten::mm", "step 1", "step 22", "fp8", "conv2d"]));
+    }
 }
 
 #[test]

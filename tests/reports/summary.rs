@@ -85,7 +85,9 @@ fn work_that_two_processes_overlap_on_a_gpu_counts_once() {
     story::write(&scratch, "a.db", |it| _ = it.launch("k", 4 * MS).work(9 * MS).launch("k", MS));
     story::write(&scratch, "b.db", |it| _ = it.work(2 * MS).launch("k", 4 * MS));
     let gpus = &json(&scratch, "summary a.db b.db")["gpus"];
-    assert_eq!(*gpus, json!([{"gpu": 0, "name": "MI210", "ops": 3, "busy_ns": 7 * MS, "span_ns": 10 * MS}]));
+    let gpu =
+        json!({"gpu": 0, "name": null, "model": "MI210", "ops": 3, "busy_ns": 7 * MS, "span_ns": 10 * MS});
+    assert_eq!(*gpus, json!([gpu]));
 }
 
 #[test]

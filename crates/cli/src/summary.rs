@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use rtl_journal::Liveness;
-use rtl_report::Summary;
+use rtl_report::{Summary, SummaryOptions};
 use rtl_run::Survey;
 use rtl_store::Process;
 
@@ -16,6 +16,10 @@ use crate::view::{Rows, View, measure};
 pub struct Args {
     #[command(flatten)]
     input: Input,
+
+    /// Keep `step 1` and `step 2` apart, instead of folding them into `step #`
+    #[arg(long)]
+    keep_numbers: bool,
 
     #[command(flatten)]
     rows: Rows,
@@ -30,6 +34,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let alive: Vec<_> = journals.filter(|it| it.liveness == Liveness::Alive).map(|it| it.name).collect();
     let now_ns = |process: &Process| alive.contains(&process.journal).then_some(process.end_ns);
     let trace = args.input.load()?;
-    let rows = args.rows.limit(&args.view).unwrap_or(Summary::DEFAULT_ROWS);
-    args.view.print(&measure(&[&trace], |progress| Summary::of(&trace, rows, &now_ns, progress))?)
+    let options = SummaryOptions {
+        rows: args.rows.limit(&args.view),
+        keep_numbers: args.keep_numbers,
+        whole: trace.unfiltered(),
+    };
+    args.view.print(&measure(&[&trace], |progress| Summary::of(&trace, options, &now_ns, progress))?)
 }

@@ -25,7 +25,7 @@ pub use info::Info;
 pub use measure::{Progress, rows_to_read};
 pub use regions::{Regions, RegionsOptions};
 pub use status::Status;
-pub use summary::Summary;
+pub use summary::{Summary, SummaryOptions};
 pub use text::Style;
 
 pub trait Report: serde::Serialize {

@@ -16,7 +16,17 @@ use crate::text::units::{bytes, count, counted, duration, share};
 use crate::text::{Ink, Names, Page, Row, Table};
 use crate::{Report, Status, Style};
 
+const DEFAULT_ROWS: usize = 10;
 const MAX_WARNINGS: usize = 10;
+
+#[derive(Clone, Copy, Default)]
+pub struct SummaryOptions<'t> {
+    /// Limits each list. None keeps what suits a screen.
+    pub rows: Option<usize>,
+    pub keep_numbers: bool,
+    /// The trace that a selector cut this one from.
+    pub whole: Option<&'t Trace>,
+}
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -69,23 +79,26 @@ struct CallRow {
 struct GpuRow {
     gpu: Id,
     name: Option<String>,
+    model: Option<String>,
+    #[serde(skip)]
+    label: Option<String>,
     ops: i64,
     busy_ns: i64,
     span_ns: i64,
 }
 
 impl Summary {
-    pub const DEFAULT_ROWS: usize = 10;
-
-    /// `rows` limits each list. For `now`, see [`Status::of`].
+    /// For `now`, see [`Status::of`].
     pub fn of(
         trace: &Trace,
-        rows: usize,
+        options: SummaryOptions,
         now: &dyn Fn(&Process) -> Option<i64>,
         progress: Progress,
     ) -> Result<Self> {
-        let processes = trace.all::<Process>()?;
-        let profile = Profile::of(trace, Wanted { gpus: true, ..Wanted::default() }, progress)?;
+        let SummaryOptions { rows, keep_numbers, whole } = options;
+        let (rows, processes) = (rows.unwrap_or(DEFAULT_ROWS), trace.all::<Process>()?);
+        let profile =
+            Profile::of(trace, Wanted { whole, keep_numbers, gpus: true, ..Wanted::default() }, progress)?;
         let complete = processes.iter().all(|process| process.complete && process.unfinished == 0);
         let status = (!complete).then(|| Status::of(trace, now)).transpose()?;
         let first = processes.iter().map(|process| process.start_ns).min();
@@ -175,8 +188,8 @@ impl Report for Summary {
         if !self.gpus.is_empty() {
             page.gap();
         }
-        for &GpuRow { gpu, ref name, busy_ns, span_ns, .. } in &self.gpus {
-            let name = name.as_ref().map_or(String::new(), |name| format!(" ({})", page.name(name)));
+        for &GpuRow { gpu, ref label, busy_ns, span_ns, .. } in &self.gpus {
+            let name = label.as_ref().map_or(String::new(), |name| format!(" ({})", page.name(name)));
             let (busy, span, share) = (duration(busy_ns), duration(span_ns), share(busy_ns, span_ns.max(1)));
             page.line(0, Ink::Plain, &format!("GPU {gpu}{name}: busy for {busy} of {span} ({share})"));
         }
@@ -237,10 +250,10 @@ fn calls(trace: &Trace, profile: &Profile) -> Result<Vec<CallRow>> {
 }
 
 fn gpus(trace: &Trace, profile: &Profile) -> Result<Vec<GpuRow>> {
-    let row = |used: &measure::GpuUse| {
-        let gpu = trace.get::<Gpu>(used.gpu)?.unwrap_or_default();
-        let name = [gpu.name, gpu.model, gpu.architecture].into_iter().flatten().find(|it| !it.is_empty());
-        Ok(GpuRow { gpu: used.gpu, name, ops: used.ops, busy_ns: used.busy_ns, span_ns: used.span_ns })
+    let row = |&measure::GpuUse { gpu, ops, busy_ns, span_ns }| {
+        let Gpu { name, model, architecture, .. } = trace.get(gpu)?.unwrap_or_default();
+        let label = [&name, &model, &architecture].into_iter().flatten().find(|it| !it.is_empty()).cloned();
+        Ok(GpuRow { gpu, name, model, label, ops, busy_ns, span_ns })
     };
     profile.gpus.iter().map(row).collect()
 }

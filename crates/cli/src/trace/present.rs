@@ -26,7 +26,7 @@ pub fn present(traces: &[Written], export: bool) {
 fn summarise(path: &Path, print: bool, export: bool) -> Result<()> {
     let trace = Trace::open(relative(path))?;
     let summary =
-        measure(&[&trace], |progress| Summary::of(&trace, Summary::DEFAULT_ROWS, &|_| None, progress))?;
+        measure(&[&trace], |progress| Summary::of(&trace, Default::default(), &|_| None, progress))?;
     if print {
         let _ = write!(io::stderr(), "\n{}", summary.text(&Style::for_stderr()));
     }

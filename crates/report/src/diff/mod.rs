@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use rtl_store::Trace;
+use rtl_load::Loaded;
 use serde::Serialize;
 
 use crate::measure::{Profile, Progress, Tally, Totals, Wanted};
@@ -123,9 +123,10 @@ impl Work {
 }
 
 impl Diff {
-    pub fn of(before: &Trace, after: &Trace, options: DiffOptions, progress: Progress) -> Result<Self> {
+    pub fn of(before: &Loaded, after: &Loaded, options: DiffOptions, progress: Progress) -> Result<Self> {
         let wanted = Wanted { keep_numbers: options.keep_numbers, by_kernel: true, ..Wanted::default() };
-        let profiles = [Profile::of(before, wanted, progress)?, Profile::of(after, wanted, progress)?];
+        let profile = |it: &Loaded| Profile::of(it, Wanted { whole: it.unfiltered(), ..wanted }, progress);
+        let profiles = [profile(before)?, profile(after)?];
         let [before, after] =
             profiles.each_ref().map(|it| Some(Work { count: it.all.ops(), gpu_ns: it.all.gpu_ns }));
         let (total, mut regions, mut kernels) =
