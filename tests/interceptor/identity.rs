@@ -44,7 +44,7 @@ fn check_gpus(hiding: &[(&str, &str)], physical: &[i64]) {
     assert_attributed_by_tag(&trace);
 
     let sql = "SELECT grid_x, g.name, pci_address, uuid, architecture, count(*)
-               FROM kernels k JOIN gpus g ON g.id = k.gpu WHERE k.name = 'touch' GROUP BY 1, 2, 3 ORDER BY 1";
+               FROM kernels k JOIN gpus g ON g.gpu = k.gpu WHERE k.name = 'touch' GROUP BY 1, 2, 3 ORDER BY 1";
     let found = trace.rows::<(i64, String, String, String, String, usize)>(sql);
     let log = scratch.gpu_log();
     let expected =
