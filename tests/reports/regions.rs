@@ -60,6 +60,35 @@ fn idle_time_is_qualified_when_kernels_went_unrecorded() {
 }
 
 #[test]
+fn a_hang_is_not_idle_time_and_its_kernel_is_the_cause() {
+    let scratch = Scratch::new();
+    story::write(&scratch, "t.db", |it| {
+        for _ in 0..9 {
+            it.range("launch", |it| _ = it.launch("gemm", MS).work(US)).range("wait", |it| _ = it.sync());
+        }
+        it.range("launch", |it| _ = it.launch("gemm", MS).launch_grid("stuck", 1, None).work(US));
+        it.last_range("wait", |it| _ = it.work(900 * MS));
+    });
+    for command in ["regions t.db", "regions t.db -r wait"] {
+        let report = json(&scratch, command);
+        assert_eq!(report["complete"], false);
+        assert_eq!(region(&report, "wait")["gpu_idle_ns"], 0);
+        let stuck = json!({"kind": "unfinished", "name": "stuck", "duration_ns": 900 * MS});
+        assert_eq!(column(&report["slow"], "causes"), json!([[stuck]]));
+    }
+    assert_eq!(json(&scratch, "regions t.db")["accounting"]["unfinished"], 1);
+    let printed = text(&scratch, "regions t.db");
+    for part in [
+        "is incomplete",
+        "1 unfinished",
+        "neither as GPU nor as GPU idle",
+        "unfinished kernel stuck 900.0 ms",
+    ] {
+        assert_has(&printed, part);
+    }
+}
+
+#[test]
 fn numbers_fold_and_the_torch_tail_is_dropped() {
     let scratch = Scratch::new();
     let names =

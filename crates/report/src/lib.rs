@@ -4,6 +4,7 @@
 
 mod accounting;
 mod diff;
+mod health;
 mod info;
 mod kernels;
 mod measure;

@@ -5,9 +5,10 @@ use rtl_store::{Process, Trace};
 use serde::Serialize;
 
 use crate::accounting::Accounting;
+use crate::health::Health;
 use crate::kernels::{TopKernels, print_omitted};
 use crate::measure::{NodeId, Profile, Progress, Totals, Tree, Wanted};
-use crate::process::{Caution, cautions, print_cautions};
+use crate::process::print_cautions;
 use crate::ranks::Ranks;
 use crate::slow::SlowInstances;
 use crate::text::units::{count, duration};
@@ -31,6 +32,8 @@ pub struct RegionsOptions<'t> {
 
 #[derive(Serialize)]
 pub struct Regions {
+    #[serde(flatten)]
+    health: Health,
     regions: Vec<RegionRow>,
     regions_omitted: usize,
     outside: Totals,
@@ -40,12 +43,13 @@ pub struct Regions {
     slow: SlowInstances,
     #[serde(flatten)]
     ranks: Option<Ranks>,
-    warnings: Vec<Caution>,
     #[serde(skip)]
     all: Totals,
     /// Some dispatches are missing, so the GPU may have been busy when it seems idle.
     #[serde(skip)]
     is_partial: bool,
+    #[serde(skip)]
+    has_unfinished: bool,
 }
 
 #[derive(Serialize)]
@@ -73,15 +77,16 @@ impl Regions {
             RegionRow { name: node.name.clone(), path: tree.path(id), totals: node.totals, p50_ns, max_ns }
         };
         Ok(Self {
+            health: Health::of(trace, &processes)?,
             regions: shown.iter().map(row).collect(),
             regions_omitted: tree.nodes.len() - 1 - shown.len(),
             outside: profile.outside,
             kernels: whole.map(|_| TopKernels::of(&profile, rows.unwrap_or(DEFAULT_ROWS))),
             slow: SlowInstances::of(trace, &profile, processes.len() > 1, rows)?,
             ranks: by_rank.then(|| Ranks::of(&profile, &processes, &shown)),
-            warnings: cautions(trace, &processes)?,
             all: profile.all,
             is_partial: accounting.dispatches > accounting.recorded.saturating_add(accounting.unfinished),
+            has_unfinished: accounting.unfinished > 0,
         })
     }
 
@@ -105,13 +110,24 @@ impl Regions {
         if self.is_partial && self.all.ops() > 0 {
             page.line(0, Ink::Faint, "GPU idle includes any time spent on kernels that were not recorded.");
         }
+        if self.has_unfinished && self.all.ops() > 0 {
+            page.line(
+                0,
+                Ink::Faint,
+                "The time in an unfinished kernel counts neither as GPU nor as GPU idle.",
+            );
+        }
     }
 }
 
 impl Report for Regions {
     fn text(&self, style: &Style) -> String {
         let mut page = Page::new(style);
-        print_cautions(&mut page, &self.warnings, MAX_WARNINGS);
+        if !self.health.complete {
+            page.line(0, Ink::Bad, "This trace is incomplete; see rtl summary.");
+            page.line(0, Ink::Plain, &self.health.accounting.to_string());
+        }
+        print_cautions(&mut page, &self.health.warnings, MAX_WARNINGS);
         page.gap();
         if self.regions.is_empty() && self.regions_omitted == 0 && self.outside.ops() == 0 {
             page.line(0, Ink::Plain, "No ranges and no kernels.");

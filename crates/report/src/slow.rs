@@ -5,7 +5,7 @@ use rtl_store::{Id, Process, Thread, Trace};
 use serde::Serialize;
 
 use crate::kernels::print_omitted;
-use crate::measure::{Outlier, Profile, bare, text};
+use crate::measure::{Catalog, Outlier, Profile, bare, span, text};
 use crate::process::Identity;
 use crate::text::units::{bytes, duration, times};
 use crate::text::{Ink, Page};
@@ -56,6 +56,7 @@ enum Kind {
     Call,
     Copy,
     Kernel,
+    Unfinished,
 }
 
 impl SlowInstances {
@@ -80,7 +81,9 @@ impl SlowInstances {
         }
         page.heading("Slow instances");
         let causes = self.slow.iter().flat_map(|slow| &slow.causes);
-        let kernels = causes.filter(|cause| cause.kind == Kind::Kernel).map(|cause| cause.name.as_str());
+        let kernels = causes
+            .filter(|cause| matches!(cause.kind, Kind::Kernel | Kind::Unfinished))
+            .map(|cause| cause.name.as_str());
         let mut kernels = page.kernel_names(kernels).into_iter();
         for slow in &self.slow {
             let mut line = page.name(&slow.name);
@@ -103,6 +106,7 @@ impl SlowInstances {
                     Kind::Call => format!("call {name}"),
                     Kind::Copy => format!("copy {name} of {}", bytes(cause.bytes.unwrap_or(0))),
                     Kind::Kernel => format!("kernel {}", kernels.next().unwrap_or(name)),
+                    Kind::Unfinished => format!("unfinished kernel {}", kernels.next().unwrap_or(name)),
                 };
                 line += &format!("; {what} {}", duration(cause.duration_ns));
             }
@@ -128,12 +132,12 @@ fn describe(trace: &Trace, profile: &Profile, outlier: &Outlier) -> Result<Slow>
         peers: outlier.peers,
         gpu_ns: instance.totals.gpu_ns,
         gpu_idle_ns: instance.totals.gpu_idle_ns,
-        causes: causes(trace, profile, outlier)?,
+        causes: causes(trace, profile, outlier, thread.process_id)?,
     })
 }
 
 /// The single things that are long enough to explain half of the time lost.
-fn causes(trace: &Trace, profile: &Profile, outlier: &Outlier) -> Result<Vec<Cause>> {
+fn causes(trace: &Trace, profile: &Profile, outlier: &Outlier, process: Id) -> Result<Vec<Cause>> {
     let (instance, enough) = (&outlier.instance, outlier.excess_ns() / 2);
     let (range, kernel, copy) = (instance.suspects.range, instance.suspects.kernel, instance.suspects.copy);
     let call = range.what.call;
@@ -152,6 +156,17 @@ fn causes(trace: &Trace, profile: &Profile, outlier: &Outlier) -> Result<Vec<Cau
     }
     if gpu_took_longer && kernel.ns > enough {
         causes.push(cause(Kind::Kernel, profile.kernels.label(kernel.what), kernel.ns));
+    }
+    // A kernel that is meant to run for ever does not explain the ranges that come and go meanwhile.
+    if let Some(stuck) = profile.unfinished.get(&process)
+        && (instance.range.unclosed || stuck.launch_ns >= instance.range.start_ns)
+        && let stuck_ns = span(stuck.launch_ns.max(instance.range.start_ns), instance.end_ns)
+        && stuck_ns > enough
+    {
+        // With a selector, the kernel may be none of the profile's.
+        let mut catalog = Catalog::default();
+        let function = catalog.launch(trace, stuck.shape_id)?.function;
+        causes.push(cause(Kind::Unfinished, catalog.label(function), stuck_ns));
     }
     Ok(causes)
 }

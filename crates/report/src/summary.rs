@@ -7,10 +7,10 @@ use anyhow::Result;
 use rtl_store::{Gpu, Id, Mark, Process, Range, Trace};
 use serde::Serialize;
 
-use crate::accounting::Accounting;
+use crate::health::Health;
 use crate::kernels::{TopKernels, print_omitted};
 use crate::measure::{self, Profile, Progress, Tally, Totals, Tree, Wanted, add, span};
-use crate::process::{Caution, cautions, print_cautions};
+use crate::process::print_cautions;
 use crate::regions::{OUTSIDE, ops_title};
 use crate::text::units::{bytes, count, counted, duration, share};
 use crate::text::{Ink, Names, Page, Row, Table};
@@ -30,15 +30,14 @@ pub struct SummaryOptions<'t> {
 
 #[derive(Serialize)]
 pub struct Summary {
-    complete: bool,
+    #[serde(flatten)]
+    health: Health,
     /// Where each process that did not finish stood.
     status: Option<Status>,
     processes: usize,
     duration_ns: i64,
     ranges: i64,
     marks: i64,
-    accounting: Accounting,
-    warnings: Vec<Caution>,
     gpu_ns: i64,
     regions: Vec<RegionRow>,
     regions_omitted: usize,
@@ -99,20 +98,18 @@ impl Summary {
         let (rows, processes) = (rows.unwrap_or(DEFAULT_ROWS), trace.all::<Process>()?);
         let profile =
             Profile::of(trace, Wanted { whole, keep_numbers, gpus: true, ..Wanted::default() }, progress)?;
-        let complete = processes.iter().all(|process| process.complete && process.unfinished == 0);
-        let status = (!complete).then(|| Status::of(trace, now)).transpose()?;
+        let health = Health::of(trace, &processes)?;
+        let status = (!health.complete).then(|| Status::of(trace, now)).transpose()?;
         let first = processes.iter().map(|process| process.start_ns).min();
         let last = processes.iter().map(|process| process.end_ns).max();
         let (mut regions, mut calls) = (regions_by_name(&profile.tree), calls(trace, &profile)?);
         Ok(Self {
-            complete,
+            health,
             status: status.map(Status::unfinished_only),
             processes: processes.len(),
             duration_ns: span(first.unwrap_or(0), last.unwrap_or(0)),
             ranges: trace.count::<Range>()?,
             marks: trace.count::<Mark>()?,
-            accounting: Accounting::of(&processes),
-            warnings: cautions(trace, &processes)?,
             gpu_ns: profile.all.gpu_ns,
             regions_omitted: regions.drain(rows.min(regions.len())..).count(),
             regions,
@@ -174,14 +171,14 @@ impl Report for Summary {
             status.print_briefly(&mut page);
             page.gap();
         }
-        page.line(0, Ink::Bold, &self.accounting.to_string());
+        page.line(0, Ink::Bold, &self.health.accounting.to_string());
         let markers = format!("{} and {}", counted(self.ranges, "range"), counted(self.marks, "mark"));
         let processes = counted(self.processes as i64, "process");
         let span =
             if self.processes == 0 { String::new() } else { format!(" over {}", duration(self.duration_ns)) };
         page.line(0, Ink::Plain, &format!("{markers}, from {processes}{span}"));
-        self.accounting.print_advice(&mut page);
-        print_cautions(&mut page, &self.warnings, MAX_WARNINGS);
+        self.health.accounting.print_advice(&mut page);
+        print_cautions(&mut page, &self.health.warnings, MAX_WARNINGS);
         self.print_regions(&mut page);
         self.kernels.print(&mut page);
         self.print_system(&mut page);

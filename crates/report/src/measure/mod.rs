@@ -20,7 +20,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use foldhash::HashMap;
 use rtl_load::replay::{Marks, Replay};
-use rtl_store::{Id, Trace};
+use rtl_store::{Id, Kernel, Trace};
 
 pub use catalog::Catalog;
 pub use gpus::GpuUse;
@@ -60,6 +60,8 @@ pub struct Profile {
     pub calls: BTreeMap<Id, Tally>,
     pub gpus: Vec<GpuUse>,
     pub outliers: Vec<Outlier>,
+    /// By process, its oldest kernel that never ended.
+    pub unfinished: HashMap<Id, Kernel>,
     pub by_process: HashMap<(NodeId, Id), Totals>,
     /// By the region that launched them and their place in `kernels`.
     pub by_kernel: HashMap<(NodeId, usize), Tally>,

@@ -112,6 +112,9 @@ impl<'t> Sweep<'t> {
     fn kernel(&mut self, kernel: Kernel) -> Result<()> {
         let gpu = self.gpu_of_queue.get(&kernel.queue_id).copied();
         let duration = self.run_on_gpu(gpu, kernel.launch_ns, kernel.start_ns.zip(kernel.end_ns))?;
+        if kernel.end_ns.is_none() {
+            self.activity.add_unfinished(kernel);
+        }
         let launch = self.profile.kernels.launch(self.trace, kernel.shape_id)?;
         self.profile.kernels.functions[launch.function].tally.note(duration);
         let work = Totals { kernels: 1, gpu_ns: duration.unwrap_or(0), ..Totals::default() };
@@ -222,6 +225,7 @@ impl<'t> Sweep<'t> {
         if let Some(last_end) = self.activity.last_end() {
             self.leave_outside(last_end)?;
         }
+        self.profile.unfinished.extend(self.activity.oldest_unfinished().map(|it| (self.process.id, it)));
         self.state = State::default();
         self.gpus.end_process();
         self.outliers.end_process(&self.profile.tree);
