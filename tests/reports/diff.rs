@@ -1,8 +1,9 @@
+use rtl_store::Warning;
 use rtl_testkit::{Output, Scratch};
 use serde_json::json;
 
 use crate::story::{self, MS, Story, US};
-use crate::{assert_has, column};
+use crate::{assert_has, column, json, text};
 
 /// Compares 100 steps with 100 steps that also do `more`.
 fn diff(more: impl Fn(&mut Story, i64), flags: &[&str]) -> Output {
@@ -72,6 +73,73 @@ fn the_limit_decides() {
 fn a_selector_applies_to_both_traces() {
     let extra = |it: &mut Story, _| _ = it.launch("copy_cache", 50 * US).work(US);
     assert_eq!(diff(extra, &["--fail-over", "0", "-r", "decode"]).code(), 0);
+}
+
+#[test]
+fn json_calls_gpu_ops_ops_and_n_limits_the_failures() {
+    let extra = |it: &mut Story, _| _ = it.launch("copy_cache", 50 * US);
+    let output = diff(extra, &["--fail-over", "5%", "--json", "-n", "2"]);
+    let report = output.json();
+    assert_eq!(column(&report["failures"], "measure"), json!(["count", "ops"]));
+    assert_eq!([&report["failures_omitted"], &report["total"]["after"]["ops"]], [2, 301]);
+    assert_eq!(report["verdict"], "failed");
+    assert_eq!(diff(extra, &["--fail-over", "5%", "-n", "0"]).code(), 1);
+}
+
+/// Ten steps that end well, and runs that end otherwise.
+fn endings() -> Scratch {
+    let scratch = Scratch::new();
+    let run = |file, end: fn(&mut Story)| {
+        story::write(&scratch, file, |it| {
+            it.serve(10, |_, _| {});
+            end(it);
+        });
+    };
+    run("ok", |_| {});
+    run("hung", |it| _ = it.last_range("save", |it| _ = it.launch_grid("gemm", 1, None).work(MS)));
+    run("lossy", |it| it.process.lost = 2);
+    run("worker", |it| it.process.complete = false);
+    story::write(&scratch, "untraced", |it| {
+        it.writer.insert(Warning { id: 1, process_id: None, message: "never loaded".into() }).unwrap();
+    });
+    scratch
+}
+
+#[test]
+fn traces_that_lack_work_do_not_pass() {
+    let scratch = endings();
+    for (args, reason) in [
+        ("ok hung", "the later trace has 1 unfinished kernel"),
+        ("ok hung -r decode", "the later trace has 1 unfinished kernel"),
+        ("lossy ok", "the earlier trace has 2 lost kernels"),
+        ("ok untraced", "the later trace has no GPU ops"),
+        ("ok ok -r decod", "neither trace has GPU ops in the selection"),
+    ] {
+        let run = |flags: &[&str]| {
+            scratch.rtl(["diff"]).args(args.split(' ')).args(flags).without_simgpu().output()
+        };
+        let output = run(&["--fail-over", "50%"]);
+        assert_eq!(output.code(), 2, "{args}");
+        assert_has(&output.stdout, &format!("Inconclusive: {reason}."));
+        assert_has(&output.stderr, reason);
+        let report = run(&["--fail-over", "50%", "--json"]).json();
+        assert_eq!([&report["verdict"], &report["doubts"][0]], ["inconclusive", reason]);
+        assert_eq!(run(&[]).code(), 0);
+    }
+}
+
+#[test]
+fn each_trace_shows_what_it_lacks_and_a_missing_exit_is_only_noted() {
+    let scratch = endings();
+    let printed = text(&scratch, "diff ok worker --fail-over 5%");
+    ["Later trace, incomplete: 20 kernel dispatches", "Passed"]
+        .iter()
+        .for_each(|part| assert_has(&printed, part));
+    assert_has(&text(&scratch, "diff ok untraced"), "0 recorded\nWarning: never loaded");
+    let report = json(&scratch, "diff untraced hung");
+    assert_eq!(report["before"]["warnings"][0]["message"], "never loaded");
+    assert_eq!([&report["before"]["complete"], &report["after"]["complete"]], [true, false]);
+    assert_eq!(report["after"]["accounting"]["unfinished"], 1);
 }
 
 #[test]

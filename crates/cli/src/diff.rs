@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use rtl_report::{Diff, DiffOptions};
+use anyhow::{Result, bail};
+use rtl_report::{Diff, DiffOptions, Verdict};
 
 use crate::input::Filter;
 use crate::view::{Rows, View, measure};
@@ -22,7 +22,8 @@ pub struct Args {
     #[arg(value_name = "B")]
     after: PathBuf,
 
-    /// Exit with status 1 if a count or a GPU time grew by more than this, such as 5%
+    /// Exit with status 1 if a count or a GPU time grew by more than this, such as 5%, and with 2 if
+    /// the traces cannot tell
     #[arg(long, value_name = "PERCENT", value_parser = percentage, allow_hyphen_values = true)]
     fail_over: Option<f64>,
 
@@ -50,7 +51,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let diff = measure(&[&before, &after], |progress| Diff::of(&before, &after, options, progress))?;
     let printed = args.view.print(&diff);
     // A closed pipe must not turn a failure into a pass.
-    if diff.failed() { Ok(ExitCode::FAILURE) } else { printed }
+    match diff.verdict {
+        Some(Verdict::Inconclusive) => bail!("cannot apply --fail-over: {}", diff.doubts.join("; ")),
+        Some(Verdict::Failed) => Ok(ExitCode::FAILURE),
+        Some(Verdict::Passed) | None => printed,
+    }
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {

@@ -21,7 +21,7 @@ use std::fmt::Write;
 use anyhow::Result;
 use rtl_store::printable;
 
-pub use diff::{Diff, DiffOptions};
+pub use diff::{Diff, DiffOptions, Verdict};
 pub use info::Info;
 pub use measure::{Progress, rows_to_read};
 pub use regions::{Regions, RegionsOptions};

@@ -1,6 +1,7 @@
 //! `rtl diff`: what changed from one trace to another, by region and by kernel.
 
 mod print;
+mod verdict;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -9,10 +10,10 @@ use anyhow::Result;
 use rtl_load::Loaded;
 use serde::Serialize;
 
+use crate::health::Health;
 use crate::measure::{Profile, Progress, Tally, Totals, Wanted};
-
-/// Growth in GPU time below this share of the whole is jitter, however large for a tiny kernel.
-const LEAST_SHARE: f64 = 0.005;
+pub use verdict::Verdict;
+use verdict::{Failure, doubts, failures};
 
 #[derive(Clone, Copy, Default)]
 pub struct DiffOptions {
@@ -24,16 +25,20 @@ pub struct DiffOptions {
 
 #[derive(Serialize)]
 pub struct Diff {
-    total: Pair<Work>,
+    before: Health,
+    after: Health,
+    total: Pair<Total>,
     regions: Vec<RegionChange>,
     regions_omitted: usize,
     kernels: Vec<KernelChange>,
     kernels_omitted: usize,
     fail_over_percent: Option<f64>,
-    failed: bool,
+    /// None without a limit.
+    pub verdict: Option<Verdict>,
+    /// Why the verdict is inconclusive.
+    pub doubts: Vec<String>,
     failures: Vec<Failure>,
-    #[serde(skip)]
-    rows: usize,
+    failures_omitted: usize,
 }
 
 /// A side is None where its trace has no such thing.
@@ -41,6 +46,12 @@ pub struct Diff {
 struct Pair<T> {
     before: Option<T>,
     after: Option<T>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+struct Total {
+    ops: i64,
+    gpu_ns: i64,
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
@@ -74,32 +85,6 @@ struct KernelChange {
     path: Vec<String>,
 }
 
-#[derive(Serialize)]
-struct Failure {
-    subject: Subject,
-    name: String,
-    measure: Measure,
-    before: i64,
-    after: i64,
-    /// For a kernel, the region in which it changed the most.
-    path: Vec<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Subject {
-    Kernel,
-    Region,
-    Total,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Measure {
-    Count,
-    GpuNs,
-}
-
 impl<T: Copy + Default> Pair<T> {
     fn side(&mut self, is_after: bool) -> &mut T {
         (if is_after { &mut self.after } else { &mut self.before }).get_or_insert_default()
@@ -127,28 +112,27 @@ impl Diff {
         let wanted = Wanted { keep_numbers: options.keep_numbers, by_kernel: true, ..Wanted::default() };
         let profile = |it: &Loaded| Profile::of(it, Wanted { whole: it.unfiltered(), ..wanted }, progress);
         let profiles = [profile(before)?, profile(after)?];
-        let [before, after] =
-            profiles.each_ref().map(|it| Some(Work { count: it.all.ops(), gpu_ns: it.all.gpu_ns }));
-        let (total, mut regions, mut kernels) =
-            (Pair { before, after }, regions(&profiles), kernels(&profiles));
-        let failures =
-            options.fail_over_percent.map_or(Vec::new(), |it| failures(it, &total, &regions, &kernels));
+        let totals = profiles.each_ref().map(|it| Some(Total { ops: it.all.ops(), gpu_ns: it.all.gpu_ns }));
+        let total = Pair { before: totals[0], after: totals[1] };
+        let (mut regions, mut kernels) = (regions(&profiles), kernels(&profiles));
+        let (mut failures, doubts) = match options.fail_over_percent {
+            Some(limit) => (failures(limit, &total, &regions, &kernels), doubts(before, after, &total)?),
+            None => Default::default(),
+        };
         Ok(Self {
+            before: Health::of(before, &before.all()?)?,
+            after: Health::of(after, &after.all()?)?,
             total,
             regions_omitted: regions.drain(options.rows.min(regions.len())..).count(),
             regions,
             kernels_omitted: kernels.drain(options.rows.min(kernels.len())..).count(),
             kernels,
             fail_over_percent: options.fail_over_percent,
-            failed: !failures.is_empty(),
+            verdict: options.fail_over_percent.map(|_| Verdict::of(&failures, &doubts)),
+            doubts,
+            failures_omitted: failures.drain(options.rows.min(failures.len())..).count(),
             failures,
-            rows: options.rows,
         })
-    }
-
-    /// Whether something grew by more than the limit.
-    pub fn failed(&self) -> bool {
-        self.failed
     }
 }
 
@@ -201,34 +185,4 @@ fn kernels(profiles: &[Profile; 2]) -> Vec<KernelChange> {
     let mut changes: Vec<_> = by_name.into_iter().map(change).collect();
     changes.sort_by_key(|change| Reverse(size(&change.sides)));
     changes
-}
-
-/// What grew by more than `percent`. Host time is left out: it varies too much between equal runs.
-fn failures(
-    percent: f64,
-    total: &Pair<Work>,
-    regions: &[RegionChange],
-    kernels: &[KernelChange],
-) -> Vec<Failure> {
-    let (total_before, total_after) = total.figures(|it| it.gpu_ns);
-    let jitter_ns = total_before.max(total_after) as f64 * LEAST_SHARE.min(percent / 100.0);
-    let mut failures = Vec::new();
-    let mut check = |subject, name: &str, path: &[String], counts, times| {
-        let growths = [(Measure::Count, counts, 0.0), (Measure::GpuNs, times, jitter_ns)];
-        let is_over = |&(_, (before, after), slack): &(Measure, (i64, i64), f64)| {
-            (after - before) as f64 > (before as f64 * percent / 100.0).max(slack)
-        };
-        if let Some((measure, (before, after), _)) = growths.into_iter().find(is_over) {
-            failures.push(Failure { subject, name: name.into(), measure, before, after, path: path.into() });
-        }
-    };
-    for KernelChange { name, sides, path } in kernels {
-        check(Subject::Kernel, name, path, sides.figures(|it| it.count), sides.figures(|it| it.gpu_ns));
-    }
-    for RegionChange { path, sides } in regions {
-        let (ops, times) = (sides.figures(|it| it.totals.ops()), sides.figures(|it| it.totals.gpu_ns));
-        check(Subject::Region, &path.join("/"), path, ops, times);
-    }
-    check(Subject::Total, "", &[], total.figures(|it| it.count), (total_before, total_after));
-    failures
 }

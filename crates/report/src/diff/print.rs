@@ -1,18 +1,23 @@
 //! The text of a diff.
 
-use super::{Diff, Failure, KernelChange, Measure, Pair, RegionChange, RegionFigures, Subject};
+use super::verdict::{Failure, Measure, Subject, Verdict};
+use super::{Diff, KernelChange, Pair, RegionChange, RegionFigures};
+use crate::health::Health;
 use crate::kernels::print_omitted;
+use crate::process::print_cautions;
 use crate::text::units::{change, count, duration};
 use crate::text::{Ink, Names, Page, Row, Table};
 use crate::{Report, Style};
 
 /// A change in GPU time is coloured from this share of the earlier time.
 const NOTABLE: f64 = 0.05;
+const MAX_WARNINGS: usize = 3;
 
 impl Report for Diff {
     fn text(&self, style: &Style) -> String {
         let mut page = Page::new(style);
-        let (times, ops) = (self.total.figures(|it| it.gpu_ns), self.total.figures(|it| it.count));
+        self.print_health(&mut page);
+        let (times, ops) = (self.total.figures(|it| it.gpu_ns), self.total.figures(|it| it.ops));
         let totals = format!("GPU time {}; GPU ops {}", step(times, duration), step(ops, count));
         page.line(0, Ink::Bold, &totals);
         if !self.regions.is_empty() {
@@ -30,6 +35,22 @@ impl Report for Diff {
 }
 
 impl Diff {
+    /// Of both traces, if either lacks something.
+    fn print_health(&self, page: &mut Page) {
+        let is_whole = |it: &Health| {
+            it.complete && it.warnings.is_empty() && it.accounting.recorded == it.accounting.dispatches
+        };
+        if is_whole(&self.before) && is_whole(&self.after) {
+            return;
+        }
+        for (health, which) in [(&self.before, "Earlier"), (&self.after, "Later")] {
+            let (ink, state) = if health.complete { (Ink::Plain, "") } else { (Ink::Bad, ", incomplete") };
+            page.line(0, ink, &format!("{which} trace{state}: {}", health.accounting));
+            print_cautions(page, &health.warnings, MAX_WARNINGS);
+        }
+        page.gap();
+    }
+
     fn print_regions(&self, page: &mut Page) {
         let columns = ["Count", "GPU ops", "GPU time", "Change", "", "Was"];
         let mut table = Table::new(Names::Whole, "Region", &columns).with_optional(1);
@@ -80,18 +101,20 @@ impl Diff {
 
     fn print_verdict(&self, page: &mut Page, limit: f64) {
         page.gap();
-        if self.failures.is_empty() {
-            return page.line(
-                0,
-                Ink::Good,
-                &format!("Passed: no count and no GPU time grew by more than {limit}%."),
-            );
+        let (ink, line) = match self.verdict {
+            Some(Verdict::Passed) => {
+                (Ink::Good, format!("Passed: no count and no GPU time grew by more than {limit}%."))
+            }
+            Some(Verdict::Failed) => (Ink::Bad, format!("Failed: these grew by more than {limit}%.")),
+            _ => (Ink::Bad, format!("Inconclusive: {}.", self.doubts.join("; "))),
+        };
+        page.line(0, ink, &line);
+        if !self.doubts.is_empty() && !self.failures.is_empty() {
+            page.line(0, Ink::Plain, &format!("As recorded, these grew by more than {limit}%."));
         }
-        page.line(0, Ink::Bad, &format!("Failed: these grew by more than {limit}%."));
-        let shown = &self.failures[..self.rows.max(1).min(self.failures.len())];
-        let kernels = shown.iter().filter(|failure| failure.subject == Subject::Kernel);
+        let kernels = self.failures.iter().filter(|failure| failure.subject == Subject::Kernel);
         let mut kernels = page.kernel_names(kernels.map(|failure| failure.name.as_str())).into_iter();
-        for &Failure { subject, ref name, measure, before, after, ref path } in shown {
+        for &Failure { subject, ref name, measure, before, after, ref path } in &self.failures {
             let what = match subject {
                 Subject::Kernel if path.is_empty() => {
                     format!("kernel {}", kernels.next().unwrap_or_default())
@@ -103,15 +126,13 @@ impl Diff {
                 Subject::Total => "the whole trace".into(),
             };
             let growth = match measure {
-                Measure::Count if subject == Subject::Kernel => {
-                    format!("count {}", step((before, after), count))
-                }
-                Measure::Count => format!("GPU ops {}", step((before, after), count)),
+                Measure::Count => format!("count {}", step((before, after), count)),
+                Measure::Ops => format!("GPU ops {}", step((before, after), count)),
                 Measure::GpuNs => format!("GPU time {}", step((before, after), duration)),
             };
             page.line(2, Ink::Plain, &format!("{what}: {growth}"));
         }
-        print_omitted(page, self.failures.len() - shown.len(), "failure");
+        print_omitted(page, self.failures_omitted, "failure");
     }
 }
 
