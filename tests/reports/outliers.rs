@@ -114,3 +114,34 @@ fn a_wait_that_every_step_has_is_not_blamed() {
         json!([[{"kind": "range", "name": "load", "duration_ns": 110 * MS}]])
     );
 }
+
+#[test]
+fn a_label_selects_its_instance_in_the_file_given() {
+    let names = [
+        ("mlp", "mlp[19]"),
+        ("layer 2", "layer 2[19]"),
+        ("aten::mm, op_id = NTH", "aten::mm[19]"),
+        ("request NTH", "request 19"),
+        ("!GET /a*, 1..2", r"\!GET \/a\*\, 1\..2[19]"),
+    ];
+    for (name, label) in names {
+        let scratch = Scratch::new();
+        story::write(&scratch, "other.db", |it| _ = it.range(name, |it| _ = it.work(US)));
+        story::write(&scratch, "t.db", |it| {
+            for nth in 1..=20 {
+                it.range(if nth <= 8 { "prefill" } else { "decode" }, |it| {
+                    it.range("layer 1", |it| _ = it.work(US));
+                    let ns = if nth == 19 { 9 * MS } else { MS };
+                    it.range(&name.replace("NTH", &nth.to_string()), |it| _ = it.work(ns));
+                    it.work(50 * MS);
+                });
+            }
+        });
+        for command in ["regions t.db", "regions t.db -r decode", "regions other.db t.db"] {
+            assert_eq!(column(&json(&scratch, command)["slow"], "selector"), json!([label]));
+            assert_has(&text(&scratch, command), &format!("  {label}"));
+        }
+        let selected = scratch.rtl(["regions", "t.db", "--json", "-r", label]).without_simgpu().ok().json();
+        assert_eq!(column(&selected["regions"], "host_ns"), json!([9 * MS]));
+    }
+}

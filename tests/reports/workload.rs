@@ -23,9 +23,9 @@ fn planted_stalls_lead_the_slow_instances_and_the_tree_agrees_with_the_gpu() {
             && slow["causes"][0]["duration_ns"].as_i64() >= Some(500_000_000)
     };
     let planted = report["slow"].as_array().unwrap().iter().filter(in_schedule);
-    let mut steps: Vec<_> = planted.map(|slow| slow["occurrence"].as_i64().unwrap()).collect();
+    let mut steps: Vec<_> = planted.map(|slow| slow["selector"].as_str().unwrap()).collect();
     steps.sort_unstable();
-    assert_eq!(steps, [30, 90, 150, 290], "{:#}", report["slow"]);
+    assert_eq!(steps, ["step 150", "step 290", "step 30", "step 90"], "{:#}", report["slow"]);
 
     let kernels = ["step #/prefill", "step #/decode"].map(|path| &region(&report, path)["kernels"]);
     assert_eq!(kernels, [3 * 97, 297 * 13]);

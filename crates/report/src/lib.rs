@@ -8,6 +8,7 @@ mod health;
 mod info;
 mod kernels;
 mod measure;
+mod occurrences;
 mod process;
 mod ranks;
 mod regions;

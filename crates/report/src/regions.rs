@@ -82,7 +82,7 @@ impl Regions {
             regions_omitted: tree.nodes.len() - 1 - shown.len(),
             outside: profile.outside,
             kernels: whole.map(|_| TopKernels::of(&profile, rows.unwrap_or(DEFAULT_ROWS))),
-            slow: SlowInstances::of(trace, &profile, processes.len() > 1, rows)?,
+            slow: SlowInstances::of(trace, whole, &profile, processes.len() > 1, rows)?,
             ranks: by_rank.then(|| Ranks::of(&profile, &processes, &shown)),
             all: profile.all,
             is_partial: accounting.dispatches > accounting.recorded.saturating_add(accounting.unfinished),

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::kernels::print_omitted;
 use crate::measure::{Catalog, Outlier, Profile, bare, span, text};
+use crate::occurrences::{Occurrence, occurrences};
 use crate::process::Identity;
 use crate::text::units::{bytes, duration, times};
 use crate::text::{Ink, Page};
@@ -27,6 +28,9 @@ struct Slow {
     name: String,
     path: Vec<String>,
     occurrence: u64,
+    selector: String,
+    #[serde(skip)]
+    place: Occurrence,
     range_id: Id,
     #[serde(flatten)]
     process: Identity,
@@ -60,7 +64,14 @@ enum Kind {
 }
 
 impl SlowInstances {
-    pub fn of(trace: &Trace, profile: &Profile, names_processes: bool, rows: Option<usize>) -> Result<Self> {
+    /// `whole` is the trace that a selector cut `trace` from.
+    pub fn of(
+        trace: &Trace,
+        whole: Option<&Trace>,
+        profile: &Profile,
+        names_processes: bool,
+        rows: Option<usize>,
+    ) -> Result<Self> {
         // One long warm-up must not hide the rest, so a drop after the first does not count.
         let drop = profile
             .outliers
@@ -69,8 +80,14 @@ impl SlowInstances {
             .position(|pair| pair[1].excess_ns() < pair[0].excess_ns() / DROP);
         let by_default = drop.map_or(DEFAULT_ROWS, |at| DEFAULT_ROWS.min(at + 2));
         let shown = profile.outliers.iter().take(rows.unwrap_or(by_default));
-        let slow: Vec<Slow> =
+        let mut slow: Vec<Slow> =
             shown.map(|outlier| describe(trace, profile, outlier)).collect::<Result<_>>()?;
+        let ranges: Vec<_> = slow.iter().map(|it| (it.range_id, it.process.process_id, &*it.name)).collect();
+        let places = occurrences(whole.unwrap_or(trace), &ranges)?;
+        for (it, place) in slow.iter_mut().zip(places) {
+            (it.occurrence, it.selector, it.place) =
+                (place.number, place.escape(&it.name) + &place.index(), place);
+        }
         Ok(Self { slow_omitted: profile.outliers.len() - slow.len(), slow, names_processes })
     }
 
@@ -86,10 +103,7 @@ impl SlowInstances {
             .map(|cause| cause.name.as_str());
         let mut kernels = page.kernel_names(kernels).into_iter();
         for slow in &self.slow {
-            let mut line = page.name(&slow.name);
-            if slow.path.last() == Some(&slow.name) {
-                line += &format!("[{}]", slow.occurrence);
-            }
+            let mut line = page.name(&slow.place.escape(&slow.name)) + &slow.place.index();
             if self.names_processes {
                 line += &format!(" in {}", slow.process.brief());
             }
@@ -122,7 +136,9 @@ fn describe(trace: &Trace, profile: &Profile, outlier: &Outlier) -> Result<Slow>
     Ok(Slow {
         name: bare(&text(trace, instance.range.name_id)?).into(),
         path: profile.tree.path(instance.node),
-        occurrence: instance.occurrence,
+        occurrence: 0,
+        selector: String::new(),
+        place: Occurrence::default(),
         range_id: instance.range.id,
         process: (&trace.get::<Process>(thread.process_id)?.unwrap_or_default()).into(),
         start_ns: instance.range.start_ns,

@@ -83,6 +83,15 @@ impl<'t> Replay<'t> {
     }
 }
 
+/// Gives `take` each range, with its process.
+pub fn for_each_range(trace: &Trace, mut take: impl FnMut(Id, Range)) -> Result<()> {
+    let Replay { processes, mut ranges, .. } = Replay::new(trace, Marks::Skip)?;
+    while let Some((process, _)) = ranges.due {
+        take(process, ranges.advance(&processes)?);
+    }
+    Ok(())
+}
+
 struct Cursor<'t, T> {
     trace: &'t Trace,
     leaves: Leaves,

@@ -11,8 +11,6 @@ pub struct Instance {
     /// Its region, or the one that it counts as a part of.
     pub node: NodeId,
     pub is_own_node: bool,
-    /// Counts the process's ranges of this name, from 1.
-    pub occurrence: u64,
     /// Its end, or its process's.
     pub end_ns: i64,
     /// How long the GPU had been busy when it opened.

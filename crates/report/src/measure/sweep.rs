@@ -36,7 +36,6 @@ struct State {
     open: HashMap<Id, Box<Instance>>,
     /// At equal times a child, which has the higher id, closes before its parent.
     endings: BinaryHeap<(Reverse<i64>, Id)>,
-    occurrences: Vec<u64>,
     /// Since when no range is open, and the busy time by then. None before the first launch.
     outside_since: Option<(i64, i64)>,
 }
@@ -84,7 +83,7 @@ impl<'t> Sweep<'t> {
     fn open(&mut self, mut range: Range) -> Result<()> {
         self.close_before(range.start_ns)?;
         self.leave_outside(range.start_ns)?;
-        let State { open, endings, occurrences, .. } = &mut self.state;
+        let State { open, endings, .. } = &mut self.state;
         let parent = range.parent_id.filter(|&id| id < range.id).and_then(|id| open.get(&id));
         range.parent_id = parent.map(|parent| parent.range.id);
         let end_ns = range.end_ns.unwrap_or(self.process.end_ns);
@@ -99,11 +98,6 @@ impl<'t> Sweep<'t> {
             ..Instance::default()
         });
         instance.work.backlog_ns = self.activity.last_end().map_or(0, |end| span(range.start_ns, end)) as f64;
-        if let Some(name) = node.map(|node| self.profile.tree.nodes[node].name_number) {
-            occurrences.resize(occurrences.len().max(name + 1), 0);
-            occurrences[name] += 1;
-            instance.occurrence = occurrences[name];
-        }
         endings.push((Reverse(instance.end_ns), range.id));
         open.insert(range.id, instance);
         Ok(())

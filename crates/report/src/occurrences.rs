@@ -1,0 +1,91 @@
+//! Finds, for a few ranges, the selector that names each.
+//!
+//! Counting every name during the sweep would take memory without bound, so these few are counted after it.
+
+use anyhow::{Context, Result};
+use foldhash::HashMap;
+use rtl_load::replay::for_each_range;
+use rtl_store::{Id, Trace};
+
+use crate::measure::bare;
+
+/// With PyTorch's tails, one name may have millions of texts. Each batch of them takes a scan of the ranges.
+const TEXTS_PER_BATCH: usize = 1 << 19;
+
+/// A range among those of its name in its process.
+#[derive(Clone, Copy, Default)]
+pub struct Occurrence {
+    /// From 1.
+    pub number: u64,
+    of: u64,
+}
+
+/// `ranges` holds each one's id, process and bare name.
+pub fn occurrences(trace: &Trace, ranges: &[(Id, Id, &str)]) -> Result<Vec<Occurrence>> {
+    let names: HashMap<&str, usize> = ranges.iter().enumerate().map(|(at, it)| (it.2, at)).collect();
+    let places: HashMap<Id, usize> = ranges.iter().enumerate().map(|(at, it)| (it.0, at)).collect();
+    let keys: Vec<_> = ranges.iter().map(|&(_, process, name)| (process, names[name])).collect();
+    let mut found = vec![Occurrence::default(); ranges.len()];
+    let mut first_text = (!ranges.is_empty()).then_some(Id::MIN);
+    while let Some(first) = first_text {
+        let (texts, next) = texts_named(trace, &names, first).with_context(|| trace.damaged())?;
+        let mut counts: HashMap<_, u64> = keys.iter().map(|&key| (key, 0)).collect();
+        for_each_range(trace, |process, range| {
+            if let Some(count) = texts.get(&range.name_id).and_then(|&name| counts.get_mut(&(process, name)))
+            {
+                *count += 1;
+            }
+            if let Some(&at) = places.get(&range.id) {
+                found[at].number += counts[&keys[at]];
+            }
+        })?;
+        found.iter_mut().zip(&keys).for_each(|(occurrence, key)| occurrence.of += counts[key]);
+        // In a damaged file ids may descend.
+        first_text = next.filter(|&next| next > first);
+    }
+    Ok(found)
+}
+
+/// A batch of the texts that have one of `names`, and where the next batch begins.
+fn texts_named(
+    trace: &Trace,
+    names: &HashMap<&str, usize>,
+    first: Id,
+) -> Result<(HashMap<Id, usize>, Option<Id>)> {
+    let mut query = trace.connection().prepare("SELECT id, text FROM rtl_text WHERE id >= ? ORDER BY id")?;
+    let (mut rows, mut texts) = (query.query([first])?, HashMap::default());
+    while let Some(row) = rows.next()? {
+        if texts.len() == TEXTS_PER_BATCH {
+            return Ok((texts, Some(row.get(0)?)));
+        }
+        if let Some(&name) = row.get_ref(1)?.as_str().ok().and_then(|text| names.get(bare(text))) {
+            texts.insert(row.get(0)?, name);
+        }
+    }
+    Ok((texts, None))
+}
+
+impl Occurrence {
+    /// What follows the name in a selector.
+    pub fn index(self) -> String {
+        if self.of > 1 { format!("[{}]", self.number) } else { String::new() }
+    }
+
+    /// `name`, with a backslash before what a selector would not take as it stands.
+    pub fn escape(self, name: &str) -> String {
+        let mut escaped = String::new();
+        for (at, character) in name.char_indices() {
+            let is_special = match character {
+                '\\' | ',' | '*' => true,
+                // Without an index, the whole name matches as it is.
+                '/' => self.of > 1,
+                '!' => at == 0,
+                ':' => &name[..at] == "re",
+                '.' => name[..at].ends_with(|it: char| it.is_ascii_digit()) && name[at..].starts_with(".."),
+                _ => character.is_whitespace() && (at == 0 || at + character.len_utf8() == name.len()),
+            };
+            escaped.extend(is_special.then_some('\\').into_iter().chain([character]));
+        }
+        escaped
+    }
+}
