@@ -1,5 +1,5 @@
 use rtl_testkit::Scratch;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::story::{self, MS, US};
 use crate::{assert_has, json, text};
@@ -53,4 +53,67 @@ fn a_balanced_job_and_a_single_rank_have_none() {
     let scratch = job(0, 0);
     assert_has(&text(&scratch, ALL_RANKS), "No straggler");
     assert_has(&text(&scratch, "regions 0.db --by rank"), "no ranks to compare");
+}
+
+/// The straggler's rank, region and lead in ms, for ranks whose steps hold these regions of so many ms.
+fn straggler_among(ranks: &[&[(&str, i64)]]) -> Value {
+    let (scratch, mut command) = (Scratch::new(), String::from("regions --by rank"));
+    for (regions, rank) in ranks.iter().zip(0..) {
+        story::write(&scratch, &format!("{rank}.db"), |it| {
+            it.process.rank = Some(rank);
+            it.range("step", |it| {
+                regions.iter().for_each(|(name, ms)| _ = it.range(name, |it| _ = it.work(ms * MS)))
+            });
+        });
+        command += &format!(" {rank}.db");
+    }
+    let found = json(&scratch, &command)["straggler"].take();
+    found["excess_ns"].as_i64().map_or(Value::Null, |ns| json!([found["rank"], found["path"][1], ns / MS]))
+}
+
+#[test]
+fn a_region_that_only_the_straggler_has_is_named() {
+    let waiting = &[("work", 50), ("allreduce", 201)][..];
+    let saving = &[("work", 50), ("checkpoint", 200), ("allreduce", 1)][..];
+    assert_eq!(straggler_among(&[waiting, waiting, saving, waiting]), json!([2, "checkpoint", 200]));
+    let saving_last = &[("work", 50), ("allreduce", 1), ("checkpoint", 200)][..];
+    assert_eq!(straggler_among(&[waiting, saving_last]), json!([1, "checkpoint", 200]));
+}
+
+#[test]
+fn regions_that_differ_by_design_make_a_straggler_only_if_the_others_wait() {
+    let stage = |name, ms, wait_ms| [(name, ms), ("barrier", wait_ms)];
+    assert_eq!(straggler_among(&[&stage("a", 50, 1), &stage("b", 50, 1), &stage("c", 50, 1)]), Value::Null);
+    assert_eq!(straggler_among(&[&stage("a", 50, 1), &stage("b", 50, 1), &stage("a", 50, 1)]), Value::Null);
+    let unhurried = [("work", 500), ("barrier", 1)];
+    assert_eq!(
+        straggler_among(&[&unhurried, &unhurried, &[("work", 500), ("log", 20), ("barrier", 1)]]),
+        Value::Null
+    );
+
+    let (a, b) = (stage("a", 50, 31), stage("b", 50, 31));
+    assert_eq!(straggler_among(&[&a, &b, &stage("c", 80, 1)]), json!([2, "c", 30]));
+    assert_eq!(
+        straggler_among(&[&a, &b, &[("c", 50), ("save", 30), ("barrier", 1)]]),
+        json!([2, "save", 30])
+    );
+    assert_eq!(straggler_among(&[&a, &a, &stage("a", 80, 1), &b, &b, &b]), json!([2, "a", 30]));
+}
+
+#[test]
+fn when_half_the_ranks_wait_a_slow_one_is_named() {
+    // By chance, the wait is a little longer than its cause.
+    let (waiting, slow) = (&[("work", 10), ("wait", 34)][..], &[("work", 40), ("wait", 2)][..]);
+    assert_eq!(straggler_among(&[waiting, slow]), json!([1, "work", 30]));
+    assert_eq!(straggler_among(&[slow, waiting]), json!([0, "work", 30]));
+    assert_eq!(straggler_among(&[waiting, slow, slow, waiting]), json!([2, "work", 30]));
+}
+
+#[test]
+fn the_table_counts_a_rank_without_the_region_as_zero() {
+    let scratch = job(0, 0);
+    story::write(&scratch, "3.db", |it| it.range("save", |it| _ = it.work(7 * MS)).process.rank = Some(3));
+    let table = text(&scratch, ALL_RANKS);
+    let row = table.lines().find(|line| line.starts_with("save")).unwrap();
+    assert_eq!(Vec::from_iter(row.split_whitespace()).join(" "), "save 1 0 rank 3 +7.00 ms 0");
 }

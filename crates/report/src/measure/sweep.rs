@@ -89,6 +89,10 @@ impl<'t> Sweep<'t> {
         let end_ns = range.end_ns.unwrap_or(self.process.end_ns);
         let (around, latest_end) = parent.map_or((Tree::ROOT, i64::MAX), |it| (it.node, it.end_ns));
         let node = self.profile.tree.place(self.trace, around, range.name_id)?;
+        if let Some(node) = node.filter(|_| self.wanted.by_process) {
+            let since = parent.map_or(self.process.start_ns, |it| it.range.start_ns);
+            self.profile.tree.nodes[node].delays_ns += span(since, range.start_ns) as f64;
+        }
         let mut instance = Box::new(Instance {
             range,
             node: node.unwrap_or(around),

@@ -29,7 +29,15 @@ pub struct Node {
     pub depth: usize,
     pub totals: Totals,
     pub host: Spread,
+    /// The sum of how long after the range around it, or after its process, each instance began.
+    pub delays_ns: f64,
     children: HashMap<String, NodeId>,
+}
+
+impl Node {
+    pub fn mean_delay_ns(&self) -> i64 {
+        (self.delays_ns / self.totals.count as f64) as i64
+    }
 }
 
 pub struct Tree {

@@ -1,6 +1,8 @@
 //! `rtl regions --by rank`: each region's time on each rank, and the rank that holds the others up.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod straggler;
+
+use std::collections::BTreeMap;
 
 use rtl_store::{Id, Process};
 use serde::Serialize;
@@ -10,8 +12,10 @@ use crate::measure::{NodeId, Profile, Totals};
 use crate::process::Identity;
 use crate::text::units::{change, count, duration, times};
 use crate::text::{Ink, Names, Page, Row, Table};
+use straggler::Straggler;
 
-const LEAST_EXCESS_NS: i64 = 1_000_000;
+/// Stands for a rank.
+type Key = (Option<u32>, Id);
 
 #[derive(Serialize)]
 pub struct Ranks {
@@ -36,17 +40,6 @@ struct Share {
     totals: Totals,
 }
 
-#[derive(Clone, Serialize)]
-struct Straggler {
-    #[serde(flatten)]
-    process: Identity,
-    path: Vec<String>,
-    measure: Measure,
-    time_ns: i64,
-    median_ns: i64,
-    excess_ns: i64,
-}
-
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Measure {
@@ -55,23 +48,25 @@ enum Measure {
 }
 
 /// How the ranks compare in one region.
+#[derive(Clone, Copy)]
 struct Comparison<'s> {
     least_ns: i64,
     median_ns: i64,
     most_ns: i64,
-    slowest: &'s Share,
+    slowest: &'s Identity,
 }
 
 impl Ranks {
     pub fn of(profile: &Profile, processes: &[Process], shown: &[NodeId]) -> Self {
         let shares = shares(profile, processes);
-        let ranks: BTreeSet<_> = shares.values().flatten().map(|share| key(&share.process)).collect();
+        let ranks: BTreeMap<_, _> =
+            shares.values().flatten().map(|it| (key(&it.process), &it.process)).collect();
         let region = |node: &NodeId| {
             Some(RegionByRank { path: profile.tree.path(*node), ranks: shares.get(node)?.clone() })
         };
         Self {
             by_rank: shown.iter().filter_map(region).collect(),
-            straggler: straggler(profile, &shares),
+            straggler: straggler::find(&profile.tree, &shares, &ranks),
             ranks: ranks.len(),
         }
     }
@@ -85,11 +80,13 @@ impl Ranks {
         let mut table = Table::new(Names::Whole, "Region", &columns);
         for RegionByRank { path, ranks } in &self.by_rank {
             let mut cells = vec![count(ranks.len() as i64)];
-            for it in [Measure::Host, Measure::Gpu].into_iter().filter_map(|measure| compare(ranks, measure))
-            {
-                let lead = it.most_ns - it.median_ns;
+            let compare = |measure: Measure| {
+                Comparison::of(ranks.iter().map(|it| (measure.of(it), &it.process)), self.ranks - ranks.len())
+            };
+            for it in [Measure::Host, Measure::Gpu].into_iter().filter_map(compare) {
+                let lead = it.excess_ns();
                 let (who, by) =
-                    if lead == 0 { Default::default() } else { (it.slowest.process.brief(), change(lead)) };
+                    if lead == 0 { Default::default() } else { (it.slowest.brief(), change(lead)) };
                 cells.extend([duration(it.median_ns), who, by]);
             }
             let ink = if self.straggler.as_ref().is_some_and(|it| it.path == *path) {
@@ -128,7 +125,7 @@ impl Ranks {
 }
 
 /// The processes of one rank count as one. A process without a rank stands for itself.
-fn key(process: &Identity) -> (Option<u32>, Id) {
+fn key(process: &Identity) -> Key {
     (process.rank, if process.rank.is_some() { 0 } else { process.process_id })
 }
 
@@ -145,32 +142,23 @@ fn shares(profile: &Profile, processes: &[Process]) -> BTreeMap<NodeId, Vec<Shar
     shares.into_iter().map(|(node, ranks)| (node, ranks.into_values().collect())).collect()
 }
 
-fn compare(shares: &[Share], measure: Measure) -> Option<Comparison<'_>> {
-    let time = |it: &Share| if measure == Measure::Host { it.totals.host_ns } else { it.totals.gpu_ns };
-    let mut sorted: Vec<&Share> = shares.iter().collect();
-    sorted.sort_by_key(|share| time(share));
-    let slowest = *sorted.last()?;
-    let (least_ns, median_ns) = (time(sorted[0]), time(sorted[(sorted.len() - 1) / 2]));
-    Some(Comparison { least_ns, median_ns, most_ns: time(slowest), slowest })
+impl Measure {
+    fn of(self, share: &Share) -> i64 {
+        if self == Self::Host { share.totals.host_ns } else { share.totals.gpu_ns }
+    }
 }
 
-/// The others wait for a straggler in some region, but there it is the fastest, not the slowest.
-fn straggler(profile: &Profile, shares: &BTreeMap<NodeId, Vec<Share>>) -> Option<Straggler> {
-    let mut candidates = Vec::new();
-    for (&node, ranks) in shares {
-        for measure in [Measure::Host, Measure::Gpu] {
-            let Comparison { least_ns, median_ns, most_ns, slowest } = compare(ranks, measure)?;
-            let excess_ns = most_ns - median_ns;
-            if excess_ns >= LEAST_EXCESS_NS.max(median_ns / 10) && excess_ns / 2 >= median_ns - least_ns {
-                let (process, path) = (slowest.process.clone(), profile.tree.path(node));
-                candidates.push(Straggler { process, path, measure, time_ns: most_ns, median_ns, excess_ns });
-            }
-        }
+impl<'s> Comparison<'s> {
+    /// `absent` further ranks count as 0.
+    fn of(times: impl Iterator<Item = (i64, &'s Identity)>, absent: usize) -> Option<Self> {
+        let mut sorted: Vec<_> = times.collect();
+        sorted.sort_by_key(|&(ns, _)| ns);
+        let &(most_ns, slowest) = sorted.last()?;
+        let nth = |at: usize| at.checked_sub(absent).map_or(0, |at| sorted[at].0);
+        Some(Self { least_ns: nth(0), median_ns: nth((absent + sorted.len() - 1) / 2), most_ns, slowest })
     }
-    let worst = candidates.iter().max_by_key(|it| it.excess_ns)?;
-    // Of the regions that hold most of that excess, the innermost says the most, and GPU time more than a wait for it.
-    let holds_most =
-        |it: &&Straggler| key(&it.process) == key(&worst.process) && it.excess_ns >= worst.excess_ns / 3 * 2;
-    let best = candidates.iter().filter(holds_most);
-    best.max_by_key(|it| (it.measure == Measure::Gpu, it.path.len(), it.excess_ns)).cloned()
+
+    fn excess_ns(&self) -> i64 {
+        self.most_ns - self.median_ns
+    }
 }
