@@ -23,20 +23,25 @@ pub struct Occurrence {
 /// `ranges` holds each one's id, process and bare name.
 pub fn occurrences(trace: &Trace, ranges: &[(Id, Id, &str)]) -> Result<Vec<Occurrence>> {
     let names: HashMap<&str, usize> = ranges.iter().enumerate().map(|(at, it)| (it.2, at)).collect();
-    let places: HashMap<Id, usize> = ranges.iter().enumerate().map(|(at, it)| (it.0, at)).collect();
+    let mut by_id: Vec<(Id, usize)> = ranges.iter().enumerate().map(|(at, it)| (it.0, at)).collect();
+    by_id.sort_unstable();
     let keys: Vec<_> = ranges.iter().map(|&(_, process, name)| (process, names[name])).collect();
     let mut found = vec![Occurrence::default(); ranges.len()];
     let mut first_text = (!ranges.is_empty()).then_some(Id::MIN);
     while let Some(first) = first_text {
         let (texts, next) = texts_named(trace, &names, first).with_context(|| trace.damaged())?;
         let mut counts: HashMap<_, u64> = keys.iter().map(|&key| (key, 0)).collect();
+        let mut ahead = &by_id[..];
         for_each_range(trace, |process, range| {
             if let Some(count) = texts.get(&range.name_id).and_then(|&name| counts.get_mut(&(process, name)))
             {
                 *count += 1;
             }
-            if let Some(&at) = places.get(&range.id) {
-                found[at].number += counts[&keys[at]];
+            if let [(id, at), rest @ ..] = ahead
+                && *id == range.id
+            {
+                found[*at].number += counts[&keys[*at]];
+                ahead = rest;
             }
         })?;
         found.iter_mut().zip(&keys).for_each(|(occurrence, key)| occurrence.of += counts[key]);
