@@ -15,7 +15,7 @@ FROM rtl_stream s JOIN rtl_process p ON p.id = s.process_id;
 
 -- A row for each GPU that each process could see.
 CREATE VIEW gpus AS
-SELECT g.id AS gpu, v.process_id, g.host, g.name, g.model, g.architecture, g.pci_address, g.uuid
+SELECT g.id, g.id AS gpu, v.process_id, g.host, g.name, g.model, g.architecture, g.pci_address, g.uuid
 FROM rtl_gpu g LEFT JOIN rtl_visible_gpu v ON v.gpu_id = g.id;
 
 CREATE VIEW settings AS SELECT process_id, name, value FROM rtl_setting;
