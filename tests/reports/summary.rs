@@ -65,6 +65,7 @@ fn an_incomplete_trace_leads_with_where_the_program_stood() {
         step 7, open for 5.00 ms
         hipDeviceSynchronize, which has not returned for 3.00 ms
     ");
+    assert_eq!(json(&scratch, "summary t.db")["calls"][0]["host_ns"], 3 * MS);
     let queue = &json(&scratch, "summary t.db")["status"]["processes"][0]["queues"][0];
     assert_eq!([&queue["range_path"], &queue["age_ns"]], [&json!(["step 7", "attention"]), &json!(4 * MS)]);
 }

@@ -141,12 +141,12 @@ impl<'t> Sweep<'t> {
     }
 
     fn call(&mut self, call: Call) {
-        let duration = call.end_ns.map(|end| span(call.start_ns, end));
+        let duration = span(call.start_ns, call.end_ns.unwrap_or(self.process.end_ns));
         if let Some(instance) = call.range_id.and_then(|id| self.state.open.get_mut(&id)) {
-            instance.own_call.offer(duration.unwrap_or(0), call.name_id);
+            instance.own_call.offer(duration, call.name_id);
         }
         if self.profile.calls.len() < MAX_ENTRIES {
-            self.profile.calls.entry(call.name_id).or_default().note(duration);
+            self.profile.calls.entry(call.name_id).or_default().note(Some(duration));
         }
     }
 
