@@ -40,9 +40,18 @@ def _beside(name: str) -> str:
     return os.path.join(os.path.dirname(__file__), name)
 
 
+def _load(name: str) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(name)
+    except OSError as error:
+        # The one error that a program with an optional `import roctx` expects.
+        raise ImportError(f"roctx cannot load its library: {error}") from None
+
+
 def _load_tracer() -> ctypes.CDLL:
-    # The copy of this package that `rtl` carries has no tracer of its own.
-    return ctypes.CDLL(_beside(_SONAME) if os.path.exists(_beside(_SONAME)) else _SONAME)
+    # The copy of this package that `rtl` carries has no tracer, and a script may replace `LD_PRELOAD`.
+    paths = [_beside(_SONAME), os.environ.get("RTL_TRACER", "")]
+    return _load(next(filter(os.path.exists, paths), _SONAME))
 
 
 def _adopt_variables() -> None:
@@ -83,7 +92,7 @@ if is_tracing and not _found:
             "but no kernels. Import it first, or run the program under `rtl trace`"
         )
 
-native = ctypes.CDLL(_beside("librtl_python.so"))
+native = _load(_beside("librtl_python.so"))
 native.rtl_python_attach.restype = ctypes.c_bool
 if not native.rtl_python_attach(ctypes.c_void_p(tracer._handle)):
     raise ImportError(f"the {_SONAME} in this process lacks roctx's functions")

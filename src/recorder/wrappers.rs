@@ -40,7 +40,10 @@ pub(super) fn attach(domains: Domains) {
             let wanted = wrapped.into_iter().filter(|&domain| domains.contains(domain));
             let wanted = wanted.map(Domain::name).collect::<Vec<_>>().join(" and ");
             if !wanted.is_empty() {
-                say(format_args!("{wanted} can be recorded only under `rtl trace`; the other domains go on"));
+                say(format_args!(
+                    "{wanted} can be recorded only under `rtl trace`, and only if LD_PRELOAD keeps what \
+                     that puts in it; the other domains go on"
+                ));
             }
         }
     }

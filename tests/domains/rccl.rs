@@ -112,6 +112,13 @@ fn a_program_that_only_links_the_library_is_told_why_it_gets_no_calls() {
     assert!(output.messages()[0].contains("rccl_api can be recorded only under `rtl trace`"), "{output:?}");
 }
 
+#[test]
+fn a_child_whose_preloads_were_replaced_is_told_so() {
+    let (scratch, user) = (Scratch::new(), user().linked().build());
+    let output = with_domains(scratch.run("env").arg("LD_PRELOAD=").arg(&user), "rccl_api").ok();
+    assert!(output.messages()[0].contains("only if LD_PRELOAD keeps"), "{output:?}");
+}
+
 /// As rocBLAS registers its kernels: before the constructor of any preloaded library.
 #[test]
 fn a_call_from_a_librarys_constructor_is_recorded() {

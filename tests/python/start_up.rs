@@ -48,6 +48,20 @@ fn another_command_gets_a_python_path_only_for_frameworks() {
 
 #[test]
 #[ignore = "needs Python"]
+fn a_child_whose_preloads_were_replaced_finds_the_tracer_or_gets_an_import_error() {
+    let scratch = Scratch::new();
+    let script = "try: import roctx; roctx.mark('found')\nexcept ImportError as error: print(error)";
+    let child = |variables: &[&str]| {
+        let env = scratch.run("env").args(["LD_PRELOAD=libm.so.6", "LD_LIBRARY_PATH="]).args(variables);
+        env.arg(python()).args(["-c", script]).traced(FRAMEWORKS).ok().stdout
+    };
+    assert_eq!(child(&[]), "");
+    assert_eq!(scratch.trace().marks(), ["found"]);
+    assert!(child(&["RTL_TRACER="]).starts_with("roctx cannot load its library: libroctx_rtl.so"));
+}
+
+#[test]
+#[ignore = "needs Python"]
 fn a_framework_that_cannot_be_hooked_is_reported_and_still_imports() {
     let scratch = Scratch::new();
     write(&scratch, "torch.py", "");
