@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
 from typing import Any, Callable
 
 from ._messages import say
@@ -75,8 +76,8 @@ def _has_runtime_started() -> bool:
 
 
 def _builtin(name: str) -> Any:
-    make = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.py_object)
-    return make(("rtl_python_builtin", native))(name.encode(), encode)
+    make = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.py_object, ctypes.py_object)
+    return make(("rtl_python_builtin", native))(name.encode(), sys.modules[__name__], __name__)
 
 
 _found = loaded(_SONAME)

@@ -67,6 +67,21 @@ fn a_range_covers_its_own_code_and_no_other() {
     }
 }
 
+/// cloudpickle sends a function to a worker with all that its closure holds.
+#[test]
+#[ignore = "needs Python"]
+fn what_a_decorator_adds_can_be_pickled() {
+    let scratch = Scratch::new();
+    let script = "import pickle, roctx
+for decorator in roctx.RoctxProfiler(), roctx.RoctxRange('sent'):
+    task = decorator(roctx.mark)
+    for cell in task.__closure__:
+        cell.cell_contents = pickle.loads(pickle.dumps(cell.cell_contents))
+task('ran')";
+    installed(&scratch).args(["-c", script]).env("RTL_SELECTED_REGIONS", "sent").ok();
+    assert_eq!(scratch.trace().marks(), ["ran"]);
+}
+
 #[test]
 #[ignore = "needs Python"]
 fn children_join_the_run() {

@@ -13,7 +13,7 @@ unsafe extern "C" {
     fn PyCFunction_NewEx(definition: *const Definition, this: Object, module: Object) -> Object;
     fn PyUnicode_AsUTF8AndSize(text: Object, size: *mut isize) -> *const c_char;
     fn PyBytes_AsString(bytes: Object) -> *const c_char;
-    fn PyObject_CallFunctionObjArgs(function: Object, ...) -> Object;
+    fn PyObject_CallMethod(object: Object, name: *const c_char, format: *const c_char, ...) -> Object;
     fn PyLong_FromLong(value: c_long) -> Object;
     fn PyLong_FromUnsignedLongLong(value: u64) -> Object;
     fn PyLong_AsUnsignedLongLongMask(number: Object) -> u64;
@@ -44,34 +44,39 @@ const DEFINITIONS: &[Definition] = &[
     Definition { name: c"stop".as_ptr(), call: stop, flags: ONE_ARGUMENT, doc: ptr::null() },
 ];
 
-/// Makes the function called `name`, or `None`. It gives `encode` any name that is not a valid `str`.
+/// Makes the function called `name`, or `None`. It belongs to `module`, so it is pickled by name, and
+/// gives that module's `encode` any name that is not a valid `str`.
 ///
 /// # Safety
-/// The caller holds the interpreter's lock, `name` is a C string, and `encode` is an object.
+/// The caller holds the interpreter's lock, `name` is a C string, and the others are objects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rtl_python_builtin(name: *const c_char, encode: Object) -> Object {
+pub unsafe extern "C" fn rtl_python_builtin(
+    name: *const c_char,
+    module: Object,
+    module_name: Object,
+) -> Object {
     // SAFETY: the caller's promise. The definition is static, as Python requires.
     unsafe {
         match DEFINITIONS.iter().find(|it| CStr::from_ptr(it.name) == CStr::from_ptr(name)) {
-            Some(definition) => PyCFunction_NewEx(definition, encode, null_mut()),
+            Some(definition) => PyCFunction_NewEx(definition, module, module_name),
             None => none(),
         }
     }
 }
 
-unsafe extern "C" fn mark(encode: Object, name: Object) -> Object {
+unsafe extern "C" fn mark(module: Object, name: Object) -> Object {
     // SAFETY: Python passes live objects under its lock, and `text` is a C string.
     unsafe {
-        with_text(encode, name, |text| {
+        with_text(module, name, |text| {
             (markers().mark)(text);
             none()
         })
     }
 }
 
-unsafe extern "C" fn push(encode: Object, name: Object) -> Object {
+unsafe extern "C" fn push(module: Object, name: Object) -> Object {
     // SAFETY: as in `mark`.
-    unsafe { with_text(encode, name, |text| PyLong_FromLong((markers().push)(text).into())) }
+    unsafe { with_text(module, name, |text| PyLong_FromLong((markers().push)(text).into())) }
 }
 
 unsafe extern "C" fn pop(_: Object, _: Object) -> Object {
@@ -79,9 +84,9 @@ unsafe extern "C" fn pop(_: Object, _: Object) -> Object {
     unsafe { PyLong_FromLong((markers().pop)().into()) }
 }
 
-unsafe extern "C" fn start(encode: Object, name: Object) -> Object {
+unsafe extern "C" fn start(module: Object, name: Object) -> Object {
     // SAFETY: as in `mark`.
-    unsafe { with_text(encode, name, |text| PyLong_FromUnsignedLongLong((markers().start)(text))) }
+    unsafe { with_text(module, name, |text| PyLong_FromUnsignedLongLong((markers().start)(text))) }
 }
 
 unsafe extern "C" fn stop(_: Object, id: Object) -> Object {
@@ -101,7 +106,7 @@ unsafe extern "C" fn stop(_: Object, id: Object) -> Object {
 /// # Safety
 /// The caller holds the interpreter's lock, and both objects are live.
 #[inline(always)]
-unsafe fn with_text(encode: Object, name: Object, then: impl FnOnce(*const c_char) -> Object) -> Object {
+unsafe fn with_text(module: Object, name: Object, then: impl FnOnce(*const c_char) -> Object) -> Object {
     // SAFETY: the caller's promise. Either text lasts as long as the object that it came from.
     unsafe {
         let text = PyUnicode_AsUTF8AndSize(name, null_mut());
@@ -109,7 +114,7 @@ unsafe fn with_text(encode: Object, name: Object, then: impl FnOnce(*const c_cha
             return then(text);
         }
         PyErr_Clear();
-        let bytes = PyObject_CallFunctionObjArgs(encode, name, null_mut::<c_void>());
+        let bytes = PyObject_CallMethod(module, c"encode".as_ptr(), c"(O)".as_ptr(), name);
         if bytes.is_null() {
             return null_mut();
         }
