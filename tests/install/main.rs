@@ -146,6 +146,21 @@ fn cmake_projects_build_against_a_moved_prefix() {
 }
 
 #[test]
+#[ignore = "needs CMake"]
+fn cmake_projects_build_where_lib_is_a_link() {
+    for (prefix, lib) in [("root/usr", "root/usr/lib"), ("root", "disk/libraries")] {
+        let scratch = Scratch::new();
+        fs::create_dir_all(scratch.join("root")).unwrap();
+        fs::create_dir_all(scratch.join(lib)).unwrap();
+        symlink(scratch.join(lib), scratch.join("root/lib")).unwrap();
+        install(&scratch, prefix).arg(AS_AMD).ok();
+        let cmake = tool(&scratch, &["cmake", "-B", "build", "-S"]).arg(sources());
+        cmake.env("CMAKE_PREFIX_PATH", scratch.join("root")).ok();
+        tool(&scratch, &["cmake", "--build", "build"]).ok();
+    }
+}
+
+#[test]
 #[ignore = "needs pkg-config"]
 fn pkg_config_finds_our_headers_beside_amds() {
     let scratch = Scratch::new();
