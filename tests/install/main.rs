@@ -174,7 +174,7 @@ fn pkg_config_finds_our_headers_beside_amds() {
 
 #[test]
 #[ignore = "needs bash"]
-fn bash_completes_subcommands_and_flags() {
+fn bash_completes_subcommands_flags_and_values() {
     let scratch = Scratch::new();
     install(&scratch, ".").ok();
     let complete = |line: &str| {
@@ -184,6 +184,23 @@ fn bash_completes_subcommands_and_flags() {
         tool(&scratch, &["bash", "-c", script, line]).ok().stdout
     };
     assert_eq!([complete("rtl sum"), complete("rtl trace --slow")], ["summary\n", "--slower-than\n"]);
+
+    // The folder `share` is there to be offered.
+    for (line, offered) in [
+        ("rtl trace --mode s", "standard"),
+        ("rtl trace --domains s", "scratch_memory"),
+        ("rtl trace --frameworks to", "torch torch-ops"),
+        ("rtl trace --pause-style c", "count"),
+        ("rtl summary --region-scope t", "thread"),
+        ("rtl convert --format p", "perfetto pftrace parquet"),
+        ("rtl regions --by r", "rank"),
+        ("rtl trace --regions s", "s"),
+        ("rtl diff --fail-over s", "s"),
+        ("rtl trace --output s", "share"),
+        ("rtl trace --preset s", "share"),
+    ] {
+        assert_eq!(complete(line).trim_end(), offered, "{line}");
+    }
 }
 
 #[test]

@@ -18,6 +18,8 @@ pub struct Setting {
     pub bare_value: Option<&'static str>,
     /// The flag may be given again, to add to the list.
     pub is_list: bool,
+    /// The values for a shell to offer. Others may be accepted too.
+    pub choices: &'static [&'static str],
     pub help: &'static str,
     pub(crate) stand_in: Option<StandIn>,
     pub(crate) apply: fn(&mut Settings, &str) -> Result<(), String>,
@@ -37,6 +39,7 @@ const PLAIN: Setting = Setting {
     value_name: "",
     bare_value: None,
     is_list: false,
+    choices: &[],
     help: "",
     stand_in: None,
     apply: |_, _| Ok(()),
@@ -74,6 +77,7 @@ pub const SETTINGS: &[Setting] = &[
         variable: "RTL_REGION_SCOPE",
         flag: "region-scope",
         value_name: "SCOPE",
+        choices: &["process", "thread"],
         help: "Whether a selected range selects for the whole process, or only for its thread [default: process]",
         apply: |settings, text| set(&mut settings.policy.scope, text.parse()),
         ..PLAIN
@@ -93,6 +97,7 @@ pub const SETTINGS: &[Setting] = &[
         flag: "mode",
         short: Some('m'),
         value_name: "MODE",
+        choices: &["lite", "standard", "full", "hip"],
         help: "Which dispatches to time: lite, standard, full, or hip (full, and HIP's calls) [default: full]",
         apply: |settings, text| set(&mut settings.mode, text.parse()),
         ..PLAIN
@@ -110,6 +115,7 @@ pub const SETTINGS: &[Setting] = &[
         variable: "RTL_PAUSE_STYLE",
         flag: "pause-style",
         value_name: "STYLE",
+        choices: &["toggle", "count"],
         help: "toggle: the last pause or resume wins; count: they nest [default: toggle]",
         apply: |settings, text| {
             let styles = [("toggle", PauseStyle::Toggle), ("count", PauseStyle::Count)];
@@ -161,6 +167,18 @@ pub const SETTINGS: &[Setting] = &[
         flag: "domains",
         value_name: "LIST",
         is_list: true,
+        choices: &[
+            "marker_api",
+            "kernel_dispatch",
+            "memory_copy",
+            "hip_runtime_api",
+            "hip_compiler_api",
+            "hip_api",
+            "hsa_core_api",
+            "hsa_api",
+            "rccl_api",
+            "scratch_memory",
+        ],
         help: "What to record: marker_api, kernel_dispatch, memory_copy, hip_runtime_api, hip_compiler_api, \
                hip_api (both), hsa_core_api, hsa_api, rccl_api, scratch_memory \
                [default: marker_api,kernel_dispatch]",
@@ -173,6 +191,7 @@ pub const SETTINGS: &[Setting] = &[
         flag: "frameworks",
         value_name: "LIST",
         is_list: true,
+        choices: &["torch", "torch-ops", "triton"],
         help: "Add ranges to a Python program without changing it: torch, torch-ops (each operator too), triton",
         apply: |settings, text| set(&mut settings.frameworks, text.parse()),
         ..PLAIN
@@ -190,3 +209,18 @@ pub const SETTINGS: &[Setting] = &[
         ..PLAIN
     },
 ];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_choice_is_accepted() {
+        for setting in SETTINGS {
+            for &choice in setting.choices {
+                let lookup = |name: &str| (name == setting.variable).then(|| choice.into());
+                assert!(Settings::read(&lookup).is_ok(), "--{} {choice}", setting.flag);
+            }
+        }
+    }
+}

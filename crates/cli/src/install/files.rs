@@ -1,8 +1,13 @@
 //! What goes into a prefix.
 
+use std::any::TypeId;
 use std::io;
+use std::path::PathBuf;
 
+use clap::{Arg, ValueHint};
 use clap_complete::Shell;
+use rtl_export::Format;
+use rtl_settings::SETTINGS;
 
 /// Stands in every file of ours whose name could also be somebody else's.
 pub const SIGNATURE: &str = "Written by `rtl install`, which may replace it.";
@@ -79,7 +84,8 @@ pub fn amd_package() -> impl Iterator<Item = File> {
     })
 }
 
-pub fn completions(command: &mut clap::Command) -> [File; 3] {
+pub fn completions(command: clap::Command) -> [File; 3] {
+    let mut command = command.mut_subcommands(|subcommand| subcommand.mut_args(with_values));
     let shells = [
         (Shell::Bash, "share/bash-completion/completions/rtl"),
         (Shell::Zsh, "share/zsh/site-functions/_rtl"),
@@ -87,10 +93,27 @@ pub fn completions(command: &mut clap::Command) -> [File; 3] {
     ];
     shells.map(|(shell, path)| {
         let mut script = Vec::new();
-        clap_complete::generate(shell, command, "rtl", &mut script);
+        clap_complete::generate(shell, &mut command, "rtl", &mut script);
         script.extend(format!("# {SIGNATURE}\n").bytes());
         file(path.into(), script, Claim::IfFree)
     })
+}
+
+/// Tells a shell what follows a flag, or it offers files. Only here: in the real command, clap would then
+/// refuse other spellings, and in its own words.
+fn with_values(arg: Arg) -> Arg {
+    let parsed = arg.get_value_parser().type_id();
+    let setting = SETTINGS.iter().find(|setting| arg.get_long() == Some(setting.flag));
+    match setting {
+        Some(setting) if !setting.choices.is_empty() => arg.value_parser(setting.choices.to_vec()),
+        // After a flag that can stand alone comes the program.
+        Some(setting) if setting.value_name == "FILE" || setting.bare_value.is_some() => arg,
+        _ if parsed == TypeId::of::<Format>() => arg.value_parser(Format::ALL.map(Format::name)),
+        _ if parsed == TypeId::of::<PathBuf>() || arg.is_positional() || !arg.get_action().takes_values() => {
+            arg
+        }
+        _ => arg.value_hint(ValueHint::Other),
+    }
 }
 
 /// `rtl(1)`, and a page for each subcommand.

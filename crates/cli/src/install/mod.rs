@@ -36,7 +36,7 @@ pub fn run(args: Args, libraries: &Libraries) -> Result<ExitCode> {
     if args.as_rocprofiler_sdk_roctx {
         all.extend(files::amd_package());
     }
-    all.extend(files::completions(&mut Cli::command()));
+    all.extend(files::completions(Cli::command()));
     all.extend(files::manual(Cli::command())?);
 
     let prefix = std::path::absolute(expand_home(args.prefix))?;
