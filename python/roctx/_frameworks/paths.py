@@ -1,29 +1,44 @@
-"""Names a module by its place in its model.
+"""Names a module by its path in the model that runs it.
 
-PyTorch's modules do not know their parents. The links kept here are checked whenever they are followed, so
-names stay right when a model is edited, and they are weak, so they keep no weights alive.
+PyTorch's modules do not know their parents. What is kept here is checked whenever it is used, so names stay
+right when a model is edited, and it is weak, so it keeps no weights alive.
 """
 
 from __future__ import annotations
 
+import inspect
+import traceback
 import weakref
-from typing import Any
+from collections.abc import Iterator
+from types import FunctionType
+from typing import NamedTuple
 
-from torch.nn import DataParallel, Module
-from torch.nn.parallel import DistributedDataParallel
+from torch.nn import Module
 
-# Where the wrappers of `torch.compile`, FSDP and checkpointing keep the module that they stand for.
-_WRAPPED = frozenset(["_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"])
+from .wrappers import child_at, class_name, is_wrapping, unwrapped
+
+Keys = tuple[str, ...]
+
+
+class Call(NamedTuple):
+    module: Module
+    # `None` if a wrapper that calls the module has its name already.
+    name: str | None
+    # The models that are running, outermost first.
+    models: tuple[Module, ...]
 
 
 class _Place:
-    __slots__ = ("is_explored", "key", "module", "parent")
+    __slots__ = ("below", "key", "model", "module", "parent")
 
     def __init__(self, module: weakref.ref[Module]) -> None:
         self.module = module
         self.parent: weakref.ref[Module] | None = None
         self.key = ""
-        self.is_explored = False
+        # The first model that ran with it inside.
+        self.model: weakref.ref[Module] | None = None
+        # Once it has run as a model, the paths in it, by id.
+        self.below: dict[int, Keys] = {}
 
 
 class Paths:
@@ -33,68 +48,67 @@ class Paths:
 
     def register(self, parent: Module, key: str, child: Module | None) -> None:
         """Note a new child. It keeps a parent that it has: slicing a `Sequential` must not move it."""
-        if child is not None and self._parent(child) is None:
-            self._link(parent, key, child)
+        if child is not None and not is_wrapping(parent, key):
+            child = unwrapped(child)
+            if self._parent(child) is None:
+                place = self._place(child)
+                place.parent, place.key = weakref.ref(parent), key
 
-    def name(self, module: Module, caller: Module | None) -> str | None:
-        """Return the name for a call from `caller`, or `None` if the wrapper that calls has that name."""
-        root, keys = self._climb(module)
-        # Copying and unpickling make children unseen, and a model may take over parts of another.
-        if caller is not None and not keys:
-            self._explore(caller)
-            root, keys = self._climb(module)
-        if (caller is None or not keys) and not self._place(root).is_explored:
-            self._explore(root, steal=caller is None)
-            root, keys = self._climb(module)
+    def call(self, module: Module, caller: Call | None) -> Call:
+        inner, models = unwrapped(module), caller.models if caller else ()
+        if caller and caller.module is not module and unwrapped(caller.module) is inner:
+            return Call(module, None, models)
+        for model in models:
+            if (keys := self._path(model, inner)) is not None:
+                return Call(module, _name(model, keys), models)
 
-        path = [key for key in reversed(keys) if key not in _WRAPPED]
-        if not path:
-            return type(module).__name__
-        if keys[0] in _WRAPPED and caller is self._parent(module):
-            return None
-        # A model that has a part called `model`, as most from Hugging Face do, needs no second one.
-        return ".".join(path if "model" in _unwrapped(root)._modules else ["model", *path])
+        # The running model may have been edited. Only the caller is searched, as strangers are common.
+        outer = unwrapped(caller.module) if caller else None
+        if outer is not None and any(it is inner for it, _ in _walk(outer)):
+            model = next((it for it in models if self._path(it, outer) is not None), outer)
+        else:
+            model = self._model_of(inner)
+        if (keys := self._path(model, inner)) is None:
+            keys = self._explore(model).get(id(inner), ())
+        return Call(module, _name(model, keys) if keys else class_name(inner), (*models, model))
 
-    def _climb(self, module: Module) -> tuple[Module, list[str]]:
-        """Return the top of the model, and the keys that lead there."""
-        keys: list[str] = []
-        seen = {id(module)}
-        while (parent := self._parent(module)) is not None and id(parent) not in seen:
-            if isinstance(parent, (DataParallel, DistributedDataParallel)):
-                break
-            keys.append(self._places[id(module)].key)
-            seen.add(id(parent))
-            module = parent
-        return module, keys
+    def _model_of(self, module: Module) -> Module:
+        """Choose the model for a call that comes from none, such as one from `generate` or a checkpoint."""
+        holders = [module]
+        while (parent := self._parent(holders[-1])) is not None and all(it is not parent for it in holders):
+            holders.append(parent)
+        for holder in holders:
+            if self._place(holder).below:
+                return holder
+        first = self._place(module).model
+        if first and (model := first()) is not None and self._path(model, module) is not None:
+            return model
+        return next(filter(_can_run, reversed(holders)), module)
+
+    def _path(self, model: Module, module: Module) -> Keys | None:
+        keys = self._place(model).below.get(id(module))
+        found: Module | None = model
+        for key in keys or ():
+            found = child_at(found, key)
+        return keys if found is module else None
+
+    def _explore(self, model: Module) -> dict[int, Keys]:
+        below = {}
+        for module, keys in _walk(model):
+            below[id(module)] = keys
+            place = self._place(module)
+            if place.model is None or place.model() is None:
+                place.model = weakref.ref(model)
+            # Some containers add children unseen.
+            for key, child in list(module._modules.items()):
+                self.register(module, key, child)
+        self._place(model).below = below
+        return below
 
     def _parent(self, module: Module) -> Module | None:
-        place = self._places.get(id(module))
-        if place is None or place.parent is None:
-            return None
-        parent: Any = place.parent()
-        try:
-            return parent if parent is not None and parent._modules[place.key] is module else None
-        except KeyError:
-            return None
-
-    def _explore(self, top: Module, *, steal: bool = False) -> None:
-        """Link what is below `top`. A shared module gets its first path, as in `named_modules`."""
-        self._place(top).is_explored = True
-        seen = {id(top)}
-
-        def visit(parent: Module) -> None:
-            for key, child in list(parent._modules.items()):
-                if child is not None and id(child) not in seen:
-                    seen.add(id(child))
-                    if steal or self._parent(child) is None:
-                        self._link(parent, key, child)
-                    visit(child)
-
-        visit(top)
-
-    def _link(self, parent: Module, key: str, child: Module) -> None:
-        place = self._place(child)
-        place.parent, place.key = weakref.ref(parent), key
+        place = self._place(module)
+        parent = place.parent() if place.parent else None
+        return parent if child_at(parent, place.key) is module else None
 
     def _place(self, module: Module) -> _Place:
         places, key = self._places, id(module)
@@ -103,8 +117,32 @@ class Paths:
         return places[key]
 
 
-def _unwrapped(module: Any) -> Any:
-    for key in _WRAPPED:
-        if key in module._modules:
-            return _unwrapped(module._modules[key])
-    return module
+def _name(model: Module, keys: Keys) -> str:
+    if not keys:
+        return class_name(model)
+    # A model that has a part called `model`, as most from Hugging Face do, needs no second one.
+    return ".".join(keys if "model" in model._modules else ("model", *keys))
+
+
+def _walk(top: Module) -> Iterator[tuple[Module, Keys]]:
+    """Do as `named_modules` does, where a shared module has its first path, but see through wrappers."""
+    seen = set()
+    waiting: list[tuple[Module, Keys]] = [(top, ())]
+    while waiting:
+        module, keys = waiting.pop()
+        if id(module) not in seen:
+            seen.add(id(module))
+            yield module, keys
+            children = reversed(list(module._modules.items()))
+            waiting += [(unwrapped(child), (*keys, key)) for key, child in children if child is not None]
+
+
+def _can_run(holder: Module) -> bool:
+    """Tell a model from a mere container: it has a `forward`, or another of its methods is running."""
+    own = [vars(kind) for kind in type(holder).__mro__ if kind is not Module]
+    if any("forward" in members for members in [vars(holder), *own]):
+        return True
+    # By code, since reading a frame's `self` would keep all its variables alive.
+    running = {frame.f_code for frame, _ in traceback.walk_stack(inspect.currentframe())}
+    methods = (it for members in own for it in members.values() if isinstance(it, FunctionType))
+    return any(getattr(inspect.unwrap(it), "__code__", None) in running for it in methods)

@@ -22,16 +22,17 @@ from .. import _library
 from .._messages import say
 from . import after_import
 from .observer import ANNOTATIONS, AUTOGRAD_NODES, OPERATORS, SCRIPT_FUNCTIONS, Observer
-from .paths import Paths
+from .paths import Call, Paths
 
 
 class _Thread(threading.local):
-    caller: Module | None = None
+    caller: Call | None = None
 
 
 _thread = _Thread()
 _paths = Paths()
 _call_module = Module.__call__
+_restore_module = Module.__setstate__
 # Both `backward` and `grad` end here. Neither has a hook, and the compiler knows them by identity.
 _run_backward = torch.autograd._engine_run_backward
 
@@ -39,6 +40,7 @@ _run_backward = torch.autograd._engine_run_backward
 def install(*, operators: bool) -> None:
     torch.nn.modules.module.register_module_module_registration_hook(_on_registration)
     Module.__call__ = _traced_call
+    Module.__setstate__ = _traced_restore
     torch.autograd._engine_run_backward = _traced_backward
 
     observer = Observer()
@@ -47,7 +49,7 @@ def install(*, operators: bool) -> None:
     def meet_compiler() -> None:
         global _name, _register
         function: Any
-        for function in (_is_compiling, _on_registration, _traced_call, _traced_backward):
+        for function in (_is_compiling, _on_registration, _traced_restore, _traced_call, _traced_backward):
             torch._dynamo.eval_frame.skip_code(function.__code__)
         _name, _register = torch.compiler.disable(_name), torch.compiler.disable(_register)
         if not operators:
@@ -66,16 +68,24 @@ def _on_registration(parent: Module, key: str, child: Module | None) -> None:
         _register(parent, key, child)
 
 
+@functools.wraps(_restore_module)
+def _traced_restore(self: Module, state: Any) -> None:
+    # Copying and unpickling register no children.
+    _restore_module(self, state)
+    for key, child in list(getattr(self, "_modules", {}).items()):
+        _on_registration(self, key, child)
+
+
 @functools.wraps(_call_module)
 def _traced_call(self: Module, *args: Any, **kwargs: Any) -> Any:
     if _is_compiling():
         return _call_module(self, *args, **kwargs)
     caller = _thread.caller
-    name = _name(self, caller)
+    call = _name(self, caller)
     # Started, so that a push which the module leaves open cannot be mistaken for this range.
-    started = None if name is None else _library.start(name)
+    started = None if call.name is None else _library.start(call.name)
     try:
-        _thread.caller = self
+        _thread.caller = call
         return _call_module(self, *args, **kwargs)
     finally:
         _thread.caller = caller
@@ -100,12 +110,12 @@ def _register(parent: Module, key: str, child: Module | None) -> None:
         _report(type(parent).__name__, repr(error))
 
 
-def _name(module: Module, caller: Module | None) -> str | None:
+def _name(module: Module, caller: Call | None) -> Call:
     try:
-        return _paths.name(module, caller)
+        return _paths.call(module, caller)
     except Exception as error:
         _report(type(module).__name__, repr(error))
-        return type(module).__name__
+        return Call(module, type(module).__name__, caller.models if caller else ())
 
 
 @functools.cache

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import dataclasses
 import multiprocessing
+import pickle
 import sys
 
 import torch
@@ -29,6 +30,16 @@ class Wrapper(nn.Module):
 class Sliced(Wrapper):
     def forward(self, x):
         return self.body[1:](x)
+
+
+class Encoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList([nn.ReLU()])
+
+    @torch.no_grad()
+    def encode(self, x):
+        return self.layers[0](x)
 
 
 class Interrupted(nn.Module):
@@ -73,7 +84,43 @@ if __name__ == "__main__":
 
     mark("borrowed")
     donor = chain(2)
-    Wrapper(part=donor[1])(x)
+    model = Wrapper(part=donor[1])
+    model(x)
+    model.forward(x)
+
+    mark("held after it ran")
+    model = chain(1)
+    model(x)
+    holder = Wrapper(net=model)
+    model(x)
+    holder(x)
+    model(x)
+
+    mark("held by a container")
+    holder = nn.ModuleDict({"net": chain(1)})
+    holder.net(x)
+
+    mark("shared")
+    model = Wrapper(layers=chain(1))
+    features = nn.Sequential(*model.layers)
+    for run in [features, model, features, model.forward]:
+        run(x)
+
+    mark("twice in one model")
+    model = Wrapper(first=Wrapper(), second=nn.ReLU())
+    model.first.again = model.second
+    model(x)
+
+    mark("entered through a method")
+    Encoder().encode(x)
+    copy.deepcopy(Encoder()).encode(x)
+    pickle.loads(pickle.dumps(Wrapper(body=chain(1)))).forward(x)
+
+    mark("inserted")
+    model = chain(1)
+    model(x)
+    model.insert(0, nn.ReLU())
+    model(x)
 
     mark("parallel")
     nn.DataParallel(chain(1))(x)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rtl_testkit::{Rocm, Run, Scratch, root};
+use rtl_testkit::{Rocm, Run, Scratch, Trace, root};
 
 use crate::{bare, installed, paths, program};
 
@@ -15,6 +15,14 @@ fn script<'a>(scratch: &'a Scratch, name: &str) -> Run<'a> {
 #[track_caller]
 fn assert_has(paths: &[String], wanted: &str, times: usize) {
     assert_eq!(paths.iter().filter(|path| *path == wanted).count(), times, "{wanted} in {paths:#?}");
+}
+
+/// A line for each mark, with the ranges that follow it.
+fn outline(trace: &Trace) -> String {
+    let events =
+        "SELECT name, start_ns FROM ranges WHERE name NOT LIKE 'Torch-Compiled%' AND name NOT LIKE 'FSDP::%'
+                  UNION ALL SELECT char(10) || name || ':', time_ns FROM marks ORDER BY 2";
+    trace.column::<String>(events).join(" ").replace(" \n", "\n")
 }
 
 #[test]
@@ -56,21 +64,43 @@ fn modules_are_named_by_their_paths_in_every_process() {
     let scratch = Scratch::new();
     script(&scratch, "module_paths.py").traced(&["--frameworks", "torch,triton"]).ok();
     let trace = scratch.trace();
-    let outline =
-        "SELECT name, start_ns FROM ranges UNION ALL SELECT char(10) || name || ':', time_ns FROM marks";
     assert_eq!(
-        trace.column::<String>(&format!("{outline} ORDER BY 2")).join(" ").replace(" \n", "\n"),
+        outline(&trace),
         "
 has a part called model: Wrapper model model.layers model.layers.0 head
 only a part is called: model.encoder model.encoder.0
 copied and sliced: Sliced Sequential model.body.1
 edited: Sequential model.0 model.1 Sequential model.0
-borrowed: Wrapper model.part
-parallel: DataParallel DataParallel.forward Sequential model.0
+borrowed: Wrapper model.part model.part
+held after it ran: Sequential model.0 Sequential model.0 Wrapper model.net model.net.0 Sequential model.0
+held by a container: Sequential model.0
+shared: Sequential model.0 Wrapper model.layers model.layers.0 Sequential model.0 model.layers model.layers.0
+twice in one model: Wrapper model.first model.first.again model.first.again
+entered through a method: model.layers.0 model.layers.0 model.body model.body.0
+inserted: Sequential model.0 Sequential model.0 model.1
+parallel: Sequential DataParallel.forward model.0
 interrupted: Wrapper model.inner Unhashable
 child: Sequential model.0"
     );
     assert_has(&paths(&trace), "Unhashable", 1);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn wrapping_a_model_changes_no_name() {
+    let scratch = Scratch::new();
+    script(&scratch, "wrapped.py").traced(&["--frameworks", "torch", "-r", "checked"]).ok();
+    assert_eq!(
+        outline(&scratch.trace()).replace(" checked", ""),
+        "checked
+exported: Net model.layers model.layers.0
+compiled: Net
+compiled, of PyTorch's own: Sequential
+a part compiled: Net model.layers
+DDP: Net DistributedDataParallel.forward model.layers model.layers.0
+a part in DDP: Net model.layers DistributedDataParallel.forward model.layers.0
+sharded: Net model.layers model.layers.0"
+    );
 }
 
 #[test]

@@ -36,6 +36,7 @@ pub fn inject(settings: &Settings, command: &mut Command) -> Result<()> {
         "roctx/_frameworks/paths.py",
         "roctx/_frameworks/pytorch.py",
         "roctx/_frameworks/triton_launches.py",
+        "roctx/_frameworks/wrappers.py",
     ];
     let native = File { name: "roctx/librtl_python.so", bytes: NATIVE.0, digest: NATIVE.1 };
     let folder = cache::unpack(&[&sources[..], &[native]].concat())?;
