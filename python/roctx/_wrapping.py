@@ -17,17 +17,23 @@ Function = Callable[..., Any]
 Action = Callable[[], object]
 
 
-def wrap(function: Function, enter: Action, leave: Action) -> Function:
+def wrap(function: Function, begin: Function, argument: object, leave: Action, is_off: Action) -> Function:
     """Return a function of the same kind, since frameworks look at that to know how to call it."""
+    enter = functools.partial(begin, argument)
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        enter()
-        try:
+        if is_off():
             return function(*args, **kwargs)
+        # Quicker than `enter`, as is a call without an empty `**`.
+        begin(argument)
+        try:
+            return function(*args, **kwargs) if kwargs else function(*args)
         finally:
             leave()
 
     def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        if is_off():
+            return (yield from function(*args, **kwargs))
         return (yield from _drive(function(*args, **kwargs), enter, leave))
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
@@ -56,6 +62,8 @@ def wrap(function: Function, enter: Action, leave: Action) -> Function:
         wrapper = coroutine
     elif inspect.isasyncgenfunction(function):
         wrapper = async_generator
+    # `torch.compile` gives up on code that it has compiled eight times, and tracks shapes by the code's name.
+    wrapper.__code__ = wrapper.__code__.replace(co_name=str(getattr(function, "__qualname__", "wrapper")))
     return functools.wraps(function)(wrapper)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import sys
 from typing import Any, Callable, TypeVar, cast
 
@@ -16,10 +15,28 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _CAN_SUSPEND = 0x20 | 0x80 | 0x200
 
 
+def _when_compiled(stand_in: Callable[..., object]) -> Callable[[_Function], _Function]:
+    """Have `torch.compile` trace `stand_in` in a function's place. Its public ways need it imported."""
+
+    def mark(function: _Function) -> _Function:
+        vars(function)["_torchdynamo_inline"] = stand_in
+        return function
+
+    return mark
+
+
+# A decorator's wrapper asks this. A mark on it would spread, by `functools.wraps`, to the decorators
+# around it, and they would be skipped too.
+@_when_compiled(lambda: True)
+def _is_compiled() -> bool:
+    return False
+
+
 class RoctxRange:
     """A range around a `with` block, or around each call of a function.
 
-    Without a name, a decorated function gives its own and a block opens no range.
+    Without a name, a decorated function gives its own and a block opens no range. Nor does code that
+    `torch.compile` puts into a graph.
     """
 
     def __init__(self, msg: str | bytes | None = None) -> None:
@@ -30,10 +47,12 @@ class RoctxRange:
         # The ids of the started ranges, by the frame whose `with` is open.
         self._started: dict[int, list[int]] = {}
 
+    @_when_compiled(lambda self, func: func)
     def __call__(self, func: _Function) -> _Function:
         name = getattr(func, "__qualname__", type(func).__name__) if self.msg is None else self.msg
-        return _wrap(func, functools.partial(_library.push, name), _library.pop)
+        return _wrap(func, _library.push, name, _library.pop, _is_compiled)
 
+    @_when_compiled(lambda self: self if self.msg is None else 0)
     def __enter__(self) -> int | RoctxRange:
         if self.msg is None:
             return self
@@ -47,6 +66,7 @@ class RoctxRange:
         self._started.setdefault(id(frame), []).append(started)
         return started
 
+    @_when_compiled(lambda self, *exception: None)
     def __exit__(self, *exception: object) -> None:
         if self._started:
             frame = id(sys._getframe(1))
@@ -70,7 +90,8 @@ class RoctxProfiler:
         self.tid = tid
 
     def __call__(self, func: _Function) -> _Function:
-        return _wrap(func, self.__enter__, self.__exit__)
+        # Never off: what is recorded depends on it, so it is worth a break in a compiled graph.
+        return _wrap(func, type(self).__enter__, self, self.__exit__, bool)
 
     def __enter__(self) -> int:
         return _library.resume(self.tid)
@@ -79,8 +100,8 @@ class RoctxProfiler:
         _library.pause(self.tid)
 
 
-def _wrap(function: _Function, enter: Callable[[], object], leave: Callable[[], object]) -> _Function:
+def _wrap(function: _Function, *how: Any) -> _Function:
     # It needs `inspect`, which takes longer to import than all the rest.
     from ._wrapping import wrap
 
-    return cast("_Function", wrap(function, enter, leave))
+    return cast("_Function", wrap(function, *how))

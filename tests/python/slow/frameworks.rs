@@ -105,6 +105,17 @@ sharded: Net model.layers model.layers.0"
 
 #[test]
 #[ignore = "needs PyTorch"]
+fn ranges_leave_compiled_graphs_whole() {
+    let scratch = Scratch::new();
+    let run = || installed(&scratch).arg(program("compiled_ranges.py")).without_simgpu().timeout(PATIENCE);
+    run().ok();
+    run().env("RTL_OUTPUT", "trace.db").ok();
+    assert_eq!(paths(&scratch.trace()), ["around", "around", "broken"]);
+    assert_eq!(scratch.trace().marks(), ["window"; 2]);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
 fn importing_roctx_adds_the_ranges_once() {
     let script = "import torch, roctx; torch.nn.ReLU()(torch.ones(1))";
     for launcher in [false, true] {
