@@ -74,9 +74,7 @@ class Paths:
 
     def _model_of(self, module: Module) -> Module:
         """Choose the model for a call that comes from none, such as one from `generate` or a checkpoint."""
-        holders = [module]
-        while (parent := self._parent(holders[-1])) is not None and all(it is not parent for it in holders):
-            holders.append(parent)
+        holders = self._holders(module)
         for holder in holders:
             if self._place(holder).below:
                 return holder
@@ -84,6 +82,16 @@ class Paths:
         if first and (model := first()) is not None and self._path(model, module) is not None:
             return model
         return next(filter(_can_run, reversed(holders)), module)
+
+    def _holders(self, module: Module) -> list[Module]:
+        """Return the module and those above it. A part that refers back to its model is not above that."""
+        holders, depths = [module], {id(module): 1}
+        while (parent := self._parent(holders[-1])) is not None:
+            if id(parent) in depths:
+                return holders[: depths[id(parent)]]
+            holders.append(parent)
+            depths[id(parent)] = len(holders)
+        return holders
 
     def _path(self, model: Module, module: Module) -> Keys | None:
         keys = self._place(model).below.get(id(module))

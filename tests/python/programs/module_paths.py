@@ -116,6 +116,11 @@ if __name__ == "__main__":
     copy.deepcopy(Encoder()).encode(x)
     pickle.loads(pickle.dumps(Wrapper(body=chain(1)))).forward(x)
 
+    mark("refers back")
+    model = chain(1)
+    model[0].owner = model
+    model(x)
+
     mark("inserted")
     model = chain(1)
     model(x)

@@ -77,6 +77,7 @@ held by a container: Sequential model.0
 shared: Sequential model.0 Wrapper model.layers model.layers.0 Sequential model.0 model.layers model.layers.0
 twice in one model: Wrapper model.first model.first.again model.first.again
 entered through a method: model.layers.0 model.layers.0 model.body model.body.0
+refers back: Sequential model.0
 inserted: Sequential model.0 Sequential model.0 model.1
 parallel: Sequential DataParallel.forward model.0
 interrupted: Wrapper model.inner Unhashable
