@@ -47,13 +47,25 @@ pub fn run(bench: &Bench) -> Result<()> {
             bench.peer_tool.as_deref().map(|tool| burst(Some(tool))),
             Some(synchronised(None)),
             Some(synchronised(Some(&library))),
+            Some(synchronised(Some(&pass_through))),
             Some(calls("kernel_dispatch")),
             Some(calls("kernel_dispatch,hip_runtime_api").warmed_up()),
             Some(two_clock_readings()),
         ],
     )?;
-    let [untraced, recorded, passed, unselected, peer, waited, waited_recorded, call, recorded_call, clock] =
-        samples.map(|sample| printed(&sample, 0));
+    let [
+        untraced,
+        recorded,
+        passed,
+        unselected,
+        peer,
+        waited,
+        waited_recorded,
+        waited_passed,
+        call,
+        recorded_call,
+        clock,
+    ] = samples.map(|sample| printed(&sample, 0));
     let [idle] = bench.compare(1, [Some(launches(bench, Some(&library), "idle", 2))])?;
 
     heading("A launch, on the simulated driver");
@@ -68,6 +80,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         goal(1.1, 1.0),
     );
     ratio("Launch and synchronise, recorded", waited_recorded, ("untraced", waited), "ns", goal(1.15, 1.05));
+    ratio("", waited_recorded, ("a pass-through queue", waited_passed), "ns", NO_GOAL);
     let added = recorded_call.zip(call).map(|(with, without)| with - without);
     ratio("What recording adds to a HIP call", added, ("two `clock_gettime`", clock), "ns", must(3.0));
     figure("Wake-ups of our threads in an idle process", printed(&idle, 0), "a second");
