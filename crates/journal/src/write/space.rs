@@ -10,7 +10,9 @@ use crate::format::BLOCK_BYTES;
 
 /// A writer that grows the file itself waits for this much memory to be cleared.
 const MAX_EXTENT_BYTES: usize = 256 << 10;
-const SPARE_EXTENT_BYTES: usize = 4 << 20;
+const MAX_SPARE_BYTES: usize = 4 << 20;
+/// A spare extent is at most this part of the file, since the program may stop before it needs it.
+const SPARE_DIVISOR: usize = 4;
 /// A journal that has grown this much is worth a thread that works ahead.
 const BUSY_BYTES: usize = 2 << 20;
 /// How many extents [`Space::prepare`] keeps ready.
@@ -106,7 +108,8 @@ impl Space {
             let retired = std::mem::take(&mut stock.retired);
             drop(stock);
             drop(retired);
-            let Some(Ok(extent)) = is_short.then(|| disk.grow(SPARE_EXTENT_BYTES)) else { return };
+            let bytes = (disk.length() as usize / SPARE_DIVISOR).next_multiple_of(BLOCK_BYTES).min(MAX_SPARE_BYTES);
+            let Some(Ok(extent)) = is_short.then(|| disk.grow(bytes)) else { return };
             lock(&self.0).spare.push(extent);
         }
     }
