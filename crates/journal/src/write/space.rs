@@ -12,11 +12,11 @@ use crate::format::BLOCK_BYTES;
 const MAX_EXTENT_BYTES: usize = 256 << 10;
 const MAX_SPARE_BYTES: usize = 4 << 20;
 /// A spare extent is at most this part of the file, since the program may stop before it needs it.
-const SPARE_DIVISOR: usize = 4;
+const SPARE_DIVISOR: usize = 8;
 /// A journal that has grown this much is worth a thread that works ahead.
 const BUSY_BYTES: usize = 2 << 20;
 /// How many extents [`Space::prepare`] keeps ready.
-const SPARE_EXTENTS: usize = 2;
+const SPARE_EXTENTS: usize = 6;
 /// Should nobody call [`Space::prepare`], writers unmap their own chunks past this many.
 const MAX_RETIRED: usize = 64;
 
@@ -108,7 +108,8 @@ impl Space {
             let retired = std::mem::take(&mut stock.retired);
             drop(stock);
             drop(retired);
-            let bytes = (disk.length() as usize / SPARE_DIVISOR).next_multiple_of(BLOCK_BYTES).min(MAX_SPARE_BYTES);
+            let bytes =
+                (disk.length() as usize / SPARE_DIVISOR).next_multiple_of(BLOCK_BYTES).min(MAX_SPARE_BYTES);
             let Some(Ok(extent)) = is_short.then(|| disk.grow(bytes)) else { return };
             lock(&self.0).spare.push(extent);
         }
