@@ -27,8 +27,8 @@ pub fn launches(bench: &Bench, tool: Option<&Path>, pattern: &str, count: u64) -
 
 pub fn run(bench: &Bench) -> Result<()> {
     let flags = ["-O2", "-DAMD_INTERNAL_BUILD", "-I/usr/include/hsa"];
-    let pass_through =
-        Program::new("bench/programs/pass_through.cpp").hsa().shared("libpass.so").flags(flags).build();
+    let tool = || Program::new("bench/programs/pass_through.cpp").hsa().shared("libpass.so").flags(flags);
+    let (pass_through, bare_signal) = (tool().build(), tool().flags(["-DTIMED"]).build());
     let library = bench.built("libroctx_rtl.so");
     let burst = |tool: Option<&Path>| launches(bench, tool, "burst", 100_000);
     let synchronised = |tool: Option<&Path>| launches(bench, tool, "synchronised", 20_000);
@@ -47,7 +47,7 @@ pub fn run(bench: &Bench) -> Result<()> {
             bench.peer_tool.as_deref().map(|tool| burst(Some(tool))),
             Some(synchronised(None)),
             Some(synchronised(Some(&library))),
-            Some(synchronised(Some(&pass_through))),
+            Some(synchronised(Some(&bare_signal))),
             Some(calls("kernel_dispatch")),
             Some(calls("kernel_dispatch,hip_runtime_api").warmed_up()),
             Some(two_clock_readings()),
@@ -61,7 +61,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         peer,
         waited,
         waited_recorded,
-        waited_passed,
+        waited_bare,
         call,
         recorded_call,
         clock,
@@ -80,7 +80,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         goal(1.1, 1.0),
     );
     ratio("Launch and synchronise, recorded", waited_recorded, ("untraced", waited), "ns", goal(1.15, 1.05));
-    ratio("", waited_recorded, ("a pass-through queue", waited_passed), "ns", NO_GOAL);
+    ratio("The same with an unread signal and no record", waited_bare, ("untraced", waited), "ns", NO_GOAL);
     let added = recorded_call.zip(call).map(|(with, without)| with - without);
     ratio("What recording adds to a HIP call", added, ("two `clock_gettime`", clock), "ns", must(3.0));
     figure("Wake-ups of our threads in an idle process", printed(&idle, 0), "a second");
