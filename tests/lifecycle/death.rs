@@ -129,7 +129,8 @@ fn kill_at_random_moments(seeds: std::ops::Range<u64>, launches: bool) {
     );
     for seed in seeds {
         let scratch = Scratch::new();
-        let mut program = scratch.play(&script).spawn();
+        // A queue for each thread: on a shared one, packets wait unseen behind a half-written one.
+        let mut program = scratch.play(&script).env("GPU_MAX_HW_QUEUES", "8").spawn();
         program.expect("ready");
         thread::sleep(Duration::from_micros(
             Seeded(seed).below(if launches { 80_000 } else { 10_000 }) as u64

@@ -153,7 +153,9 @@ static void special_queues()
     for (int i = 0; i < 3; i++) {
         launch_in_range("on", 1000 + i, streams[i], count);
         CHECK(hipStreamSynchronize(streams[i]));
-        CHECK(hipStreamDestroy(streams[i]));
+        // HIP 7.2 may destroy the masked queue on the thread that it must wait for, and hang, also untraced.
+        if (HIP_VERSION_MAJOR < 7 || i < 2)
+            CHECK(hipStreamDestroy(streams[i]));
     }
     Range range("on 3");
     int *nothing = nullptr;
