@@ -58,11 +58,13 @@ static void known() {
     printf("START %p\nSTOP %p\nGRAPH %p\n", start, stop, executable);
 }
 
-// Only step 17 waits, and for a kernel that was launched before it began.
+// Only step 17 waits inside its range, and for a kernel that was launched before it began.
 static void slow() {
     plain<<<1, 1>>>();
     CHECK(hipDeviceSynchronize());
     for (int step = 1; step <= 30; step++) {
+        // Steps are compared only if they find the GPU equally far behind, however loaded the machine is.
+        CHECK(hipDeviceSynchronize());
         if (step == 17) outside<<<77, 1>>>();
         roctx::ScopedRange range("step " + std::to_string(step));
         plain<<<1, 1>>>();
