@@ -1,7 +1,7 @@
 //! Holds a process's exit until the runtime's threads have dealt with their interrupts.
 //!
 //! HIP 7.2 destroys its devices at exit without waiting for a signal handler that is still running,
-//! and then crashes. With the GPU taking a core from the host, that happens in one run of thirty.
+//! and then crashes. With the GPU taking a core from the host, that happens in one run of twenty.
 
 use std::cell::Cell;
 use std::sync::{Mutex, Once};
