@@ -100,8 +100,14 @@ class RoctxProfiler:
         _library.pause(self.tid)
 
 
-def _wrap(function: _Function, *how: Any) -> _Function:
+def _wrap(
+    function: _Function,
+    begin: Callable[[Any], object],
+    argument: object,
+    leave: Callable[[], object],
+    is_off: Callable[[], object],
+) -> _Function:
     # It needs `inspect`, which takes longer to import than all the rest.
     from ._wrapping import wrap
 
-    return cast("_Function", wrap(function, *how))
+    return cast("_Function", wrap(function, begin, argument, leave, is_off))

@@ -50,20 +50,20 @@ impl Selector {
     /// The selector for a comma-separated list of names in which no character is special.
     pub fn quote_names(names: &str) -> String {
         let quote = |name: &str| {
-            let mut quoted = String::new();
-            for (at, character) in name.char_indices() {
-                let is_special = match character {
-                    '!' => at == 0,
-                    ':' => &name[..at] == "re",
-                    '.' => name[..at].ends_with('.'),
-                    other => matches!(other, '\\' | '*' | '/' | '['),
-                };
-                quoted.extend(is_special.then_some('\\'));
-                quoted.push(character);
-            }
-            quoted
+            escape(name, |at, it| matches!(it, '/' | '[') || (it == '.' && name[..at].ends_with('.')))
         };
         names.split(',').map(str::trim).map(quote).collect::<Vec<_>>().join(",")
+    }
+
+    /// One name for people to read and paste, so with few backslashes. An index such as `[5]` may follow.
+    pub fn quote_label(name: &str, has_index: bool) -> String {
+        escape(name, |at, character| match character {
+            ',' => true,
+            // Without an index, the whole name matches as it is.
+            '/' => has_index,
+            '.' => name[..at].ends_with(|it: char| it.is_ascii_digit()) && name[at..].starts_with(".."),
+            _ => character.is_whitespace() && (at == 0 || at + character.len_utf8() == name.len()),
+        })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -74,6 +74,22 @@ impl Selector {
     pub fn selects_by_name(&self) -> bool {
         self.items.iter().any(|item| !item.excludes)
     }
+}
+
+/// Puts a backslash before what is special in any item, and before what `is_special_too` picks by its place.
+fn escape(name: &str, is_special_too: impl Fn(usize, char) -> bool) -> String {
+    let mut escaped = String::new();
+    for (at, character) in name.char_indices() {
+        let is_special = match character {
+            '\\' | '*' => true,
+            '!' => at == 0,
+            ':' => &name[..at] == "re",
+            _ => is_special_too(at, character),
+        };
+        escaped.extend(is_special.then_some('\\'));
+        escaped.push(character);
+    }
+    escaped
 }
 
 impl FromStr for Selector {

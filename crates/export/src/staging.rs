@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use flate2::read::MultiGzDecoder;
-use rtl_store::{Content, identify, temporary};
+use rtl_store::{Content, SQLITE_MAGIC, identify, temporary};
 use tempfile::TempPath;
 
 use crate::{Output, database};
@@ -97,6 +97,6 @@ fn check_replaceable(path: &Path) -> Result<()> {
 }
 
 fn unzips_to_database(file: File) -> bool {
-    let mut start = [0; 16];
-    MultiGzDecoder::new(file).read_exact(&mut start).is_ok() && start == *b"SQLite format 3\0"
+    let mut start = [0; SQLITE_MAGIC.len()];
+    MultiGzDecoder::new(file).read_exact(&mut start).is_ok() && start == *SQLITE_MAGIC
 }

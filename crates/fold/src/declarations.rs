@@ -18,10 +18,9 @@ pub(crate) struct Gpus(Vec<(u32, Gpu)>);
 impl Gpus {
     /// `index` tells GPUs apart only where the runtime gave no identity.
     fn id_of(&mut self, gpu: Gpu, index: u32, taken: impl Fn(Id) -> bool) -> Id {
-        let is_anonymous = gpu.pci_address.is_none() && gpu.uuid.is_none();
         let is_same = |(known_index, known): &&(u32, Gpu)| {
             (&known.host, &known.pci_address, &known.uuid) == (&gpu.host, &gpu.pci_address, &gpu.uuid)
-                && (!is_anonymous || *known_index == index)
+                && (gpu.is_identified() || *known_index == index)
                 // Partitions of one card may share its identity, but one process sees them as two.
                 && !taken(known.id)
         };

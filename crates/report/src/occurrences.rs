@@ -5,6 +5,7 @@
 use anyhow::{Context, Result};
 use foldhash::HashMap;
 use rtl_load::replay::for_each_range;
+use rtl_select::Selector;
 use rtl_store::{Id, Trace};
 
 use crate::measure::bare;
@@ -78,19 +79,6 @@ impl Occurrence {
 
     /// `name`, with a backslash before what a selector would not take as it stands.
     pub fn escape(self, name: &str) -> String {
-        let mut escaped = String::new();
-        for (at, character) in name.char_indices() {
-            let is_special = match character {
-                '\\' | ',' | '*' => true,
-                // Without an index, the whole name matches as it is.
-                '/' => self.of > 1,
-                '!' => at == 0,
-                ':' => &name[..at] == "re",
-                '.' => name[..at].ends_with(|it: char| it.is_ascii_digit()) && name[at..].starts_with(".."),
-                _ => character.is_whitespace() && (at == 0 || at + character.len_utf8() == name.len()),
-            };
-            escaped.extend(is_special.then_some('\\').into_iter().chain([character]));
-        }
-        escaped
+        Selector::quote_label(name, self.of > 1)
     }
 }

@@ -6,6 +6,9 @@ use std::path::Path;
 
 use crate::APPLICATION_ID;
 
+/// How every SQLite file begins.
+pub const SQLITE_MAGIC: &[u8; 16] = b"SQLite format 3\0";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
     Empty,
@@ -32,7 +35,7 @@ pub fn identify(path: &Path) -> io::Result<Content> {
     Ok(match header.as_slice() {
         [] => Content::Empty,
         [0x1f, 0x8b, ..] => Content::Gzip,
-        other if !other.starts_with(b"SQLite format 3\0") => Content::Other,
+        other if !other.starts_with(SQLITE_MAGIC) => Content::Other,
         _ => match (word(APPLICATION_ID_AT), word(USER_VERSION_AT)) {
             (Some(APPLICATION_ID), Some(version)) => Content::Trace(version),
             _ => Content::OtherSqlite,

@@ -14,7 +14,7 @@ pub mod temporary;
 mod text;
 mod writer;
 
-pub use identify::{Content, identify};
+pub use identify::{Content, SQLITE_MAGIC, identify};
 pub use kernel_name::KernelName;
 pub use reader::Trace;
 pub use rows::*;

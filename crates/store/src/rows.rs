@@ -186,6 +186,13 @@ tables! {
     }
 }
 
+impl Gpu {
+    /// Whether it can be recognised in another process or file.
+    pub fn is_identified(&self) -> bool {
+        self.uuid.is_some() || self.pci_address.is_some()
+    }
+}
+
 impl Shape {
     /// A shape without an id, for [`crate::Writer::shape`].
     pub fn new(

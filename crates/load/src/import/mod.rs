@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use flate2::bufread::MultiGzDecoder;
-use rtl_store::{Content, Trace, Writer, identify};
+use rtl_store::{Content, SQLITE_MAGIC, Trace, Writer, identify};
 use rusqlite::Connection;
 
 use builder::Builder;
@@ -50,15 +50,14 @@ pub fn import(file: &Path, output: &Path) -> Result<Vec<String>> {
 }
 
 fn unzip(file: &Path, copy: &Path) -> Result<()> {
-    const SQLITE: &[u8] = b"SQLite format 3\0";
     let failed = || format!("cannot unzip {}", file.display());
     let mut content = MultiGzDecoder::new(BufReader::new(File::open(file).with_context(failed)?));
     let mut start = Vec::new();
-    content.by_ref().take(SQLITE.len() as u64).read_to_end(&mut start).with_context(failed)?;
-    if start != SQLITE {
+    content.by_ref().take(SQLITE_MAGIC.len() as u64).read_to_end(&mut start).with_context(failed)?;
+    if start != SQLITE_MAGIC {
         bail!("{} is gzipped, but holds no trace database: {READABLE}", file.display());
     }
-    io::copy(&mut SQLITE.chain(content), &mut File::create(copy)?).with_context(failed).map(drop)
+    io::copy(&mut SQLITE_MAGIC.chain(content), &mut File::create(copy)?).with_context(failed).map(drop)
 }
 
 fn log_of(file: &Path) -> PathBuf {

@@ -37,7 +37,7 @@ impl Gpus {
             let identity = (gpu.host.clone(), gpu.uuid.clone(), gpu.pci_address.clone());
             let earlier = *seen.entry(identity.clone()).and_modify(|count| *count += 1).or_default();
             let alike = self.known.entry(identity).or_default();
-            let index = alike.get(earlier).copied().filter(|_| is_identified(gpu)).unwrap_or_else(|| {
+            let index = alike.get(earlier).copied().filter(|_| gpu.is_identified()).unwrap_or_else(|| {
                 alike.push(self.all.len());
                 self.all.push(gpu.clone());
                 self.all.len() - 1
@@ -52,15 +52,11 @@ impl Gpus {
     /// Identified GPUs count from 0. Any other is known only by its number, so it keeps that if it can.
     fn renumber(&mut self) {
         let (identified, mut others): (Vec<_>, Vec<_>) =
-            self.all.iter_mut().partition(|it| is_identified(it));
+            self.all.iter_mut().partition(|it| it.is_identified());
         let mut taken: BTreeSet<Id> = (0..identified.len() as Id).collect();
         identified.into_iter().zip(0..).for_each(|(gpu, id)| gpu.id = id);
         others.retain(|gpu| !taken.insert(gpu.id));
         let free = (0..).filter(|id| !taken.contains(id));
         others.into_iter().zip(free).for_each(|(gpu, id)| gpu.id = id);
     }
-}
-
-fn is_identified(gpu: &Gpu) -> bool {
-    gpu.uuid.is_some() || gpu.pci_address.is_some()
 }
