@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 
 use crate::inject;
-use crate::recorder::{self, fence};
+use crate::recorder::{self, catch_panic};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -23,24 +23,24 @@ unsafe extern "C" {
 }
 
 extern "C" fn construct() {
-    if fence(false, recorder::is_active) {
+    if catch_panic(false, recorder::is_active) {
         // SAFETY: the handler is a function of this library, which is never unloaded.
         unsafe { libc::pthread_atfork(None, None, Some(in_forked_child)) };
     }
 }
 
 extern "C" fn in_forked_child() {
-    fence((), || {
+    catch_panic((), || {
         recorder::after_fork();
         inject::after_fork();
     });
 }
 
 extern "C" fn finalize() {
-    if !fence(false, recorder::is_active) {
+    if !catch_panic(false, recorder::is_active) {
         return;
     }
-    fence((), inject::at_exit);
+    catch_panic((), inject::at_exit);
     // Other libraries' destructors may still close ranges. A handler that is registered now, for no
     // library, runs once they all have.
     // SAFETY: as in `construct`.
@@ -50,5 +50,5 @@ extern "C" fn finalize() {
 }
 
 extern "C" fn fold(_: *mut c_void) {
-    fence((), recorder::at_exit);
+    catch_panic((), recorder::at_exit);
 }

@@ -10,7 +10,7 @@ use rtl_select::Switch;
 use super::forward::tracer;
 use super::stack::{pop, push};
 use super::{Name, callback, give_name, mark, start, stop, switch};
-use crate::recorder::{fence, is_active};
+use crate::recorder::{catch_panic, is_active};
 
 /// Identifies a started range. Ids are unique in the process, and the first is 1.
 pub type roctx_range_id_t = u64;
@@ -80,7 +80,7 @@ pub unsafe extern "C" fn roctxRangeStart(message: *const c_char) -> roctx_range_
 #[unsafe(no_mangle)]
 pub extern "C" fn roctx_version_major() -> u32 {
     // The wrapper library calls this when it is reached before our constructor has run.
-    fence(false, is_active);
+    catch_panic(false, is_active);
     4
 }
 

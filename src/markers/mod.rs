@@ -11,7 +11,7 @@ use rtl_journal::record::Body;
 use rtl_select::Switch;
 
 use self::callback::{Operation, notify};
-use crate::recorder::{Misuse, Session, Thread, fence, is_active, next_range_id, with_thread};
+use crate::recorder::{Misuse, Session, Thread, catch_panic, is_active, next_range_id, with_thread};
 
 /// A name from the program: NULL, or a C string that lasts for the call.
 #[derive(Clone, Copy)]
@@ -37,10 +37,10 @@ impl Name {
 #[inline(always)]
 fn if_active<T>(record: impl FnOnce(&mut Thread) -> T) -> Option<T> {
     #[inline(never)]
-    fn fenced<T>(record: impl FnOnce(&mut Thread) -> T) -> Option<T> {
-        fence(None, || with_thread(record))
+    fn out_of_line<T>(record: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+        catch_panic(None, || with_thread(record))
     }
-    if is_active() { fenced(record) } else { None }
+    if is_active() { out_of_line(record) } else { None }
 }
 
 #[inline(always)]

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Name;
 use super::callback::{Operation, notify};
 use super::forward::tracer;
-use crate::recorder::{Misuse, fence, is_active, is_decided, with_local};
+use crate::recorder::{Misuse, catch_panic, is_active, is_decided, with_local};
 
 /// The bits below, which are only ever set. It orders nothing: any value but the first two leads to the
 /// general version, which looks for itself.
@@ -44,7 +44,7 @@ extern "C" fn push_as<const IS_ACTIVE: bool>(name: Name) -> c_int {
     with_local(|local| {
         let depth = local.depth.replace(local.depth.get().saturating_add(1));
         if IS_ACTIVE {
-            fence(None, || local.with_thread(|thread| thread.push(name.bytes(thread.session), depth)));
+            catch_panic(None, || local.with_thread(|thread| thread.push(name.bytes(thread.session), depth)));
         }
         depth
     })
@@ -56,9 +56,9 @@ extern "C" fn pop_as<const IS_ACTIVE: bool>() -> c_int {
         let depth = local.depth.get() - 1;
         local.depth.set(depth.max(0));
         if IS_ACTIVE && depth < 0 {
-            fence(None, || local.with_thread(|thread| thread.session.report(Misuse::PopOfNothing)));
+            catch_panic(None, || local.with_thread(|thread| thread.session.report(Misuse::PopOfNothing)));
         } else if IS_ACTIVE {
-            fence(None, || local.with_thread(|thread| thread.pop(depth)));
+            catch_panic(None, || local.with_thread(|thread| thread.pop(depth)));
         }
         depth
     })

@@ -3,12 +3,12 @@
 
 use std::sync::OnceLock;
 
-use rtl_journal::Discreet;
+use rtl_journal::CriticalSection;
 use rtl_run::{RUN_VARIABLE, Run};
 use rtl_settings::{Settings, environment};
 
 use super::environment::{self as variables, Library, OtherCopy};
-use super::{fence, local, messages, say, wrappers};
+use super::{isolation, local, messages, say, wrappers};
 
 pub enum Role {
     /// No file, thread, hook or message: only the return values of AMD's library.
@@ -33,7 +33,7 @@ pub fn role() -> &'static Role {
 #[cold]
 fn first_role() -> &'static Role {
     // A call that deciding has caused must not wait for the decision.
-    if Discreet::is_in_force() { &Role::Idle } else { ROLE.get_or_init(decide) }
+    if CriticalSection::is_entered() { &Role::Idle } else { ROLE.get_or_init(decide) }
 }
 
 /// Whether [`role`] will never change.
@@ -51,7 +51,7 @@ pub(super) fn activation() -> Option<&'static Activation> {
 
 #[cold]
 fn decide() -> Role {
-    let _discreet = Discreet::new();
+    let _critical = CriticalSection::new();
     // A setuid program must not write where its caller's variables say.
     // SAFETY: `getauxval` has no preconditions.
     let is_privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
@@ -61,7 +61,7 @@ fn decide() -> Role {
         return Role::Forwarding(other);
     }
     messages::remember_stderr();
-    fence::report_panics();
+    isolation::report_panics();
     let settings = match Settings::read(&environment) {
         Ok(settings) => settings,
         Err(bad) => {

@@ -3,11 +3,11 @@
 use std::hint::black_box;
 
 use rtl_journal::format::Word;
-use rtl_journal::{Discreet, ProcessIdentity, clock};
+use rtl_journal::{CriticalSection, ProcessIdentity, clock};
 use rtl_run::{Finished, Leader, Run};
 
 use super::activation::activation;
-use super::fence::run_aside;
+use super::isolation::run_aside;
 use super::session::{begun, has_tried};
 use super::{Session, say};
 
@@ -16,7 +16,7 @@ const NOTHING_RECORDED: &str = "no trace was written: the program called no roct
 
 pub fn at_exit() {
     let Some(activation) = activation() else { return };
-    let _discreet = Discreet::new();
+    let _critical = CriticalSection::new();
     // A child made by a raw `clone` ran no fork handler, and still sees its parent's session.
     let session = begun().filter(|session| session.pid == std::process::id());
     let run = &activation.run;

@@ -7,11 +7,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 
-use rtl_journal::Discreet;
+use rtl_journal::CriticalSection;
 
 use super::session::begun;
 use super::thread::Thread;
-use super::{fence, heritage, is_active, session};
+use super::{catch_panic, fork, is_active, session};
 
 /// It has no destructor, so it costs nothing to reach and works until the thread's last instruction.
 pub struct Local {
@@ -21,12 +21,12 @@ pub struct Local {
     thread: Cell<Option<NonNull<Thread>>>,
     has_joined: Cell<bool>,
     /// It forked this process, and has not yet claimed the state that it inherits.
-    is_heir: Cell<bool>,
+    may_inherit: Cell<bool>,
 }
 
 thread_local! {
     static LOCAL: Local = const {
-        Local { depth: Cell::new(0), thread: Cell::new(None), has_joined: Cell::new(false), is_heir: Cell::new(false) }
+        Local { depth: Cell::new(0), thread: Cell::new(None), has_joined: Cell::new(false), may_inherit: Cell::new(false) }
     };
 }
 
@@ -66,14 +66,14 @@ impl Local {
             begun()?.lose_event(0);
             return None;
         }
-        if Discreet::is_in_force() {
+        if CriticalSection::is_entered() {
             return None;
         }
         self.has_joined.set(true);
-        let _discreet = Discreet::new();
+        let _critical = CriticalSection::new();
         // SAFETY: `gettid` has no preconditions.
         let (session, tid) = (session()?, unsafe { libc::syscall(libc::SYS_gettid) } as u32);
-        let inherited = self.is_heir.take().then(|| session.heritage.claim_heir()).flatten();
+        let inherited = self.may_inherit.take().then(|| session.fork_state.take_inherited()).flatten();
         let thread = inherited.unwrap_or_else(|| Box::leak(Box::new(Thread::new(session, tid))).into());
         session.upkeep.thread_began(session);
         if let Some(key) = exit_key() {
@@ -98,7 +98,7 @@ extern "C" fn end_thread(_: *mut c_void) {
     with_local(|local| {
         let Some(thread) = local.thread.take() else { return };
         // SAFETY: it came from a box, and was the only pointer to it.
-        fence((), || unsafe { Box::from_raw(thread.as_ptr()) }.end());
+        catch_panic((), || unsafe { Box::from_raw(thread.as_ptr()) }.end());
         local.has_joined.set(false);
     });
 }
@@ -111,7 +111,7 @@ pub(super) fn prepare() {
 
 pub(super) fn after_fork() {
     with_local(|local| {
-        local.is_heir.set(heritage::after_fork(local.thread.take(), local.is_heir.get()));
+        local.may_inherit.set(fork::after_fork(local.thread.take(), local.may_inherit.get()));
         local.has_joined.set(false);
     });
 }

@@ -5,10 +5,10 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
-use rtl_journal::Discreet;
+use rtl_journal::CriticalSection;
 use rtl_store::printable;
 
-use super::fence::BlockedSignals;
+use super::isolation::BlockedSignals;
 
 /// What descriptor 2 was when the library became active.
 static STDERR: OnceLock<Option<(u64, u64)>> = OnceLock::new();
@@ -38,7 +38,7 @@ fn identity(descriptor: libc::c_int) -> Option<(u64, u64)> {
 /// Prints one line, in one write and with no lock that a forked child could inherit. A closed pipe or
 /// a full file does not become the program's `SIGPIPE` or `SIGXFSZ`.
 pub fn say(message: impl Display) {
-    let (_discreet, blocked) = (Discreet::new(), BlockedSignals::all());
+    let (_critical, blocked) = (CriticalSection::new(), BlockedSignals::all());
     if !is_stderr_still() {
         return;
     }

@@ -10,13 +10,13 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rtl_journal::format::{Counter, Word};
 use rtl_journal::record::{Reselected, Warning};
-use rtl_journal::{Control, ControlWatch, Discreet, Hooks, Journal};
+use rtl_journal::{Control, ControlWatch, CriticalSection, Hooks, Journal};
 use rtl_run::Run;
 use rtl_select::{Rules, Selector};
 use rtl_settings::{Settings, environment};
 
 use super::activation::{Activation, activation};
-use super::heritage::Heritage;
+use super::fork::ForkState;
 use super::say;
 use super::started::StartedRanges;
 use super::upkeep::Upkeep;
@@ -32,7 +32,7 @@ pub struct Session {
     pub(super) control: ControlWatch,
     pub(super) started: StartedRanges,
     pub(super) upkeep: Upkeep,
-    pub(super) heritage: Heritage,
+    pub(super) fork_state: ForkState,
     /// The orders that `rules` reflects.
     obeyed: Mutex<Control>,
     /// A bit for each [`Misuse`] that was reported. Orders nothing.
@@ -56,7 +56,10 @@ static CELL: AtomicPtr<OnceLock<Option<Session>>> = AtomicPtr::new(ptr::null_mut
 /// Begins the session if need be. None if the library is idle, or has no place for a journal.
 pub fn session() -> Option<&'static Session> {
     let activation = activation()?;
-    cell().get_or_init(|| begin(activation)).as_ref().inspect(|session| session.heritage.take_once(session))
+    cell()
+        .get_or_init(|| begin(activation))
+        .as_ref()
+        .inspect(|session| session.fork_state.inherit_once(session))
 }
 
 /// The session, only if it has begun.
@@ -87,7 +90,7 @@ fn cell() -> &'static OnceLock<Option<Session>> {
 
 #[cold]
 fn begin(Activation { settings, run }: &'static Activation) -> Option<Session> {
-    let _discreet = Discreet::new();
+    let _critical = CriticalSection::new();
     let pid = std::process::id();
     let output = run.output_of(pid, settings, &environment);
     if pid == run.leader.pid {
@@ -116,7 +119,7 @@ fn begin(Activation { settings, run }: &'static Activation) -> Option<Session> {
         control,
         started: StartedRanges::new(),
         upkeep: Upkeep::default(),
-        heritage: Heritage::new(),
+        fork_state: ForkState::new(),
         obeyed: Mutex::default(),
         reported: AtomicU8::new(0),
     };
@@ -193,7 +196,7 @@ impl Session {
     /// Brings the rules up to date with `rtl ctl`, and returns the orders in force.
     #[cold]
     pub(super) fn obey(&self) -> Control {
-        let _discreet = Discreet::new();
+        let _critical = CriticalSection::new();
         let mut obeyed = self.obeyed.lock().unwrap_or_else(PoisonError::into_inner);
         let orders = self.control.get();
         if orders.selector_edition() != obeyed.selector_edition() {

@@ -1,5 +1,5 @@
 //! The ranges that `roctxRangeStart` opened, which any thread may stop. The table takes no lock: an id
-//! picks a slot in a small table and one in a large, and is not given out if both are taken.
+//! picks a slot in a small table and one in a large, and is not given out if both are once.
 
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;

@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use rtl_journal::record::{Abandon, Body, Close, ItemMatched, ItemPassed, Mark, NameSeen, Open};
-use rtl_journal::{Control, Stream};
+use rtl_journal::{Control, EventWriter};
 use rtl_select::{Claim, Period, Sighting, Standing, Switch, ThreadRules};
 use rtl_settings::Domain;
 
@@ -18,7 +18,7 @@ pub struct Thread {
     pub session: &'static Session,
     pub tid: u32,
     rules: ThreadRules<'static>,
-    stream: Stream<'static>,
+    writer: EventWriter<'static>,
     clock: Clock,
     /// The orders of `rtl ctl` that this thread has seen.
     orders: Control,
@@ -56,7 +56,7 @@ impl Thread {
             session,
             tid,
             rules: session.rules.thread(tid.into()),
-            stream: session.journal.stream(),
+            writer: session.journal.writer(),
             clock: Clock::new(),
             orders: Control::default(),
             period: session.settings.period,
@@ -90,7 +90,7 @@ impl Thread {
     /// False, and counted as lost, if the disk refused it.
     #[inline(always)]
     pub fn append<B: Body>(&mut self, stamp: Stamp, body: &B, text: &[u8]) -> bool {
-        let is_written = self.stream.append(stamp.tid, stamp.time_ns, body, text);
+        let is_written = self.writer.append(stamp.tid, stamp.time_ns, body, text);
         if !is_written {
             self.session.lose_event(self.tid);
         }
@@ -175,7 +175,7 @@ impl Thread {
 
     /// An instance goes on in the child, or nothing that the child does in it would be kept.
     fn inherit_range(&mut self, OpenRange { opened_ns, is_instance, .. }: OpenRange) -> OpenRange {
-        if is_instance && !self.stream.open_instance(self.tid, opened_ns) {
+        if is_instance && !self.writer.open_instance(self.tid, opened_ns) {
             self.session.lose_event(self.tid);
         }
         OpenRange { opened_ns, is_instance, ..self.unwritten(true) }
@@ -204,7 +204,7 @@ impl Thread {
         }
 
         let stamp @ Stamp { tid, time_ns } = Stamp { tid: self.tid, time_ns: self.clock.now_ns() };
-        if is_instance && !self.stream.open_instance(tid, time_ns) {
+        if is_instance && !self.writer.open_instance(tid, time_ns) {
             session.lose_event(tid);
         }
         let fate = if !is_wanted {
@@ -247,7 +247,7 @@ impl Thread {
         if fate == Fate::Kept {
             self.append(Stamp { tid, time_ns }, &ending(opened_ns), &[]);
         }
-        if is_instance && !self.stream.close_instance(tid, opened_ns, time_ns) {
+        if is_instance && !self.writer.close_instance(tid, opened_ns, time_ns) {
             self.session.lose_event(tid);
         }
     }
@@ -300,7 +300,7 @@ impl Thread {
             self.written_until_ns = range.opened_ns;
             let open = Open { is_selected: range.is_selected.into(), was_held: 1 };
             if range.started_id.is_none_or(|id| self.session.started.keep(id.get()))
-                && !self.stream.append(self.tid, range.opened_ns, &open, name)
+                && !self.writer.append(self.tid, range.opened_ns, &open, name)
             {
                 self.session.lose_event(self.tid);
             }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rtl_journal::Control;
 use rtl_journal::format::Word;
 
-use super::{Session, fence, spawn};
+use super::{Session, catch_panic, spawn};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// With nothing to do for this long, the thread ends.
@@ -57,7 +57,7 @@ impl Upkeep {
             self.wake.notify_one();
         } else {
             state.is_running =
-                spawn("rtl-journal", move || fence((), || session.upkeep.work(session))).is_ok();
+                spawn("rtl-journal", move || catch_panic((), || session.upkeep.work(session))).is_ok();
         }
     }
 

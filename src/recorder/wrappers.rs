@@ -6,7 +6,7 @@ use rtl_settings::{Domain, Domains};
 
 use super::calls::{self, Function};
 use super::environment::forget_loader_error;
-use super::{fence, say};
+use super::{catch_panic, say};
 
 /// The two libraries ship together, but a linked `libroctx_rtl.so` may be of another release.
 const VERSION: u32 = 1;
@@ -61,9 +61,9 @@ unsafe extern "C" fn begin(
 ) -> u64 {
     // SAFETY: the caller's promise.
     let arguments = unsafe { std::slice::from_raw_parts(arguments, bytes) };
-    fence(0, || calls::begin(function, arguments, stream.copied()).map_or(0, |stamp| stamp.time_ns))
+    catch_panic(0, || calls::begin(function, arguments, stream.copied()).map_or(0, |stamp| stamp.time_ns))
 }
 
 extern "C" fn end(begun_ns: u64) {
-    fence((), || calls::end(begun_ns));
+    catch_panic((), || calls::end(begun_ns));
 }

@@ -12,10 +12,10 @@ mod pattern;
 mod pause;
 mod period;
 mod policy;
+mod regions;
 mod rules;
 mod selector;
 mod sightings;
-mod tally;
 
 pub use kernels::{KernelFilter, KernelSightings};
 pub use parse::SyntaxError;

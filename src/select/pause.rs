@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::policy::{PauseStyle, Policy, Scope};
-use crate::tally::Tally;
+use crate::regions::RegionCount;
 
 /// Bounds what pauses of threads that never appear can cost.
 const MAX_ENTRIES: usize = 1 << 16;
@@ -20,15 +20,15 @@ pub enum Switch {
 
 /// The part of a thread's state that other threads change.
 #[derive(Default)]
-pub(crate) struct Seat {
+pub(crate) struct ThreadState {
     /// Its own ranges, under scope `thread`.
-    pub tally: Tally,
-    /// The stretch for which it is paused. Orders nothing else.
+    pub counts: RegionCount,
+    /// The epoch for which it is paused. Orders nothing else.
     paused_in: AtomicU64,
     pub level: PublicLevel,
 }
 
-/// A copy of an entry's level and stretch for a forked child, in which the lock may be held for ever.
+/// A copy of an entry's level and epoch for a forked child, in which the lock may be held for ever.
 /// Orders nothing.
 #[derive(Default)]
 pub(crate) struct PublicLevel(AtomicU64);
@@ -36,25 +36,25 @@ pub(crate) struct PublicLevel(AtomicU64);
 impl PublicLevel {
     const WAITING: i32 = i32::MIN;
 
-    fn set(&self, level: Level, stretch: u32) {
+    fn set(&self, level: Level, epoch: u32) {
         let count = match level {
             Level::Waiting => Self::WAITING,
             Level::Count(count) => count.clamp((-i32::MAX).into(), i32::MAX.into()) as i32,
         };
-        self.0.store(u64::from(stretch) << 32 | u64::from(count.cast_unsigned()), Relaxed);
+        self.0.store(u64::from(epoch) << 32 | u64::from(count.cast_unsigned()), Relaxed);
     }
 
-    /// The count that the program's pauses and resumes have left in `stretch`, if any did.
-    pub fn count_in(&self, stretch: u32) -> Option<i64> {
+    /// The count that the program's pauses and resumes have left in `epoch`, if any did.
+    pub fn count_in(&self, epoch: u32) -> Option<i64> {
         let word = self.0.load(Relaxed);
-        ((word >> 32) as u32 == stretch && word as i32 != Self::WAITING).then_some((word as i32).into())
+        ((word >> 32) as u32 == epoch && word as i32 != Self::WAITING).then_some((word as i32).into())
     }
 }
 
-impl Seat {
+impl ThreadState {
     #[inline]
-    pub fn is_paused_in(&self, stretch: u32) -> bool {
-        self.paused_in.load(Relaxed) == u64::from(stretch)
+    pub fn is_paused_in(&self, epoch: u32) -> bool {
+        self.paused_in.load(Relaxed) == u64::from(epoch)
     }
 }
 
@@ -83,27 +83,27 @@ impl Level {
 #[derive(Clone)]
 struct Entry {
     /// None until the thread makes its first call.
-    seat: Option<Arc<Seat>>,
+    state: Option<Arc<ThreadState>>,
     level: Level,
-    /// The stretch that `level` belongs to.
-    stretch: u32,
+    /// The epoch that `level` belongs to.
+    epoch: u32,
 }
 
 impl Entry {
-    fn tally<'a>(&'a self, scope: Scope, process: &'a Tally) -> &'a Tally {
-        self.seat.as_ref().filter(|_| scope == Scope::Thread).map_or(process, |seat| &seat.tally)
+    fn counts<'a>(&'a self, scope: Scope, process: &'a RegionCount) -> &'a RegionCount {
+        self.state.as_ref().filter(|_| scope == Scope::Thread).map_or(process, |state| &state.counts)
     }
 
-    fn level_in(&self, stretch: u32) -> Level {
-        if self.stretch == stretch { self.level } else { RUNNING }
+    fn level_in(&self, epoch: u32) -> Level {
+        if self.epoch == epoch { self.level } else { RUNNING }
     }
 
-    fn set(&mut self, level: Level, stretch: u32) {
-        (self.level, self.stretch) = (level, stretch);
-        if let Some(seat) = &self.seat {
+    fn set(&mut self, level: Level, epoch: u32) {
+        (self.level, self.epoch) = (level, epoch);
+        if let Some(state) = &self.state {
             let paused = !matches!(level, Level::Count(1..));
-            seat.paused_in.store(if paused { stretch.into() } else { NOT_PAUSED }, Relaxed);
-            seat.level.set(level, stretch);
+            state.paused_in.store(if paused { epoch.into() } else { NOT_PAUSED }, Relaxed);
+            state.level.set(level, epoch);
         }
     }
 }
@@ -119,22 +119,22 @@ pub(crate) struct PauseBook {
 impl PauseBook {
     pub fn new(policy: Policy) -> Self {
         let level = if policy.start_paused { Level::Waiting } else { RUNNING };
-        let others = Entry { seat: None, level, stretch: 0 };
+        let others = Entry { state: None, level, epoch: 0 };
         let book = Self { policy, threads: BTreeMap::new(), others, others_level: Arc::default() };
         book.publish();
         book
     }
 
-    pub fn join(&mut self, tid: u64, process: &Tally) -> Arc<Seat> {
-        let awaited = self.threads.get(&tid).filter(|entry| entry.seat.is_none());
+    pub fn join(&mut self, tid: u64, process: &RegionCount) -> Arc<ThreadState> {
+        let awaited = self.threads.get(&tid).filter(|entry| entry.state.is_none());
         let mut entry = awaited.unwrap_or(&self.others).clone();
-        let process_stretch = process.regions().stretch();
-        let level = entry.level_in(process_stretch);
-        let seat = Arc::new(Seat::default());
-        entry.seat = Some(Arc::clone(&seat));
-        entry.set(level, if self.policy.scope == Scope::Process { process_stretch } else { 0 });
+        let process_epoch = process.regions().epoch();
+        let level = entry.level_in(process_epoch);
+        let state = Arc::new(ThreadState::default());
+        entry.state = Some(Arc::clone(&state));
+        entry.set(level, if self.policy.scope == Scope::Process { process_epoch } else { 0 });
         self.threads.insert(tid, entry);
-        seat
+        state
     }
 
     pub fn leave(&mut self, tid: u64) {
@@ -142,12 +142,12 @@ impl PauseBook {
     }
 
     /// Switches thread `target`, or all for 0. With `only_inside`, just those in a selected range.
-    pub fn switch(&mut self, switch: Switch, target: u64, only_inside: bool, process: &Tally) {
+    pub fn switch(&mut self, switch: Switch, target: u64, only_inside: bool, process: &RegionCount) {
         let Policy { scope, pause_style, .. } = self.policy;
         let apply = |entry: &mut Entry| {
-            let regions = entry.tally(scope, process).regions();
+            let regions = entry.counts(scope, process).regions();
             if regions.any_open() || !only_inside {
-                entry.set(entry.level_in(regions.stretch()).after(switch, pause_style), regions.stretch());
+                entry.set(entry.level_in(regions.epoch()).after(switch, pause_style), regions.epoch());
             }
         };
         if target == 0 {
@@ -159,30 +159,30 @@ impl PauseBook {
     }
 
     /// Gives a count from a parent process to thread `tid`, or to those that have no entry yet.
-    pub fn inherit(&mut self, tid: Option<u64>, count: i64, stretch: u32) {
+    pub fn inherit(&mut self, tid: Option<u64>, count: i64, epoch: u32) {
         let entry = tid.and_then(|tid| self.threads.get_mut(&tid)).unwrap_or(&mut self.others);
-        entry.set(Level::Count(count), stretch);
+        entry.set(Level::Count(count), epoch);
         self.publish();
     }
 
     /// Resumes the threads that only `RTL_START_PAUSED` holds.
     pub fn lift_start_pause(&mut self) {
         for entry in self.entries().filter(|entry| entry.level == Level::Waiting) {
-            entry.set(RUNNING, entry.stretch);
+            entry.set(RUNNING, entry.epoch);
         }
         self.publish();
     }
 
     /// Forgets the pauses of the threads that are in no selected range.
-    pub fn reset_outside(&self, process: &Tally) {
-        process.end_stretch_if_outside();
-        for seat in self.threads.values().filter_map(|entry| entry.seat.as_ref()) {
-            seat.tally.end_stretch_if_outside();
+    pub fn reset_outside(&self, process: &RegionCount) {
+        process.end_epoch_if_outside();
+        for state in self.threads.values().filter_map(|entry| entry.state.as_ref()) {
+            state.counts.end_epoch_if_outside();
         }
     }
 
     fn publish(&self) {
-        self.others_level.set(self.others.level, self.others.stretch);
+        self.others_level.set(self.others.level, self.others.epoch);
     }
 
     fn entries(&mut self) -> impl Iterator<Item = &mut Entry> {

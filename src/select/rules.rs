@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::matcher::{Match, Matcher, OpenSteps};
-use crate::pause::{PauseBook, PublicLevel, Seat, Switch};
+use crate::pause::{PauseBook, PublicLevel, Switch, ThreadState};
 use crate::policy::{Policy, Scope};
+use crate::regions::RegionCount;
 use crate::selector::Selector;
 use crate::sightings::Sighting;
-use crate::tally::Tally;
 
 /// Where a thread stands at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub enum Standing {
 pub struct Rules {
     policy: Policy,
     /// The open ranges, under scope `process`.
-    tally: Tally,
+    counts: RegionCount,
     /// Whether the current selector selects by name. Orders nothing else.
     by_name: AtomicBool,
     /// Counts selectors. It only tells a thread to take the lock, so it orders nothing.
@@ -45,7 +45,7 @@ impl Rules {
         let pauses = PauseBook::new(policy);
         Self {
             policy,
-            tally: Tally::default(),
+            counts: RegionCount::default(),
             by_name: AtomicBool::new(selector.selects_by_name()),
             edition: AtomicU32::new(0),
             others_level: Arc::clone(&pauses.others_level),
@@ -59,7 +59,7 @@ impl Rules {
         ThreadRules {
             rules: self,
             tid,
-            seat: guarded.pauses.join(tid, &self.tally),
+            state: guarded.pauses.join(tid, &self.counts),
             edition: self.edition.load(Relaxed),
             matcher: guarded.matcher.clone(),
             inside: Arc::default(),
@@ -69,13 +69,13 @@ impl Rules {
     /// Ends what a range did when it opened. Any thread may close it.
     #[inline]
     pub fn close(&self, claim: Claim) {
-        let Claim { found, seat, inside } = claim;
-        let tally = seat.as_ref().map_or(&self.tally, |seat| &seat.tally);
+        let Claim { found, state, inside } = claim;
+        let counts = state.as_ref().map_or(&self.counts, |state| &state.counts);
         if found.selected {
-            tally.close_selected(self.pauses_belong_to_regions());
+            counts.close_selected(self.pauses_belong_to_regions());
         }
         if found.excluded {
-            tally.close_excluded();
+            counts.close_excluded();
         }
         if let Some(inside) = inside {
             inside.add(found.steps, -1);
@@ -90,7 +90,7 @@ impl Rules {
         self.by_name.store(selector.selects_by_name(), Relaxed);
         self.edition.fetch_add(1, Relaxed);
         if self.pauses_belong_to_regions() {
-            guarded.pauses.reset_outside(&self.tally);
+            guarded.pauses.reset_outside(&self.counts);
         }
     }
 
@@ -101,13 +101,13 @@ impl Rules {
 
     /// In a forked child that has its ranges: a new thread begins as one would have in the `parent`.
     pub fn inherit_pause(&self, parent: &Self) {
-        self.inherit_count(None, parent.others_level.count_in(parent.tally.regions().stretch()), &self.tally);
+        self.inherit_count(None, parent.others_level.count_in(parent.counts.regions().epoch()), &self.counts);
     }
 
-    fn inherit_count(&self, tid: Option<u64>, count: Option<i64>, tally: &Tally) {
-        let regions = tally.regions();
+    fn inherit_count(&self, tid: Option<u64>, count: Option<i64>, counts: &RegionCount) {
+        let regions = counts.regions();
         if let Some(count) = count.filter(|_| regions.any_open() || !self.pauses_belong_to_regions()) {
-            self.lock().pauses.inherit(tid, count, regions.stretch());
+            self.lock().pauses.inherit(tid, count, regions.epoch());
         }
     }
 
@@ -128,7 +128,7 @@ fn matcher(selector: &Selector) -> Option<Arc<Matcher>> {
 #[must_use]
 pub struct Claim {
     found: Match,
-    seat: Option<Arc<Seat>>,
+    state: Option<Arc<ThreadState>>,
     inside: Option<Arc<OpenSteps>>,
 }
 
@@ -143,7 +143,7 @@ impl Claim {
 pub struct ThreadRules<'r> {
     rules: &'r Rules,
     tid: u64,
-    seat: Arc<Seat>,
+    state: Arc<ThreadState>,
     edition: u32,
     matcher: Option<Arc<Matcher>>,
     inside: Arc<OpenSteps>,
@@ -173,17 +173,17 @@ impl ThreadRules<'_> {
 
     /// After [`Self::inherit`]: pauses this thread as far as the one that forked it was.
     pub fn inherit_pause(&self, parent: &ThreadRules) {
-        let count = parent.seat.level.count_in(parent.tally().regions().stretch());
-        self.rules.inherit_count(Some(self.tid), count, self.tally());
+        let count = parent.state.level.count_in(parent.counts().regions().epoch());
+        self.rules.inherit_count(Some(self.tid), count, self.counts());
     }
 
     #[inline]
     pub fn standing(&self) -> Standing {
-        let tally = self.tally();
-        let regions = tally.regions();
-        if (self.rules.by_name.load(Relaxed) && !regions.any_open()) || tally.any_excluded() {
+        let counts = self.counts();
+        let regions = counts.regions();
+        if (self.rules.by_name.load(Relaxed) && !regions.any_open()) || counts.any_excluded() {
             Standing::Outside
-        } else if self.seat.is_paused_in(regions.stretch()) {
+        } else if self.state.is_paused_in(regions.epoch()) {
             Standing::Paused
         } else {
             Standing::Recording
@@ -194,27 +194,27 @@ impl ThreadRules<'_> {
     pub fn switch(&self, switch: Switch, target: u64) {
         let mut guarded = self.rules.lock();
         let only_inside = self.rules.pauses_belong_to_regions();
-        if !only_inside || self.tally().regions().any_open() {
-            guarded.pauses.switch(switch, target, only_inside, &self.rules.tally);
+        if !only_inside || self.counts().regions().any_open() {
+            guarded.pauses.switch(switch, target, only_inside, &self.rules.counts);
         }
     }
 
     #[inline]
-    fn tally(&self) -> &Tally {
-        if self.rules.policy.scope == Scope::Thread { &self.seat.tally } else { &self.rules.tally }
+    fn counts(&self) -> &RegionCount {
+        if self.rules.policy.scope == Scope::Thread { &self.state.counts } else { &self.rules.counts }
     }
 
     fn claim(&self, found: Match) -> Claim {
         if found.selected {
-            self.tally().open_selected();
+            self.counts().open_selected();
         }
         if found.excluded {
-            self.tally().open_excluded();
+            self.counts().open_excluded();
         }
         self.inside.add(found.steps, 1);
         Claim {
             found,
-            seat: (self.rules.policy.scope == Scope::Thread).then(|| Arc::clone(&self.seat)),
+            state: (self.rules.policy.scope == Scope::Thread).then(|| Arc::clone(&self.state)),
             inside: (found.steps != 0).then(|| Arc::clone(&self.inside)),
         }
     }

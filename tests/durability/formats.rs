@@ -77,7 +77,15 @@ fn a_trace_of_format_1() {
 fn journals_of_format_1() {
     let scratch = Scratch::new();
     unpack("v1", ".journal", &scratch.join("trace.db.journal"));
+    let journals = || {
+        let entries = fs::read_dir(scratch.join("trace.db.journal")).unwrap().map(|it| it.unwrap().path());
+        entries
+            .map(|path| (path.clone(), fs::read(path).unwrap()))
+            .collect::<std::collections::BTreeMap<_, _>>()
+    };
+    let before = journals();
     assert_read_whole(&scratch, "v1");
+    assert!(journals() == before, "reading changed the journals");
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::retention::Retention;
 use crate::{arguments, signed};
 
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct Counts {
     /// The sum of the next four.
     pub launches_found: u64,
     pub recorded: u64,
@@ -41,7 +41,7 @@ pub(crate) struct EventFold<'w> {
     running: HashMap<Id, Vec<Running>>,
     last_shape: Option<(record::Launch, Id, Id)>,
     arguments: String,
-    tally: Tally,
+    counts: Counts,
 }
 
 struct Running {
@@ -51,7 +51,7 @@ struct Running {
 }
 
 impl<'w> EventFold<'w> {
-    pub fn run(journal: &Reader, declared: Declared, writer: &'w mut Writer) -> Result<Tally> {
+    pub fn run(journal: &Reader, declared: Declared, writer: &'w mut Writer) -> Result<Counts> {
         let scope = if journal.head().description.thread_scope { Scope::Thread } else { Scope::Process };
         let mut fold = Self {
             ranges: Ranges::new(scope, writer),
@@ -65,15 +65,15 @@ impl<'w> EventFold<'w> {
             running: HashMap::default(),
             last_shape: None,
             arguments: String::new(),
-            tally: Tally::default(),
+            counts: Counts::default(),
         };
         journal.events().try_for_each(|record, event, text| fold.take(record, event, text))?;
         fold.write_begun()?;
         fold.ranges.finish(fold.writer)?;
-        Ok(Tally {
+        Ok(Counts {
             ranges: fold.ranges.written,
-            latest_ns: fold.tally.latest_ns.max(fold.now_ns),
-            ..fold.tally
+            latest_ns: fold.counts.latest_ns.max(fold.now_ns),
+            ..fold.counts
         })
     }
 
@@ -97,8 +97,8 @@ impl<'w> EventFold<'w> {
                 Ok(())
             }
             Event::Launch(_) if !self.retention.keeps(tid, time_ns) => {
-                self.tally.launches_found += 1;
-                self.tally.discarded += 1;
+                self.counts.launches_found += 1;
+                self.counts.discarded += 1;
                 Ok(())
             }
             Event::Open(_) | Event::InstanceOpen(_) | Event::InstanceClose(_) => Ok(()),
@@ -117,20 +117,20 @@ impl<'w> EventFold<'w> {
                 self.ranges.thread_recorded(thread_id);
                 let (name_id, time_ns) = (self.writer.text(&text_from_bytes(text))?, signed(self.now_ns));
                 self.writer.add(|id| Mark { id, thread_id, name_id, time_ns })?;
-                self.tally.marks += 1;
+                self.counts.marks += 1;
             }
             Event::Call(call) => self.call(thread_id, call, text)?,
             Event::Return(end) => {
                 for (call, _) in self.calls.iter_mut().filter(|(call, _)| call.thread_id == thread_id) {
                     call.end_ns = Some(signed(end.end_ns));
-                    self.tally.latest_ns = self.tally.latest_ns.max(end.end_ns);
+                    self.counts.latest_ns = self.counts.latest_ns.max(end.end_ns);
                 }
             }
             Event::Transfer(transfer) => self.transfer(thread_id, transfer, text)?,
             Event::Transferred(times) => {
                 for copy in self.copies.iter_mut().filter(|copy| copy.thread_id == thread_id) {
                     (copy.start_ns, copy.end_ns) = (Some(signed(times.start_ns)), Some(signed(times.end_ns)));
-                    self.tally.latest_ns = self.tally.latest_ns.max(times.end_ns);
+                    self.counts.latest_ns = self.counts.latest_ns.max(times.end_ns);
                 }
             }
             _ => {}
@@ -157,7 +157,7 @@ impl<'w> EventFold<'w> {
             ..Kernel::default()
         };
         self.kernels.push(((launch.sequence, launch.queue), kernel));
-        self.tally.launches_found += 1;
+        self.counts.launches_found += 1;
         Ok(())
     }
 
@@ -182,7 +182,7 @@ impl<'w> EventFold<'w> {
         for (_, kernel) in same_sequence.filter(|(key, _)| key.1 == completion.queue) {
             (kernel.start_ns, kernel.end_ns) =
                 (Some(signed(completion.start_ns)), Some(signed(completion.end_ns)));
-            self.tally.latest_ns = self.tally.latest_ns.max(completion.end_ns);
+            self.counts.latest_ns = self.counts.latest_ns.max(completion.end_ns);
         }
     }
 
@@ -233,11 +233,11 @@ impl<'w> EventFold<'w> {
         for (_, kernel) in self.kernels.drain(..) {
             match kernel.end_ns {
                 Some(0) => {
-                    self.tally.untimed += 1;
+                    self.counts.untimed += 1;
                     continue;
                 }
-                Some(_) => self.tally.recorded += 1,
-                None => self.tally.unfinished += 1,
+                Some(_) => self.counts.recorded += 1,
+                None => self.counts.unfinished += 1,
             }
             self.writer.add(|id| Kernel { id, ..kernel })?;
         }
@@ -249,7 +249,7 @@ impl<'w> EventFold<'w> {
         }
         for copy in self.copies.drain(..) {
             match copy.end_ns {
-                Some(0) => self.tally.untimed_copies += 1,
+                Some(0) => self.counts.untimed_copies += 1,
                 _ => _ = self.writer.add(|id| MemoryCopy { id, ..copy })?,
             }
         }

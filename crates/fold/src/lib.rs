@@ -51,10 +51,10 @@ impl<'w> Fold<'w> {
             self.writer.add(|id| Setting { id, process_id, name, value })?;
         }
         let declared = Declared::read(journal, process_id, self.writer, &mut self.gpus, &mut self.findings)?;
-        let tally = EventFold::run(journal, declared, self.writer)?;
+        let counts = EventFold::run(journal, declared, self.writer)?;
 
         // What was counted and not found was dropped on purpose, or else by damage.
-        let missing = head.total(Counter::Launched).saturating_sub(tally.launches_found);
+        let missing = head.total(Counter::Launched).saturating_sub(counts.launches_found);
         let (dropped, damaged) = if about.discards() { (missing, 0) } else { (0, missing) };
         let ended_ns = Some(head.word(Word::EndedNs)).filter(|&time| time != 0);
         let last_seen_ns = ended_ns.or(died_ns).or(journal.cut_ns()).unwrap_or(about.started_ns);
@@ -70,23 +70,23 @@ impl<'w> Fold<'w> {
             was_running: ended_ns.is_none() && journal.cut_ns().is_some(),
             runtime_loaded: head.word(Word::RuntimeLoaded) != 0,
             start_ns: signed(about.started_ns),
-            end_ns: signed(last_seen_ns.max(tally.latest_ns)),
+            end_ns: signed(last_seen_ns.max(counts.latest_ns)),
             clock_offset_ns: 0,
             wall_offset_ns: Some(about.wall_offset_ns),
-            recorded: signed(tally.recorded),
-            unfinished: signed(tally.unfinished),
+            recorded: signed(counts.recorded),
+            unfinished: signed(counts.unfinished),
             not_selected: signed(head.total(Counter::NotSelected)),
             skipped: signed(head.total(Counter::Skipped)),
-            discarded: signed(tally.discarded.saturating_add(dropped)),
-            lost: signed(head.total(Counter::Lost).saturating_add(tally.untimed).saturating_add(damaged)),
-            lost_events: signed(head.total(Counter::LostEvents).saturating_add(tally.untimed_copies)),
+            discarded: signed(counts.discarded.saturating_add(dropped)),
+            lost: signed(head.total(Counter::Lost).saturating_add(counts.untimed).saturating_add(damaged)),
+            lost_events: signed(head.total(Counter::LostEvents).saturating_add(counts.untimed_copies)),
         };
         for message in self.findings.about_process(&process, journal) {
             self.warn(Some(process_id), message)?;
         }
-        self.outcome.kernels += tally.recorded + tally.unfinished;
-        self.outcome.ranges += tally.ranges;
-        self.outcome.marks += tally.marks;
+        self.outcome.kernels += counts.recorded + counts.unfinished;
+        self.outcome.ranges += counts.ranges;
+        self.outcome.marks += counts.marks;
         self.writer.insert(process)
     }
 

@@ -1,4 +1,4 @@
-//! The layout of a journal, version 1. All numbers are little-endian.
+//! The layout of a journal. All numbers are little-endian.
 //!
 //! ```text
 //! file     | head | chunk | chunk | zeros | chunk | ...     each a whole number of 64 KiB blocks
@@ -26,7 +26,9 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 pub const MAGIC: [u8; 8] = *b"RTLJRNL\0";
-pub const VERSION: u32 = 1;
+/// The format that is written. Each has only added record kinds, roles and words to the one before, and a
+/// word that a journal lacks reads as 0. So one reader takes them all, and no file is ever converted.
+pub const VERSION: u32 = 2;
 
 /// A multiple of every page size that Linux has.
 pub const BLOCK_BYTES: usize = 64 << 10;
@@ -75,7 +77,7 @@ pub enum Word {
     /// Set by a reader: no chunk is reused before this time.
     HoldUntilNs,
     /// Chunks are being dropped right now.
-    Sweeping,
+    Reclaiming,
     /// For a process that polls the control file: the last word that it read there, plus one.
     Polled,
 }

@@ -5,8 +5,8 @@
 
 pub mod clock;
 mod control;
+mod critical;
 mod description;
-mod discreet;
 mod folder;
 pub mod format;
 mod mapping;
@@ -16,9 +16,9 @@ pub mod record;
 mod write;
 
 pub use control::{Control, ControlFile, ControlWatch};
+pub use critical::{CriticalSection, CriticalSection as Discreet};
 pub use description::Description;
-pub use discreet::Discreet;
 pub use folder::Folder;
 pub use process::{Liveness, ProcessIdentity, host_name};
 pub use read::{Events, Head, Reader};
-pub use write::{Hooks, Journal, Stream};
+pub use write::{EventWriter, EventWriter as Stream, Hooks, Journal};

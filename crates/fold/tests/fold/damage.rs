@@ -43,6 +43,7 @@ fn a_foreign_or_newer_journal_is_refused_with_the_cause() {
     assert_eq!(refusal(&[]), "it is cut short");
     assert_eq!(refusal(&[b'x'; 5000]), "it is not a journal");
     assert!(refusal(&[&JOURNAL[..8], &[9], &JOURNAL[9..]].concat()).contains("format 9"));
+    assert_eq!(refusal(&[&JOURNAL[..8], &[0], &JOURNAL[9..]].concat()), "its head is damaged");
 }
 
 proptest! {

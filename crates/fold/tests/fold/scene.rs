@@ -7,7 +7,7 @@ use anyhow::Result;
 use rtl_fold::Fold;
 use rtl_journal::format::Counter;
 use rtl_journal::record::{Close, Completion, Launch, Open, Symbol};
-use rtl_journal::{Description, Folder, Hooks, Journal, Reader, Stream};
+use rtl_journal::{Description, EventWriter, Folder, Hooks, Journal, Reader};
 use rtl_store::{Trace, Writer};
 use tempfile::TempDir;
 
@@ -25,9 +25,9 @@ impl Scene {
         Self { journal, folder }
     }
 
-    /// A thread with streams of its own.
+    /// A thread with writers of its own.
     pub fn thread(&self, tid: u32) -> Actor<'_> {
-        let [markers, launches, completions] = [(); 3].map(|()| self.journal.stream());
+        let [markers, launches, completions] = [(); 3].map(|()| self.journal.writer());
         Actor { journal: &self.journal, tid, markers, launches, completions }
     }
 
@@ -58,9 +58,9 @@ pub fn column(trace: &Trace, query: &str) -> Vec<String> {
 pub struct Actor<'j> {
     journal: &'j Journal,
     tid: u32,
-    pub markers: Stream<'j>,
-    launches: Stream<'j>,
-    completions: Stream<'j>,
+    pub markers: EventWriter<'j>,
+    launches: EventWriter<'j>,
+    completions: EventWriter<'j>,
 }
 
 impl Actor<'_> {

@@ -24,9 +24,10 @@ impl Head {
             bail!("it is not a journal");
         };
         let version = preamble.version;
+        ensure!(version != 0, "its head is damaged");
         ensure!(
-            version == VERSION,
-            "it has journal format {version}, and this rtl reads {VERSION}; use a newer rtl"
+            version <= VERSION,
+            "it has journal format {version}, and this rtl reads up to {VERSION}; use a newer rtl"
         );
         ensure!(u64::from(preamble.description_bytes) <= file.metadata()?.len(), "it is cut short");
 

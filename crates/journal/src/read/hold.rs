@@ -18,8 +18,8 @@ use crate::format::Word;
 const HOLD: Duration = Duration::from_secs(30);
 /// How long to wait for another reader, which may be dead. It doubles too.
 const PATIENCE: Duration = Duration::from_secs(1);
-/// A sweep takes microseconds. One that seems to go on belongs to a stopped process, and is harmless.
-const LONGEST_SWEEP: Duration = Duration::from_millis(500);
+/// Reclaiming takes microseconds. If it seems to go on, that is a stopped process, and is harmless.
+const LONGEST_RECLAIM: Duration = Duration::from_millis(500);
 const ATTEMPTS: u32 = 6;
 
 pub(super) fn while_held<T>(journal: &File, mut copy: impl FnMut() -> Result<T>) -> Result<T> {
@@ -32,7 +32,7 @@ pub(super) fn while_held<T>(journal: &File, mut copy: impl FnMut() -> Result<T>)
         wait_while(PATIENCE * factor, || Ok(get(Word::HoldUntilNs)? > now_ns()))?;
         let mine = now_ns() + (HOLD * factor).as_nanos() as u64;
         hold_until(mine)?;
-        wait_while(LONGEST_SWEEP, || Ok(get(Word::Sweeping)? != 0))?;
+        wait_while(LONGEST_RECLAIM, || Ok(get(Word::Reclaiming)? != 0))?;
         let copied = copy();
         if get(Word::HoldUntilNs)? == mine && now_ns() < mine {
             hold_until(0)?;

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use super::disk::{Disk, Extent};
 use crate::format::{BLOCK_BYTES, CHUNK_HEADER_BYTES, CHUNK_MAGIC, ChunkHeader, RecordHeader, Role};
 
-/// The sole owner of a stretch of an extent.
+/// The sole owner of a part of an extent.
 pub(super) struct Chunk {
     /// Keeps `start` mapped.
     _extent: Arc<Extent>,

@@ -25,7 +25,7 @@ pub(super) struct Disk {
     held: Mutex<Option<RawFd>>,
 }
 
-/// A reserved and mapped stretch of the file.
+/// A reserved and mapped part of the file.
 pub(super) struct Extent {
     pub memory: Mapping,
     pub offset: u64,

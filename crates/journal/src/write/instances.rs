@@ -19,7 +19,7 @@ pub(super) struct Instances {
 
 #[derive(Default)]
 struct State {
-    /// By opening time and thread; true once a sweep has taken it to be slow.
+    /// By opening time and thread; true once the reclaimer has taken it to be slow.
     open: BTreeMap<(u64, u32), bool>,
     /// From start to end. They do not overlap.
     slow: BTreeMap<u64, u64>,

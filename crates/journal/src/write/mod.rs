@@ -3,9 +3,9 @@
 mod chunk;
 mod disk;
 mod instances;
+mod reclaim;
 mod space;
-mod stream;
-mod sweep;
+mod writer;
 
 use std::cell::Cell;
 use std::io;
@@ -19,10 +19,10 @@ use zerocopy::IntoBytes;
 use self::chunk::{Chunk, record_size};
 use self::disk::Disk;
 use self::instances::Instances;
+use self::reclaim::Reclaimer;
 use self::space::Space;
-use self::stream::Appender;
-pub use self::stream::Stream;
-use self::sweep::Sweeper;
+use self::writer::Appender;
+pub use self::writer::EventWriter;
 use crate::clock::now_ns;
 use crate::format::{
     BLOCK_BYTES, CHUNK_HEADER_BYTES, Counter, DESCRIPTION_AT, MAGIC, MAX_TEXT_BYTES, Preamble, Role, VERSION,
@@ -30,7 +30,7 @@ use crate::format::{
 };
 use crate::mapping::Mapping;
 use crate::record::{Body, Record};
-use crate::{Description, Discreet};
+use crate::{CriticalSection, Description};
 
 /// How long a disk that refused is left alone, so that each lost event costs no system call.
 const RETRY_NS: u64 = 100_000_000;
@@ -52,10 +52,10 @@ pub struct Journal {
     /// Keeps the copies of the head's words in order, when the file is not mapped.
     head_writes: Mutex<()>,
     space: Space,
-    /// Chunks of streams that ended, with room left.
+    /// Chunks of writers that ended, with room left.
     parked: Mutex<Vec<Chunk>>,
     declarations: Mutex<Appender>,
-    sweeper: Mutex<Sweeper>,
+    reclaimer: Mutex<Reclaimer>,
     instances: Instances,
     /// Orders nothing.
     retry_at_ns: AtomicU64,
@@ -82,7 +82,7 @@ impl Journal {
             space: Space::default(),
             parked: Mutex::default(),
             declarations: Mutex::new(Appender::new(Role::Declarations)),
-            sweeper: Mutex::new(Sweeper::new()),
+            reclaimer: Mutex::new(Reclaimer::new()),
             retry_at_ns: AtomicU64::new(0),
         };
         journal.set(Word::PlainWrites, journal.disk.plain.into());
@@ -94,13 +94,17 @@ impl Journal {
         self.disk.name()
     }
 
-    pub fn stream(&self) -> Stream<'_> {
-        Stream::new(self, lock(&self.parked).pop())
+    pub fn writer(&self) -> EventWriter<'_> {
+        EventWriter::new(self, lock(&self.parked).pop())
+    }
+
+    pub fn stream(&self) -> EventWriter<'_> {
+        self.writer()
     }
 
     /// Adds a record that is never dropped, and that readers see before any event. Takes a lock.
     pub fn declare<B: Body>(&self, tid: u32, body: &B, text: &[u8]) {
-        let _discreet = Discreet::new();
+        let _critical = CriticalSection::new();
         let payload = [body.as_bytes(), &text[..text.len().min(MAX_TEXT_BYTES)]].concat();
         let record = Record { tid, time_ns: now_ns(), kind: B::KIND, payload: &payload };
         let is_written = unless_reentered(|| lock(&self.declarations).append(self, &record, &mut Vec::new()));
@@ -136,7 +140,7 @@ impl Journal {
         (0..crate::format::LANES).map(|lane| self.head.word(counter.offset(lane)).load(Relaxed)).sum()
     }
 
-    /// The words are sequentially consistent: a sweep and a reader each set one, then look at the other's.
+    /// The words are sequentially consistent: the reclaimer and a reader each set one, then look at the other's.
     pub fn set(&self, word: Word, value: u64) {
         self.head.word(word.offset()).store(value, SeqCst);
         if self.disk.plain {
@@ -163,7 +167,7 @@ impl Journal {
 
     #[cold]
     fn write_through(&self, offset: usize) {
-        let (_discreet, _in_order) = (Discreet::new(), lock(&self.head_writes));
+        let (_critical, _in_order) = (CriticalSection::new(), lock(&self.head_writes));
         let _ = self.disk.write(&[(offset as u64, self.head.word(offset).load(Relaxed).as_bytes())]);
     }
 
@@ -187,21 +191,21 @@ impl Journal {
         if !self.description.discards() {
             return self.new_chunk(Role::Events, size, wanted);
         }
-        let mut sweeper = lock(&self.sweeper);
-        self.set(Word::Sweeping, 1);
+        let mut reclaimer = lock(&self.reclaimer);
+        self.set(Word::Reclaiming, 1);
         if self.get(Word::HoldUntilNs) < now_ns() {
-            sweeper.drop_fast(self);
-            // The block to spare is for the sweep's own leftovers.
+            reclaimer.drop_fast(self);
+            // The block to spare is for the reclaimer's own leftovers.
             let room = (chunk_bytes(size) + BLOCK_BYTES) as u64;
             let is_exceeded = |&limit: &u64| self.disk.length() + room > limit + self.space.unused_bytes();
             while self
                 .description
                 .keep_last_bytes
                 .filter(is_exceeded)
-                .is_some_and(|it| sweeper.drop_oldest(self, it))
+                .is_some_and(|it| reclaimer.drop_oldest(self, it))
             {}
         }
-        self.set(Word::Sweeping, 0);
+        self.set(Word::Reclaiming, 0);
         self.new_chunk(Role::Events, size, BLOCK_BYTES)
     }
 
@@ -221,7 +225,7 @@ impl Journal {
 
     fn seal(&self, chunk: Chunk) {
         if self.description.discards() {
-            lock(&self.sweeper).accept(self, chunk);
+            lock(&self.reclaimer).accept(self, chunk);
         } else if self.space.retire(chunk) {
             (self.hooks.wants_preparing)();
         }

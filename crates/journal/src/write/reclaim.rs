@@ -8,15 +8,15 @@ use std::collections::VecDeque;
 
 use super::Journal;
 use super::chunk::Chunk;
-use super::stream::Appender;
+use super::writer::Appender;
 use crate::clock::now_ns;
 use crate::format::{Role, Word};
 use crate::record::{Event, Record};
 
 /// More than the one chunk that each refill adds, and few enough to keep a refill short.
-const SWEEPS_PER_REFILL: usize = 3;
+const CHUNKS_PER_REFILL: usize = 3;
 
-pub(super) struct Sweeper {
+pub(super) struct Reclaimer {
     /// Chunks that may hold fast instances, with the time when each was full.
     undecided: VecDeque<(u64, Chunk)>,
     /// Chunks that only age can drop, oldest first.
@@ -25,7 +25,7 @@ pub(super) struct Sweeper {
     leftovers: Leftovers,
 }
 
-impl Sweeper {
+impl Reclaimer {
     pub fn new() -> Self {
         Self {
             undecided: VecDeque::new(),
@@ -46,7 +46,7 @@ impl Sweeper {
     /// Drops what no slow instance covers, from the chunks for which that is known.
     pub fn drop_fast(&mut self, journal: &Journal) {
         let decided_until = journal.instances.decided_until(now_ns());
-        for _ in 0..SWEEPS_PER_REFILL {
+        for _ in 0..CHUNKS_PER_REFILL {
             let Some((full_ns, chunk)) = self.undecided.pop_front() else { break };
             if full_ns >= decided_until || !self.keep_slow(journal, &chunk, full_ns) {
                 self.undecided.push_front((full_ns, chunk));

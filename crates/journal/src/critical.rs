@@ -11,19 +11,19 @@ unsafe extern "C" {
 }
 
 thread_local! {
-    static IS_IN_FORCE: Cell<bool> = const { Cell::new(false) };
+    static IS_ENTERED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// While it lives, the thread cannot be cancelled, which would unwind through our locks. When it is
 /// dropped, `errno` is what it was. Make one wherever a program's thread makes a system call for us.
-pub struct Discreet {
+pub struct CriticalSection {
     errno: c_int,
     cancel_state: c_int,
-    was_in_force: bool,
+    was_entered: bool,
     _same_thread: PhantomData<*const ()>,
 }
 
-impl Discreet {
+impl CriticalSection {
     #[must_use]
     #[expect(clippy::new_without_default, reason = "it has an effect")]
     pub fn new() -> Self {
@@ -33,19 +33,19 @@ impl Discreet {
             pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut cancel_state);
             *libc::__errno_location()
         };
-        Self { errno, cancel_state, was_in_force: IS_IN_FORCE.replace(true), _same_thread: PhantomData }
+        Self { errno, cancel_state, was_entered: IS_ENTERED.replace(true), _same_thread: PhantomData }
     }
 
     /// Whether this thread is at work for us. A roctx call then comes from a signal handler, or from
     /// the program's own `malloc` or `read`, which we have called.
-    pub fn is_in_force() -> bool {
-        IS_IN_FORCE.get()
+    pub fn is_entered() -> bool {
+        IS_ENTERED.get()
     }
 }
 
-impl Drop for Discreet {
+impl Drop for CriticalSection {
     fn drop(&mut self) {
-        IS_IN_FORCE.set(self.was_in_force);
+        IS_ENTERED.set(self.was_entered);
         // SAFETY: as in `new`, on the same thread.
         unsafe {
             pthread_setcancelstate(self.cancel_state, &mut 0);

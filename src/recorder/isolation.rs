@@ -9,13 +9,13 @@ use std::sync::{Arc, Mutex};
 use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
-use rtl_journal::Discreet;
+use rtl_journal::CriticalSection;
 
 use super::say;
 
 /// Runs `work`, and gives `fallback` if it panics. Every function that C can call goes through this.
 #[inline(always)]
-pub fn fence<T>(fallback: T, work: impl FnOnce() -> T) -> T {
+pub fn catch_panic<T>(fallback: T, work: impl FnOnce() -> T) -> T {
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or(fallback)
 }
 
@@ -35,9 +35,9 @@ pub fn spawn<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
-    let (_discreet, _blocked) = (Discreet::new(), BlockedSignals::all());
+    let (_critical, _blocked) = (CriticalSection::new(), BlockedSignals::all());
     Builder::new().name(name.into()).stack_size(4 << 20).spawn(|| {
-        let _discreet = Discreet::new();
+        let _critical = CriticalSection::new();
         work()
     })
 }
@@ -60,7 +60,7 @@ pub(super) fn run_aside<T: Send + 'static>(
     let unclaimed = waiting.lock().ok()?.take();
     let Some(work) = unclaimed else { return thread.ok()?.join().ok()? };
     let blocked = BlockedSignals::all();
-    let result = fence(None, || Some(work()));
+    let result = catch_panic(None, || Some(work()));
     blocked.discard(libc::SIGXFSZ);
     result
 }
@@ -105,7 +105,7 @@ impl Drop for BlockedSignals {
 mod tests {
     #[test]
     fn a_panic_gives_the_fallback() {
-        assert_eq!(super::fence(-1, || std::panic::resume_unwind(Box::new(()))), -1);
-        assert_eq!(super::fence(-1, || 3), 3);
+        assert_eq!(super::catch_panic(-1, || std::panic::resume_unwind(Box::new(()))), -1);
+        assert_eq!(super::catch_panic(-1, || 3), 3);
     }
 }

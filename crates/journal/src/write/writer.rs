@@ -2,20 +2,20 @@
 
 use super::chunk::{Chunk, record_size};
 use super::{Journal, unless_reentered};
-use crate::Discreet;
+use crate::CriticalSection;
 use crate::format::{BLOCK_BYTES, Counter, MAX_CHUNK_BYTES, MAX_TEXT_BYTES, Role};
 use crate::record::{Body, InstanceClose, InstanceOpen, Record};
 
 /// Appends events to the journal. With room in its chunk it takes no lock, allocates nothing and
-/// makes no system call. Once dropped, the next stream goes on in its chunk.
-pub struct Stream<'j> {
+/// makes no system call. Once dropped, the next writer goes on in its chunk.
+pub struct EventWriter<'j> {
     journal: &'j Journal,
     chunk: Option<Chunk>,
     plain: bool,
     chunks_filled: usize,
 }
 
-impl<'j> Stream<'j> {
+impl<'j> EventWriter<'j> {
     pub(super) fn new(journal: &'j Journal, chunk: Option<Chunk>) -> Self {
         Self { journal, chunk, plain: journal.disk.plain, chunks_filled: 0 }
     }
@@ -47,7 +47,7 @@ impl<'j> Stream<'j> {
     #[cold]
     #[inline(never)]
     fn append_slowly(&mut self, kind: u8, tid: u32, time_ns: u64, body: &[u8], text: &[u8]) -> bool {
-        let _discreet = Discreet::new();
+        let _critical = CriticalSection::new();
         unless_reentered(|| self.refill_and_append(kind, tid, time_ns, body, text))
     }
 
@@ -71,7 +71,7 @@ impl<'j> Stream<'j> {
     }
 }
 
-impl Drop for Stream<'_> {
+impl Drop for EventWriter<'_> {
     fn drop(&mut self) {
         if let Some(chunk) = self.chunk.take() {
             self.journal.park(chunk);
@@ -79,7 +79,7 @@ impl Drop for Stream<'_> {
     }
 }
 
-/// Like a [`Stream`], for the journal's own cold writers. It gives its full chunks to its owner.
+/// Like an [`EventWriter`], for the journal's own cold writers. It gives its full chunks to its owner.
 pub(super) struct Appender {
     pub role: Role,
     pub chunk: Option<Chunk>,

@@ -5,17 +5,17 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 /// The atomics order nothing else. A thread that must see another's range has synchronised with it.
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct RegionCount {
     /// A [`Regions`], in one word so that its halves change together.
     selected: AtomicU64,
     excluded: AtomicU32,
 }
 
-/// How many selected ranges are open, and in which stretch.
+/// How many selected ranges are open, and the current epoch.
 #[derive(Clone, Copy)]
 pub(crate) struct Regions(u64);
 
-const NEXT_STRETCH: u64 = 1 << 32;
+const NEXT_EPOCH: u64 = 1 << 32;
 
 impl Regions {
     #[inline]
@@ -23,15 +23,15 @@ impl Regions {
         self.0 as u32 != 0
     }
 
-    /// Changes whenever the selection is left. A pause holds only for the stretch in which it was
+    /// Counts the times that the selection was left. A pause holds only for the epoch in which it was
     /// made, so leaving a region resets pauses without touching any thread.
     #[inline]
-    pub fn stretch(self) -> u32 {
-        (self.0 / NEXT_STRETCH) as u32
+    pub fn epoch(self) -> u32 {
+        (self.0 / NEXT_EPOCH) as u32
     }
 }
 
-impl Tally {
+impl RegionCount {
     #[inline]
     pub fn regions(&self) -> Regions {
         Regions(self.selected.load(Relaxed))
@@ -46,19 +46,19 @@ impl Tally {
         self.selected.fetch_add(1, Relaxed);
     }
 
-    pub fn close_selected(&self, last_ends_stretch: bool) {
-        self.update(1, last_ends_stretch);
+    pub fn close_selected(&self, last_ends_epoch: bool) {
+        self.update(1, last_ends_epoch);
     }
 
-    pub fn end_stretch_if_outside(&self) {
+    pub fn end_epoch_if_outside(&self) {
         self.update(0, true);
     }
 
-    fn update(&self, closed: u64, may_end_stretch: bool) {
+    fn update(&self, closed: u64, may_end_epoch: bool) {
         let _ = self.selected.fetch_update(Relaxed, Relaxed, |word| {
             let left = word - closed;
-            let ends = may_end_stretch && !Regions(left).any_open();
-            Some(if ends { left.wrapping_add(NEXT_STRETCH) } else { left })
+            let ends = may_end_epoch && !Regions(left).any_open();
+            Some(if ends { left.wrapping_add(NEXT_EPOCH) } else { left })
         });
     }
 
