@@ -5,6 +5,7 @@ mod damage;
 mod diff;
 mod foreign;
 mod layout;
+mod markdown;
 mod outliers;
 mod ranks;
 mod regions;

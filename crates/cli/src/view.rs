@@ -15,6 +15,10 @@ pub struct View {
     #[arg(long)]
     pub json: bool,
 
+    /// Print Markdown, as for a comment on a pull request
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+
     /// Print names whole, however long
     #[arg(long)]
     full_names: bool,
@@ -22,7 +26,8 @@ pub struct View {
 
 impl View {
     pub fn print(&self, report: &impl Report) -> Result<ExitCode> {
-        let style = Style { full_names: self.full_names, ..Style::for_stdout() };
+        let place = if self.markdown { Style::plain() } else { Style::for_stdout() };
+        let style = Style { full_names: self.full_names, markdown: self.markdown, ..place };
         let text = if self.json { report.json()? } else { report.text(&style) };
         io::stdout().write_all(text.as_bytes())?;
         Ok(ExitCode::SUCCESS)

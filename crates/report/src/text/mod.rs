@@ -1,5 +1,6 @@
-//! Lays reports out for a terminal.
+//! Lays reports out for a terminal, or as Markdown.
 
+mod markdown;
 mod page;
 mod shorten;
 mod style;

@@ -3,7 +3,7 @@
 use rtl_store::printable;
 
 use super::shorten::shorten;
-use super::{Ink, Style, Table, clip, head, width};
+use super::{Ink, Style, Table, clip, head, markdown, width};
 
 pub struct Page<'s> {
     style: &'s Style,
@@ -24,12 +24,24 @@ impl<'s> Page<'s> {
 
     pub fn heading(&mut self, text: &str) {
         self.gap();
+        if self.style.markdown {
+            self.text += &markdown::heading(&printable(text));
+            return self.gap();
+        }
         self.line(0, Ink::Bold, text);
     }
 
     /// A line that is wrapped to the width, with its later parts indented further.
     pub fn line(&mut self, indent: usize, ink: Ink, text: &str) {
         let text = printable(text);
+        if self.style.markdown {
+            let is_in_list =
+                self.text.lines().next_back().is_some_and(|last| last.trim_start().starts_with("- "));
+            if indent < 2 || !is_in_list {
+                self.gap();
+            }
+            return self.text.push_str(&markdown::line(indent, ink, &text));
+        }
         let (mut rest, mut margin) = (&*text, indent);
         while !rest.is_empty() {
             let room =
@@ -42,6 +54,9 @@ impl<'s> Page<'s> {
     }
 
     pub fn table(&mut self, table: Table) {
+        if self.style.markdown {
+            self.gap();
+        }
         self.text += &table.render(self.style);
     }
 

@@ -15,6 +15,8 @@ pub struct Style {
     pub colour: bool,
     /// Print names whole, however long the lines get.
     pub full_names: bool,
+    /// Lines are not wrapped, and the width only limits names.
+    pub markdown: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,7 +33,7 @@ pub enum Ink {
 impl Style {
     /// For a file.
     pub fn plain() -> Self {
-        Self { width: WIDTH_OF_A_FILE, colour: false, full_names: false }
+        Self { width: WIDTH_OF_A_FILE, colour: false, full_names: false, markdown: false }
     }
 
     pub fn for_stdout() -> Self {
@@ -49,7 +51,7 @@ impl Style {
         Self {
             width: columns.map_or(WIDTH_OF_A_FILE, usize::from).max(LEAST_WIDTH),
             colour: stream.is_terminal() && variable("NO_COLOR").is_empty() && variable("TERM") != "dumb",
-            full_names: false,
+            ..Self::plain()
         }
     }
 

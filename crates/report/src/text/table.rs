@@ -3,7 +3,7 @@
 use rtl_store::printable;
 
 use super::shorten::shorten;
-use super::{Ink, Style, clip, width};
+use super::{Ink, Style, clip, markdown, width};
 
 const GAP: usize = 2;
 /// Optional columns are dropped, last first, until names have this much room.
@@ -56,6 +56,10 @@ impl Table {
     }
 
     pub(super) fn render(mut self, style: &Style) -> String {
+        if style.markdown {
+            self.shorten_kernels(style, style.width / 2);
+            return markdown::table(&self.rows);
+        }
         let (mut columns, mut gap) = self.columns(style.width);
         if gap < GAP {
             // With no space inside a cell, one between cells is enough.
@@ -65,10 +69,7 @@ impl Table {
         }
         let figures: usize = columns.iter().map(|column| column + gap).sum();
         let room = style.width.saturating_sub(figures).max(LEAST_ROOM);
-        if self.names == Names::Kernels && !style.full_names {
-            let names: Vec<String> = self.rows[1..].iter().map(|row| row.name.clone()).collect();
-            self.rows[1..].iter_mut().zip(shorten(&names, room)).for_each(|(row, name)| row.name = name);
-        }
+        self.shorten_kernels(style, room);
         let name_column = self.widest_name().min(room);
         let mut text = String::new();
         for row in &self.rows {
@@ -86,6 +87,13 @@ impl Table {
             text += &format!("{}\n", style.paint(row.ink, line.trim_end()));
         }
         text
+    }
+
+    fn shorten_kernels(&mut self, style: &Style, room: usize) {
+        if self.names == Names::Kernels && !style.full_names {
+            let names: Vec<String> = self.rows[1..].iter().map(|row| row.name.clone()).collect();
+            self.rows[1..].iter_mut().zip(shorten(&names, room)).for_each(|(row, name)| row.name = name);
+        }
     }
 
     /// The widths of the columns of figures that there is room for, and the gap between them.
