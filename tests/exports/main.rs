@@ -2,6 +2,7 @@
 
 mod files;
 mod formats;
+mod open;
 mod readers;
 mod sample;
 mod timeline;

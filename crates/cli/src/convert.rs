@@ -42,6 +42,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let named = args.output.as_deref().and_then(Format::of_output);
+    if let (None, Some(output)) = (args.format.or(named), &args.output) {
+        refuse_other_ending(output)?;
+    }
     let format = args.format.or(named).unwrap_or(Format::Perfetto);
     let is_typed = args.output.is_some();
     let output = match args.output {
@@ -74,6 +77,33 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// Without `-f`, a timeline is not written under a name that promises something else.
+fn refuse_other_ending(output: &Path) -> Result<()> {
+    let name = output.to_string_lossy().to_lowercase();
+    let ending = name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, ending)| ending);
+    let advice = match ending {
+        "html" | "htm" => format!("for a page, run: rtl report FILE -o {}", shell_word(output)),
+        "md" | "markdown" => {
+            format!("for Markdown, run: rtl summary FILE --markdown > {}", shell_word(output))
+        }
+        "txt" => format!("for text, run: rtl summary FILE > {}", shell_word(output)),
+        "pdf" | "svg" | "png" | "jpg" | "jpeg" => {
+            "for pictures, run rtl report FILE, and print its page".into()
+        }
+        "xlsx" | "xls" | "ods" | "tsv" => "for a spreadsheet, use -f csv".into(),
+        "sqlite" | "sqlite3" => {
+            "a trace is SQLite already: use rtl merge, or -f rocpd for rocprofv3's".into()
+        }
+        "feather" | "arrow" | "pkl" | "pickle" => {
+            "for DataFrames, use -f parquet, or roctx.load() in Python".into()
+        }
+        _ => return Ok(()),
+    };
+    bail!(
+        "rtl convert writes no .{ending} files; {advice}; to write a timeline under this name, add -f perfetto"
+    )
+}
+
 /// Writes the timeline and returns true, or says how to get one if the trace is too large for JSON.
 pub fn automatic_timeline(trace: &Trace, output: &Path) -> Result<bool> {
     let events = rtl_export::count_events(trace)?;
@@ -96,7 +126,7 @@ pub fn refuse_input(output: &Path, inputs: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
-fn export(trace: &Trace, events: u64, format: Format, output: Output) -> Result<()> {
+pub fn export(trace: &Trace, events: u64, format: Format, output: Output) -> Result<()> {
     let label = format!("writing {}", output.path.display());
     let notes = progress::bar(&label, events, |advance| rtl_export::export(trace, format, output, advance))?;
     notes.iter().for_each(say);

@@ -9,6 +9,7 @@ mod install;
 mod interrupt;
 mod libraries;
 mod merge;
+mod open;
 mod progress;
 mod regions;
 mod sigset;
@@ -44,6 +45,7 @@ enum Command {
     Regions(regions::Args),
     Diff(diff::Args),
     Info(info::Args),
+    Open(open::Args),
     Convert(convert::Args),
     Merge(merge::Args),
     Status(status::Args),
@@ -72,6 +74,7 @@ pub fn main(libraries: &Libraries) -> ExitCode {
         Command::Regions(args) => regions::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Info(args) => info::run(args),
+        Command::Open(args) => open::run(args),
         Command::Convert(args) => convert::run(args),
         Command::Merge(args) => merge::run(args),
         Command::Install(args) => install::run(args, libraries),
