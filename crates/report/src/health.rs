@@ -5,14 +5,14 @@ use rtl_store::{Process, Trace};
 use serde::Serialize;
 
 use crate::accounting::Accounting;
-use crate::process::{Caution, cautions};
+use crate::process::{GroupedWarning, warnings};
 
 #[derive(Serialize)]
 pub struct Health {
     /// Every process exited, and every kernel finished.
     pub complete: bool,
     pub accounting: Accounting,
-    pub warnings: Vec<Caution>,
+    pub warnings: Vec<GroupedWarning>,
 }
 
 impl Health {
@@ -20,7 +20,7 @@ impl Health {
         Ok(Self {
             complete: processes.iter().all(|process| process.complete && process.unfinished == 0),
             accounting: Accounting::of(processes),
-            warnings: cautions(trace, processes)?,
+            warnings: warnings(trace, processes)?,
         })
     }
 }

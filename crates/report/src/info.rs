@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::accounting::Accounting;
 use crate::measure::span;
-use crate::process::{Caution, Identity, cautions, print_cautions};
+use crate::process::{GroupedWarning, Identity, print_warnings, warnings};
 use crate::text::units::{change, counted, duration};
 use crate::text::{Ink, Page};
 use crate::{Report, Style};
@@ -22,7 +22,7 @@ pub struct Info {
     accounting: Accounting,
     processes: Vec<ProcessRow>,
     gpus: Vec<GpuRow>,
-    warnings: Vec<Caution>,
+    warnings: Vec<GroupedWarning>,
 }
 
 #[derive(Serialize)]
@@ -110,7 +110,7 @@ impl Info {
             accounting: Accounting::of(&processes),
             processes: processes.iter().map(process_row).collect(),
             gpus: trace.all()?.into_iter().map(gpu_row).collect(),
-            warnings: cautions(trace, &processes)?,
+            warnings: warnings(trace, &processes)?,
         })
     }
 
@@ -183,7 +183,7 @@ impl Report for Info {
         if !self.warnings.is_empty() {
             page.gap();
         }
-        print_cautions(&mut page, &self.warnings, usize::MAX);
+        print_warnings(&mut page, &self.warnings, usize::MAX);
         page.finish()
     }
 }

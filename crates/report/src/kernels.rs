@@ -32,14 +32,14 @@ impl TopKernels {
     pub fn of(profile: &Profile, limit: usize) -> Self {
         let functions = &profile.kernels.functions;
         let mut order: Vec<usize> = (0..functions.len()).collect();
-        order.sort_by_key(|&at| Reverse(functions[at].tally.total_ns));
+        order.sort_by_key(|&at| Reverse(functions[at].durations.total_ns));
         let row = |at: usize| KernelRow {
             name: functions[at].name.clone(),
             signature: functions[at].signature.clone(),
-            count: functions[at].tally.count,
-            gpu_ns: functions[at].tally.total_ns,
-            mean_ns: functions[at].tally.mean_ns(),
-            max_ns: functions[at].tally.max_ns,
+            count: functions[at].durations.count,
+            gpu_ns: functions[at].durations.total_ns,
+            mean_ns: functions[at].durations.mean_ns(),
+            max_ns: functions[at].durations.max_ns,
             label: profile.kernels.label(at).into(),
         };
         Self {

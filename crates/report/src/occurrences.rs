@@ -1,6 +1,6 @@
 //! Finds, for a few ranges, the selector that names each.
 //!
-//! Counting every name during the sweep would take memory without bound, so these few are counted after it.
+//! Counting every name during the walk would take memory without bound, so these few are counted after it.
 
 use anyhow::{Context, Result};
 use foldhash::HashMap;

@@ -42,7 +42,7 @@ impl fmt::Display for Identity {
 
 /// A warning, once for all the processes that gave it.
 #[derive(Serialize)]
-pub struct Caution {
+pub struct GroupedWarning {
     message: String,
     /// Empty if it is about the whole run.
     process_ids: Vec<Id>,
@@ -50,7 +50,7 @@ pub struct Caution {
     whose: String,
 }
 
-pub fn cautions(trace: &Trace, processes: &[Process]) -> Result<Vec<Caution>> {
+pub fn warnings(trace: &Trace, processes: &[Process]) -> Result<Vec<GroupedWarning>> {
     let mut by_message: BTreeMap<String, (Id, Vec<Id>)> = BTreeMap::new();
     for warning in trace.rows::<Warning>() {
         let Warning { id, process_id, message } = warning?;
@@ -58,26 +58,26 @@ pub fn cautions(trace: &Trace, processes: &[Process]) -> Result<Vec<Caution>> {
     }
     let mut grouped: Vec<_> = by_message.into_iter().collect();
     grouped.sort_by_key(|(_, (first, _))| *first);
-    let caution = |(message, (_, mut process_ids)): (String, (Id, Vec<Id>))| {
+    let group = |(message, (_, mut process_ids)): (String, (Id, Vec<Id>))| {
         process_ids.dedup();
         let whose = match process_ids[..] {
             _ if process_ids.is_empty() || process_ids.len() == processes.len() => String::new(),
             [id] => processes.iter().filter(|it| it.id == id).map(|it| Identity::from(it).brief()).collect(),
             _ => units::counted(process_ids.len() as i64, "process"),
         };
-        Caution { message, process_ids, whose }
+        GroupedWarning { message, process_ids, whose }
     };
-    Ok(grouped.into_iter().map(caution).collect())
+    Ok(grouped.into_iter().map(group).collect())
 }
 
 /// Prints the first `limit`.
-pub fn print_cautions(page: &mut Page, cautions: &[Caution], limit: usize) {
-    for Caution { message, whose, .. } in cautions.iter().take(limit) {
+pub fn print_warnings(page: &mut Page, warnings: &[GroupedWarning], limit: usize) {
+    for GroupedWarning { message, whose, .. } in warnings.iter().take(limit) {
         let whose = if whose.is_empty() { String::new() } else { format!(" ({whose})") };
         page.line(0, Ink::Caution, &format!("Warning{whose}: {message}"));
     }
-    if cautions.len() > limit {
-        let more = units::counted((cautions.len() - limit) as i64, "more warning");
+    if warnings.len() > limit {
+        let more = units::counted((warnings.len() - limit) as i64, "more warning");
         page.line(0, Ink::Caution, &format!("{more}: see rtl info"));
     }
 }

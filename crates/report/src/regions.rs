@@ -8,7 +8,7 @@ use crate::accounting::Accounting;
 use crate::health::Health;
 use crate::kernels::{TopKernels, print_omitted};
 use crate::measure::{NodeId, Profile, Progress, Totals, Tree, Wanted};
-use crate::process::print_cautions;
+use crate::process::print_warnings;
 use crate::ranks::Ranks;
 use crate::slow::SlowInstances;
 use crate::text::units::{count, duration};
@@ -127,7 +127,7 @@ impl Report for Regions {
             page.line(0, Ink::Bad, "This trace is incomplete; see rtl summary.");
             page.line(0, Ink::Plain, &self.health.accounting.to_string());
         }
-        print_cautions(&mut page, &self.health.warnings, MAX_WARNINGS);
+        print_warnings(&mut page, &self.health.warnings, MAX_WARNINGS);
         page.gap();
         if self.regions.is_empty() && self.regions_omitted == 0 && self.outside.ops() == 0 {
             page.line(0, Ink::Plain, "No ranges and no kernels.");
@@ -138,7 +138,7 @@ impl Report for Regions {
             _ => self.print_tree(&mut page),
         }
         self.kernels.iter().for_each(|kernels| kernels.print(&mut page));
-        self.ranks.iter().for_each(|ranks| ranks.print_verdict(&mut page));
+        self.ranks.iter().for_each(|ranks| ranks.print_straggler(&mut page));
         self.slow.print(&mut page);
         page.finish()
     }

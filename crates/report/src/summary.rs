@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use crate::health::Health;
 use crate::kernels::{TopKernels, print_omitted};
-use crate::measure::{self, Profile, Progress, Tally, Totals, Tree, Wanted, add, span};
-use crate::process::print_cautions;
+use crate::measure::{self, Durations, Profile, Progress, Totals, Tree, Wanted, add, span};
+use crate::process::print_warnings;
 use crate::regions::{OUTSIDE, ops_title};
 use crate::text::units::{bytes, count, counted, duration, share};
 use crate::text::{Ink, Names, Page, Row, Table};
@@ -178,7 +178,7 @@ impl Report for Summary {
             if self.processes == 0 { String::new() } else { format!(" over {}", duration(self.duration_ns)) };
         page.line(0, Ink::Plain, &format!("{markers}, from {processes}{span}"));
         self.health.accounting.print_advice(&mut page);
-        print_cautions(&mut page, &self.health.warnings, MAX_WARNINGS);
+        print_warnings(&mut page, &self.health.warnings, MAX_WARNINGS);
         self.print_regions(&mut page);
         self.kernels.print(&mut page);
         self.print_system(&mut page);
@@ -212,13 +212,13 @@ fn regions_by_name(tree: &Tree) -> Vec<RegionRow> {
 }
 
 fn copies(trace: &Trace, profile: &Profile) -> Result<Vec<CopyRow>> {
-    let mut by_kind: BTreeMap<String, (Tally, i64)> = BTreeMap::new();
-    for (&kind, (tally, bytes)) in &profile.copies {
+    let mut by_kind: BTreeMap<String, (Durations, i64)> = BTreeMap::new();
+    for (&kind, (durations, bytes)) in &profile.copies {
         let sum = by_kind.entry(measure::text(trace, kind)?).or_default();
-        sum.0.absorb(tally);
+        sum.0.absorb(durations);
         add(&mut sum.1, *bytes);
     }
-    let row = |(kind, (it, bytes)): (String, (Tally, i64))| CopyRow {
+    let row = |(kind, (it, bytes)): (String, (Durations, i64))| CopyRow {
         kind,
         count: it.count,
         bytes,
@@ -230,11 +230,11 @@ fn copies(trace: &Trace, profile: &Profile) -> Result<Vec<CopyRow>> {
 }
 
 fn calls(trace: &Trace, profile: &Profile) -> Result<Vec<CallRow>> {
-    let mut by_name: BTreeMap<String, Tally> = BTreeMap::new();
-    for (&name, tally) in &profile.calls {
-        by_name.entry(measure::text(trace, name)?).or_default().absorb(tally);
+    let mut by_name: BTreeMap<String, Durations> = BTreeMap::new();
+    for (&name, durations) in &profile.calls {
+        by_name.entry(measure::text(trace, name)?).or_default().absorb(durations);
     }
-    let row = |(name, it): (String, Tally)| CallRow {
+    let row = |(name, it): (String, Durations)| CallRow {
         name,
         count: it.count,
         host_ns: it.total_ns,

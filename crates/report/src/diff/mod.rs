@@ -11,7 +11,7 @@ use rtl_load::Loaded;
 use serde::Serialize;
 
 use crate::health::Health;
-use crate::measure::{Profile, Progress, Tally, Totals, Wanted};
+use crate::measure::{Durations, Profile, Progress, Totals, Wanted};
 pub use verdict::Verdict;
 use verdict::{Failure, doubts, failures};
 
@@ -101,9 +101,9 @@ impl<T: Copy + Default> Pair<T> {
 }
 
 impl Work {
-    fn add(&mut self, tally: &Tally) {
-        self.count += tally.count;
-        self.gpu_ns = self.gpu_ns.saturating_add(tally.total_ns);
+    fn add(&mut self, durations: &Durations) {
+        self.count += durations.count;
+        self.gpu_ns = self.gpu_ns.saturating_add(durations.total_ns);
     }
 }
 
@@ -170,11 +170,11 @@ fn kernels(profiles: &[Profile; 2]) -> Vec<KernelChange> {
             .map(|it| if overloaded.contains(&it.name) { &it.signature } else { &it.name })
             .collect();
         for (name, function) in names.iter().zip(&profile.kernels.functions) {
-            by_name.entry(name).or_default().side(is_after).add(&function.tally);
+            by_name.entry(name).or_default().side(is_after).add(&function.durations);
         }
-        for (&(node, function), tally) in &profile.by_kernel {
+        for (&(node, function), durations) in &profile.by_kernel {
             let place = places.entry(names[function]).or_default().entry(profile.tree.path(node));
-            place.or_default().side(is_after).add(tally);
+            place.or_default().side(is_after).add(durations);
         }
     }
     let size = |sides: &Pair<Work>| (sides.distance(|it| it.count) > 0, sides.distance(|it| it.gpu_ns));

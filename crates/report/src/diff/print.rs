@@ -4,7 +4,7 @@ use super::verdict::{Failure, Measure, Subject, Verdict};
 use super::{Diff, KernelChange, Pair, RegionChange, RegionFigures};
 use crate::health::Health;
 use crate::kernels::print_omitted;
-use crate::process::print_cautions;
+use crate::process::print_warnings;
 use crate::text::units::{change, count, duration};
 use crate::text::{Ink, Names, Page, Row, Table};
 use crate::{Report, Style};
@@ -46,7 +46,7 @@ impl Diff {
         for (health, which) in [(&self.before, "Earlier"), (&self.after, "Later")] {
             let (ink, state) = if health.complete { (Ink::Plain, "") } else { (Ink::Bad, ", incomplete") };
             page.line(0, ink, &format!("{which} trace{state}: {}", health.accounting));
-            print_cautions(page, &health.warnings, MAX_WARNINGS);
+            print_warnings(page, &health.warnings, MAX_WARNINGS);
         }
         page.gap();
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 use rtl_store::{Id, Shape, Symbol, Trace};
 
-use super::{Tally, text};
+use super::{Durations, text};
 
 pub const UNKNOWN: &str = "(unknown)";
 const MAX_CACHED_SHAPES: usize = 1 << 17;
@@ -12,7 +12,7 @@ const MAX_CACHED_SHAPES: usize = 1 << 17;
 pub struct Function {
     pub name: String,
     pub signature: String,
-    pub tally: Tally,
+    pub durations: Durations,
 }
 
 /// What a kernel's shape says about it.
@@ -65,7 +65,7 @@ impl Catalog {
         };
         let function = *self.by_signature.entry(signature.clone()).or_insert_with(|| {
             *self.functions_named.entry(name.clone()).or_default() += 1;
-            self.functions.push(Function { name, signature, tally: Tally::default() });
+            self.functions.push(Function { name, signature, durations: Durations::default() });
             self.functions.len() - 1
         });
         self.by_symbol.insert(symbol_id, function);

@@ -1,4 +1,4 @@
-//! One range, while the sweep is inside it.
+//! One range, while the walk is inside it.
 
 use rtl_store::{Id, Range};
 

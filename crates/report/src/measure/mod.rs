@@ -6,14 +6,14 @@ mod activity;
 mod busy;
 mod catalog;
 mod gpus;
+mod histogram;
 mod instance;
 mod names;
 mod outliers;
-mod spread;
-mod sweep;
-mod tally;
 mod texts;
+mod totals;
 mod tree;
+mod walk;
 
 use std::collections::BTreeMap;
 
@@ -26,7 +26,7 @@ pub use catalog::Catalog;
 pub use gpus::GpuUse;
 pub use names::bare;
 pub use outliers::Outlier;
-pub use tally::{Tally, Totals, add, span};
+pub use totals::{Durations, Totals, add, span};
 pub use tree::{NodeId, Tree};
 
 const ROWS_PER_REPORT: u64 = 1 << 14;
@@ -55,34 +55,34 @@ pub struct Profile {
     pub all: Totals,
     pub outside: Totals,
     /// By the text id of their kind, with the bytes moved.
-    pub copies: BTreeMap<Id, (Tally, i64)>,
+    pub copies: BTreeMap<Id, (Durations, i64)>,
     /// By the text id of their name.
-    pub calls: BTreeMap<Id, Tally>,
+    pub calls: BTreeMap<Id, Durations>,
     pub gpus: Vec<GpuUse>,
     pub outliers: Vec<Outlier>,
     /// By process, its oldest kernel that never ended.
     pub unfinished: HashMap<Id, Kernel>,
     pub by_process: HashMap<(NodeId, Id), Totals>,
     /// By the region that launched them and their place in `kernels`.
-    pub by_kernel: HashMap<(NodeId, usize), Tally>,
+    pub by_kernel: HashMap<(NodeId, usize), Durations>,
 }
 
 impl Profile {
     pub fn of<'t>(trace: &'t Trace, wanted: Wanted<'t>, progress: Progress) -> Result<Self> {
-        let mut sweep = sweep::Sweep::new(trace, wanted)?;
+        let mut walk = walk::Walk::new(trace, wanted)?;
         let (mut events, mut read) = (Replay::new(trace, Marks::Skip)?, 0_u64);
         while let Some(process) = events.next_process() {
-            sweep.begin_process(process)?;
+            walk.begin_process(process)?;
             while let Some(event) = events.next_of(process)? {
-                sweep.take(event)?;
+                walk.take(event)?;
                 read += 1;
                 if read.is_multiple_of(ROWS_PER_REPORT) {
                     progress(ROWS_PER_REPORT);
                 }
             }
-            sweep.end_process()?;
+            walk.end_process()?;
         }
-        sweep.finish()
+        walk.finish()
     }
 }
 

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
+use super::histogram::Histogram;
 use super::instance::{Instance, Work};
-use super::spread::Spread;
 use super::{NodeId, Tree};
 
 const LEAST_PEERS: u64 = 5;
@@ -43,7 +43,7 @@ impl Outlier {
 /// The instances of one region in one process that resemble the first of them.
 struct Group {
     work: Work,
-    host: Spread,
+    host: Histogram,
     least_gpu_ns: i64,
     /// Longest first.
     slowest: Vec<Instance>,

@@ -5,8 +5,8 @@ use foldhash::HashMap;
 use rtl_store::{Id, Trace};
 
 use super::Totals;
+use super::histogram::Histogram;
 use super::names::{bare, fold_numbers};
-use super::spread::Spread;
 use super::texts::Texts;
 
 const MAX_DEPTH: usize = 64;
@@ -28,7 +28,7 @@ pub struct Node {
     /// 1 for an outermost region.
     pub depth: usize,
     pub totals: Totals,
-    pub host: Spread,
+    pub host: Histogram,
     /// The sum of how long after the range around it, or after its process, each instance began.
     pub delays_ns: f64,
     children: HashMap<String, NodeId>,

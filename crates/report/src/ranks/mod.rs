@@ -28,12 +28,12 @@ pub struct Ranks {
 #[derive(Serialize)]
 struct RegionByRank {
     path: Vec<String>,
-    ranks: Vec<Share>,
+    ranks: Vec<RankTotals>,
 }
 
 /// One rank's part in one region.
 #[derive(Clone, Serialize)]
-struct Share {
+struct RankTotals {
     #[serde(flatten)]
     process: Identity,
     #[serde(flatten)]
@@ -100,7 +100,7 @@ impl Ranks {
         print_omitted(page, omitted, "region");
     }
 
-    pub fn print_verdict(&self, page: &mut Page) {
+    pub fn print_straggler(&self, page: &mut Page) {
         page.gap();
         let Some(Straggler { process, path, measure, time_ns, median_ns, excess_ns }) = &self.straggler
         else {
@@ -129,21 +129,21 @@ fn key(process: &Identity) -> Key {
     (process.rank, if process.rank.is_some() { 0 } else { process.process_id })
 }
 
-fn shares(profile: &Profile, processes: &[Process]) -> BTreeMap<NodeId, Vec<Share>> {
+fn shares(profile: &Profile, processes: &[Process]) -> BTreeMap<NodeId, Vec<RankTotals>> {
     let has_ranks = processes.iter().any(|process| process.rank.is_some());
     let compared = processes.iter().filter(|process| process.rank.is_some() == has_ranks);
     let identities: BTreeMap<Id, Identity> = compared.map(|process| (process.id, process.into())).collect();
-    let mut shares: BTreeMap<NodeId, BTreeMap<_, Share>> = BTreeMap::new();
+    let mut shares: BTreeMap<NodeId, BTreeMap<_, RankTotals>> = BTreeMap::new();
     for (&(node, process), totals) in BTreeMap::from_iter(&profile.by_process) {
         let Some(process) = identities.get(&process) else { continue };
-        let new = || Share { process: process.clone(), totals: Totals::default() };
+        let new = || RankTotals { process: process.clone(), totals: Totals::default() };
         shares.entry(node).or_default().entry(key(process)).or_insert_with(new).totals.absorb(totals);
     }
     shares.into_iter().map(|(node, ranks)| (node, ranks.into_values().collect())).collect()
 }
 
 impl Measure {
-    fn of(self, share: &Share) -> i64 {
+    fn of(self, share: &RankTotals) -> i64 {
         if self == Self::Host { share.totals.host_ns } else { share.totals.gpu_ns }
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Comparison, Key, Measure, Share, key};
+use super::{Comparison, Key, Measure, RankTotals, key};
 use crate::measure::{NodeId, Tree, add};
 use crate::process::Identity;
 
@@ -34,7 +34,7 @@ struct Lead<'s> {
 
 pub fn find(
     tree: &Tree,
-    shares: &BTreeMap<NodeId, Vec<Share>>,
+    shares: &BTreeMap<NodeId, Vec<RankTotals>>,
     ranks: &BTreeMap<Key, &Identity>,
 ) -> Option<Straggler> {
     let mut leads = Vec::new();
@@ -60,7 +60,7 @@ fn stands_out(it: &Comparison) -> bool {
 /// Regions that some ranks lack are compared as one sum, so that a pipeline's stages cancel out.
 fn lead_in_own_work<'s>(
     tree: &Tree,
-    shares: &BTreeMap<NodeId, Vec<Share>>,
+    shares: &BTreeMap<NodeId, Vec<RankTotals>>,
     ranks: &BTreeMap<Key, &'s Identity>,
     measure: Measure,
 ) -> Option<Lead<'s>> {

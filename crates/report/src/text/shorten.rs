@@ -18,7 +18,7 @@ pub fn shorten(names: &[String], room: usize) -> Vec<String> {
     let mut taken: BTreeSet<String> = distinct.iter().copied().filter(fits).map(String::from).collect();
     let mut short = BTreeMap::new();
     for (name, own) in distinct.iter().zip(&words).filter(|(name, _)| !fits(name)) {
-        let form = abridge(own, &forks(own, &words), room);
+        let form = abridge(own, &differences(own, &words), room);
         let numbered = (2..).map(|nth| {
             let tag = format!(" ({nth})");
             clip(&form, room.saturating_sub(tag.len())) + &tag
@@ -60,27 +60,27 @@ fn words(name: &str) -> Vec<&str> {
     words
 }
 
-/// The places where `own` parts from the other names, in order.
-fn forks(own: &[&str], all: &[Vec<&str>]) -> BTreeSet<usize> {
+/// For each other name, the first word at which `own` differs from it.
+fn differences(own: &[&str], all: &[Vec<&str>]) -> BTreeSet<usize> {
     let shared = |other: &Vec<&str>| own.iter().zip(other).take_while(|(a, b)| a == b).count();
     all.iter().map(shared).filter(|&at| at < own.len()).collect()
 }
 
-/// Keeps the first word, then the forks, then as much of the front as there is room for.
-fn abridge(words: &[&str], forks: &BTreeSet<usize>, room: usize) -> String {
+/// Keeps the first word, then the differences, then as much of the front as there is room for.
+fn abridge(words: &[&str], differences: &BTreeSet<usize>, room: usize) -> String {
     let mut kept = BTreeSet::from([0]);
     let mut keep = |at: usize| {
         let fits = !kept.insert(at) || width(&join(words, &kept)) <= room;
         fits || !kept.remove(&at)
     };
-    // A name is recognised by its start, which gets a third of the room before any fork.
+    // A name is recognised by its start, which gets a third of the room before any difference.
     let mut front = 0;
     let is_start = |&at: &usize| {
         front += width(words[at]);
         front <= room / 3
     };
     (0..words.len()).take_while(is_start).all(&mut keep);
-    forks.iter().for_each(|&at| _ = keep(at));
+    differences.iter().for_each(|&at| _ = keep(at));
     (0..words.len()).all(&mut keep);
     clip(&join(words, &kept), room)
 }

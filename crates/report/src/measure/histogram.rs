@@ -7,7 +7,7 @@ const EXACT_SAMPLES: usize = 512;
 const PRECISION_BITS: u32 = 7;
 
 #[derive(Clone, Default)]
-pub struct Spread {
+pub struct Histogram {
     count: u64,
     min: i64,
     max: i64,
@@ -17,7 +17,7 @@ pub struct Spread {
     first_bucket: usize,
 }
 
-impl Spread {
+impl Histogram {
     pub fn note(&mut self, ns: i64) {
         self.min = if self.count == 0 { ns } else { self.min.min(ns) };
         self.max = self.max.max(ns);
@@ -83,31 +83,31 @@ fn middle(bucket: usize) -> i64 {
 mod tests {
     use super::*;
 
-    fn spread(durations: impl IntoIterator<Item = i64>) -> Spread {
-        let mut spread = Spread::default();
-        durations.into_iter().for_each(|ns| spread.note(ns));
-        spread
+    fn histogram(durations: impl IntoIterator<Item = i64>) -> Histogram {
+        let mut histogram = Histogram::default();
+        durations.into_iter().for_each(|ns| histogram.note(ns));
+        histogram
     }
 
     #[test]
     fn a_few_are_exact() {
-        let spread = spread([900_001, 100_003, 500_007]);
-        assert_eq!([10, 50, 90].map(|percent| spread.percentile(percent)), [100_003, 500_007, 900_001]);
+        let histogram = histogram([900_001, 100_003, 500_007]);
+        assert_eq!([10, 50, 90].map(|percent| histogram.percentile(percent)), [100_003, 500_007, 900_001]);
     }
 
     #[test]
     fn many_are_within_the_stated_error() {
-        let spread = spread((1..=100_000).rev().map(|n| n * n));
+        let histogram = histogram((1..=100_000).rev().map(|n| n * n));
         for percent in 1..=100 {
             let exact = (percent as f64 * 1000.0).powi(2);
-            assert!((spread.percentile(percent) as f64 / exact - 1.0).abs() <= 0.004, "p{percent}");
+            assert!((histogram.percentile(percent) as f64 / exact - 1.0).abs() <= 0.004, "p{percent}");
         }
     }
 
     #[test]
     fn the_extremes_have_buckets() {
-        let spread = spread([0, i64::MAX].into_iter().cycle().take(2000));
-        assert_eq!(spread.percentile(50), 0);
-        assert!(spread.percentile(100) > i64::MAX / 100 * 99);
+        let histogram = histogram([0, i64::MAX].into_iter().cycle().take(2000));
+        assert_eq!(histogram.percentile(50), 0);
+        assert!(histogram.percentile(100) > i64::MAX / 100 * 99);
     }
 }

@@ -11,7 +11,7 @@ pub fn add(sum: &mut i64, more: i64) {
 
 /// The durations of events of one kind.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
+pub struct Durations {
     pub count: i64,
     /// How many of them ended.
     pub timed: i64,
@@ -19,7 +19,7 @@ pub struct Tally {
     pub max_ns: i64,
 }
 
-impl Tally {
+impl Durations {
     pub fn note(&mut self, duration: Option<i64>) {
         self.count += 1;
         if let Some(ns) = duration {

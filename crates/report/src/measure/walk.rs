@@ -17,7 +17,7 @@ use super::{Profile, Totals, Tree, Wanted, add, span};
 /// Bounds each of the profile's maps, whatever the trace holds.
 const MAX_ENTRIES: usize = 1 << 20;
 
-pub struct Sweep<'t> {
+pub struct Walk<'t> {
     trace: &'t Trace,
     wanted: Wanted<'t>,
     activity: Activity<'t>,
@@ -40,7 +40,7 @@ struct State {
     outside_since: Option<(i64, i64)>,
 }
 
-impl<'t> Sweep<'t> {
+impl<'t> Walk<'t> {
     pub fn new(trace: &'t Trace, wanted: Wanted<'t>) -> Result<Self> {
         let gpu_of_queue =
             trace.rows::<Queue>().map(|row| row.map(|it| (it.id, it.gpu_id))).collect::<Result<_>>()?;
@@ -114,7 +114,7 @@ impl<'t> Sweep<'t> {
             self.activity.add_unfinished(kernel);
         }
         let launch = self.profile.kernels.launch(self.trace, kernel.shape_id)?;
-        self.profile.kernels.functions[launch.function].tally.note(duration);
+        self.profile.kernels.functions[launch.function].durations.note(duration);
         let work = Totals { kernels: 1, gpu_ns: duration.unwrap_or(0), ..Totals::default() };
         let node = self.charge(kernel.range_id, &work).map_or(Tree::ROOT, |instance| {
             instance.note_kernel(launch, work.gpu_ns);
@@ -133,8 +133,8 @@ impl<'t> Sweep<'t> {
             instance.suspects.copy.offer(work.gpu_ns, (copy.kind_id, copy.bytes));
         }
         if self.profile.copies.len() < MAX_ENTRIES {
-            let (tally, bytes) = self.profile.copies.entry(copy.kind_id).or_default();
-            tally.note(duration);
+            let (durations, bytes) = self.profile.copies.entry(copy.kind_id).or_default();
+            durations.note(duration);
             add(bytes, copy.bytes);
         }
         Ok(())
