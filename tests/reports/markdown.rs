@@ -47,7 +47,9 @@ fn every_report_renders_as_tables_and_names_stay_text() {
         assert!(["@team", "#12", ":smile:"].iter().all(|reference| !shown.contains(reference)), "{shown}");
     }
     for report in ["summary a.db", "regions a.db", "diff a.db b.db"] {
-        let cells = rendered(&scratch, report)["cells"].to_string().replace('\u{2060}', "");
+        let cells = rendered(&scratch, &format!("{report} --keep-numbers"))["cells"]
+            .to_string()
+            .replace('\u{2060}', "");
         NAMES.iter().for_each(|&name| assert_has(&cells, &Value::from(name).to_string()));
     }
 }
