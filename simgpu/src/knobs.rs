@@ -12,6 +12,7 @@ pub const MAX_GPUS: u32 = 8;
 
 const NS_PER_MS: u64 = 1_000_000;
 const DAY_MS: u64 = 86_400_000;
+const DAY_NS: u64 = DAY_MS * NS_PER_MS;
 
 pub static KNOBS: LazyLock<Knobs> = LazyLock::new(Knobs::from_env);
 
@@ -19,7 +20,14 @@ pub struct Knobs {
     pub gpus: u32,
     pub model: Model,
     pub kernel_ns: u64,
+    /// Pairs of an x grid size and the nanoseconds that such a kernel takes.
+    pub durations: Vec<(u32, u64)>,
+    pub jitter_percent: u64,
+    pub seed: u64,
     pub stall: Option<Stall>,
+    pub bad_stamps: Option<BadStamps>,
+    /// An AQL queue's read index moves by this many packets at a time.
+    pub read_step: u64,
     pub log: Option<PathBuf>,
     pub debug: bool,
 }
@@ -38,13 +46,38 @@ pub struct Stall {
     pub ns: u64,
 }
 
+/// Which kernels get false timestamps in their signals.
+pub struct BadStamps {
+    pub fault: StampFault,
+    /// Counted among the kernels that match `grid_x`.
+    pub every: u64,
+    pub grid_x: Option<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub enum StampFault {
+    Swapped,
+    /// Both are this many nanoseconds too early.
+    Early(u64),
+    /// Both are this many nanoseconds too late.
+    Future(u64),
+    /// The kernel seems to take one tick, which nothing in the pair itself gives away.
+    Wrong,
+    Zero,
+}
+
 impl Knobs {
     fn from_env() -> Self {
         Self {
             gpus: number("SIMGPU_GPUS", 1..=MAX_GPUS.into()).unwrap_or(1) as u32,
             model: Model::from_env(),
-            kernel_ns: number("SIMGPU_KERNEL_NS", 0..=DAY_MS * NS_PER_MS).unwrap_or(5000),
+            kernel_ns: number("SIMGPU_KERNEL_NS", 0..=DAY_NS).unwrap_or(5000),
+            durations: durations("SIMGPU_DURATIONS"),
+            jitter_percent: number("SIMGPU_JITTER", 0..=100).unwrap_or(0),
+            seed: number("SIMGPU_SEED", 0..=u64::MAX).unwrap_or(0),
             stall: Stall::from_env(),
+            bad_stamps: BadStamps::from_env(),
+            read_step: number("SIMGPU_READ_STEP", 1..=32).unwrap_or(1),
             log: env::var_os("SIMGPU_LOG").filter(|path| !path.is_empty()).map(PathBuf::from),
             debug: number("SIMGPU_DEBUG", 0..=1) == Some(1),
         }
@@ -65,11 +98,46 @@ impl Model {
 impl Stall {
     fn from_env() -> Option<Self> {
         let nth = number("SIMGPU_STALL_KERNEL", 1..=u64::MAX);
-        let grid_x = number("SIMGPU_STALL_GRID", 1..=u32::MAX.into()).map(|grid| grid as u32);
+        let grid_x = grid_size("SIMGPU_STALL_GRID");
         let ns = number("SIMGPU_STALL_MS", 0..=DAY_MS).map_or(FOREVER, |ms| ms * NS_PER_MS);
         let nth = nth.or(grid_x.map(|_| 1))?;
         Some(Self { nth, grid_x, ns })
     }
+}
+
+impl BadStamps {
+    fn from_env() -> Option<Self> {
+        // The defaults are what users have reported of real GPUs.
+        let shift = |default| number("SIMGPU_STAMPS_NS", 0..=DAY_NS).unwrap_or(default);
+        let fault = match text("SIMGPU_STAMPS")?.as_str() {
+            "swapped" => StampFault::Swapped,
+            "early" => StampFault::Early(shift(200_000)),
+            "future" => StampFault::Future(shift(2_500_000)),
+            "wrong" => StampFault::Wrong,
+            "zero" => StampFault::Zero,
+            other => die(format_args!("SIMGPU_STAMPS={other} is not swapped, early, future, wrong or zero")),
+        };
+        let every = number("SIMGPU_STAMPS_EVERY", 1..=u64::MAX).unwrap_or(1);
+        Some(Self { fault, every, grid_x: grid_size("SIMGPU_STAMPS_GRID") })
+    }
+}
+
+fn durations(name: &str) -> Vec<(u32, u64)> {
+    let Some(list) = text(name) else {
+        return Vec::new();
+    };
+    let pair = |item: &str| {
+        let (grid, ns) = item.split_once('=')?;
+        Some((grid.trim().parse().ok()?, ns.trim().parse().ok().filter(|&ns| ns <= DAY_NS)?))
+    };
+    let pairs: Option<_> = list.split(',').map(pair).collect();
+    pairs.unwrap_or_else(|| {
+        die(format_args!("{name}={list} is not a list of GRID=NS, such as 7=1000,64=90000"))
+    })
+}
+
+fn grid_size(name: &str) -> Option<u32> {
+    number(name, 1..=u32::MAX.into()).map(|grid| grid as u32)
 }
 
 fn text(name: &str) -> Option<String> {

@@ -9,7 +9,8 @@ const FIRST_GPU_ID: u32 = 0x5100;
 const FIRST_RENDER_MINOR: u32 = 128;
 const CACHE_KIB: [u64; 2] = [16, 8192];
 
-const ROOT: &str = "/sys/devices/virtual/kfd/kfd/topology/";
+/// On a real machine the second is a link to the first.
+const ROOTS: [&str; 2] = ["/sys/devices/virtual/kfd/kfd", "/sys/class/kfd/kfd"];
 
 /// The driver's name for a GPU.
 pub fn gpu_id(gpu: u32) -> u32 {
@@ -24,14 +25,15 @@ pub fn is_render_minor(minor: u32) -> bool {
     minor.checked_sub(FIRST_RENDER_MINOR).is_some_and(|gpu| gpu < KNOBS.gpus)
 }
 
-pub fn node_count() -> u32 {
+fn node_count() -> u32 {
     KNOBS.gpus + 1
 }
 
 /// Something that the simulation shows in place of the machine's own files.
 pub enum Entry {
     Device,
-    NodeList,
+    /// A listing shows only its numbered folders, of which there are this many.
+    Folder(u32),
     Text(String),
     Missing,
 }
@@ -41,30 +43,45 @@ pub fn look_up(path: &str) -> Option<Entry> {
     if let Some(minor) = path.strip_prefix("/dev/dri/renderD") {
         return is_render_minor(minor.parse().ok()?).then_some(Entry::Device);
     }
-    let text = match path {
-        "/dev/kfd" => return Some(Entry::Device),
+    match path {
+        "/dev/kfd" => Some(Entry::Device),
         // `rocminfo` looks for the kernel module in one of these two.
-        "/sys/module/amdgpu/initstate" => Some("live\n".into()),
-        "/proc/modules" => Some("amdgpu 4096 0 - Live 0x0\n".into()),
-        _ => match path.strip_prefix(ROOT)? {
-            "nodes" => return Some(Entry::NodeList),
-            "generation_id" => Some("1\n".into()),
-            "system_properties" => {
-                Some(properties(&[("platform_oem", 0), ("platform_id", 0), ("platform_rev", 0)]))
-            }
-            other => node_file(other),
-        },
-    };
-    Some(text.map_or(Entry::Missing, Entry::Text))
+        "/sys/module/amdgpu/initstate" => Some(Entry::Text("live\n".into())),
+        "/proc/modules" => Some(Entry::Text("amdgpu 4096 0 - Live 0x0\n".into())),
+        _ => {
+            let rest = ROOTS.iter().find_map(|root| path.strip_prefix(root))?;
+            let parts: Vec<&str> = rest.split('/').filter(|part| !part.is_empty()).collect();
+            Some(driver_entry(&parts).unwrap_or(Entry::Missing))
+        }
+    }
 }
 
-fn node_file(path: &str) -> Option<String> {
-    let (node, file) = path.strip_prefix("nodes/")?.split_once('/')?;
-    let file: Vec<&str> = file.split('/').collect();
-    match node.parse().ok()? {
-        0 => cpu_file(&file),
-        node if node < node_count() => gpu_file(node - 1, &file),
-        _ => None,
+fn driver_entry(path: &[&str]) -> Option<Entry> {
+    Some(match path {
+        [] | ["topology"] => Entry::Folder(0),
+        ["topology", "generation_id"] => Entry::Text("1\n".into()),
+        ["topology", "system_properties"] => {
+            Entry::Text(properties(&[("platform_oem", 0), ("platform_id", 0), ("platform_rev", 0)]))
+        }
+        ["topology", "nodes"] => Entry::Folder(node_count()),
+        ["topology", "nodes", node, rest @ ..] => {
+            node_entry(node.parse().ok().filter(|&node| node < node_count())?, rest)?
+        }
+        _ => return None,
+    })
+}
+
+fn node_entry(node: u32, path: &[&str]) -> Option<Entry> {
+    let file = |path: &[&str]| if node == 0 { cpu_file(path) } else { gpu_file(node - 1, path) };
+    let has_item = |list, item: &str| file(&[list, item, "properties"]).is_some();
+    match *path {
+        [] => Some(Entry::Folder(0)),
+        [list @ ("mem_banks" | "caches" | "io_links")] => {
+            let items = (0_u32..).take_while(|item| has_item(list, &item.to_string()));
+            Some(Entry::Folder(items.count() as u32))
+        }
+        [list, item] => has_item(list, item).then_some(Entry::Folder(0)),
+        _ => file(path).map(Entry::Text),
     }
 }
 
@@ -72,7 +89,8 @@ fn cpu_file(file: &[&str]) -> Option<String> {
     const SYSTEM_MEMORY: u64 = 0;
     Some(match file {
         ["gpu_id"] => "0\n".into(),
-        ["properties"] => properties(&[
+        ["name"] => "\n".into(),
+        ["properties"] => node_properties(&[
             ("cpu_cores_count", sysconf(libc::_SC_NPROCESSORS_ONLN)),
             ("simd_count", 0),
             ("mem_banks_count", 1),
@@ -98,6 +116,7 @@ fn gpu_file(gpu: u32, file: &[&str]) -> Option<String> {
     const PUBLIC_FRAME_BUFFER: u64 = 1;
     Some(match file {
         ["gpu_id"] => format!("{}\n", gpu_id(gpu)),
+        ["name"] => "simgpu\n".into(),
         ["properties"] => gpu_properties(gpu.into()),
         ["mem_banks", "0", "properties"] => memory_bank(PUBLIC_FRAME_BUFFER, VRAM_BYTES, 4096),
         ["caches", index, "properties"] => cache(gpu.into(), index.parse().ok()?)?,
@@ -109,7 +128,7 @@ fn gpu_file(gpu: u32, file: &[&str]) -> Option<String> {
 fn gpu_properties(gpu: u64) -> String {
     const DOORBELL_TAKES_64_BIT_INDEX: u64 = 2 << 12;
     let pci_bus = 0x10 + gpu;
-    properties(&[
+    node_properties(&[
         ("cpu_cores_count", 0),
         // Few compute units keep the runtime's buffers for each queue small.
         ("simd_count", 64),
@@ -148,31 +167,50 @@ fn first_simd(gpu: u64) -> u64 {
 }
 
 fn memory_bank(heap_type: u64, bytes: u64, width: u64) -> String {
-    properties(&[("heap_type", heap_type), ("size_in_bytes", bytes), ("width", width), ("mem_clk_max", 1600)])
+    let known = [("heap_type", heap_type), ("size_in_bytes", bytes), ("width", width), ("mem_clk_max", 1600)];
+    with_zeros(&known, "flags")
 }
 
 fn cache(gpu: u64, index: usize) -> Option<String> {
     const DATA_ON_COMPUTE_UNIT: u64 = 9;
     let kib = *CACHE_KIB.get(index)?;
-    Some(properties(&[
+    let known = [
         ("processor_id_low", first_simd(gpu)),
         ("level", index as u64 + 1),
         ("size", kib),
         ("cache_line_size", 64),
         ("type", DATA_ON_COMPUTE_UNIT),
-    ]))
+    ];
+    Some(with_zeros(&known, "cache_lines_per_tag association latency"))
 }
 
 fn pcie_link(from_node: u32, to_node: u32) -> String {
     const PCIE: u64 = 2;
     const COHERENT_WITH_ATOMICS: u64 = 1;
-    properties(&[
+    let known = [
         ("type", PCIE),
         ("node_from", from_node.into()),
         ("node_to", to_node.into()),
         ("weight", 20),
         ("flags", COHERENT_WITH_ATOMICS),
-    ])
+    ];
+    let others = "version_major version_minor min_latency max_latency min_bandwidth max_bandwidth \
+                  recommended_transfer_size";
+    with_zeros(&known, others)
+}
+
+fn node_properties(known: &[(&str, u64)]) -> String {
+    let of_every_node = "cpu_core_id_base simd_id_base max_waves_per_simd lds_size_in_kb gds_size_in_kb num_gws \
+        wave_front_size array_count simd_arrays_per_engine cu_per_simd_array simd_per_cu max_slots_scratch_cu \
+        gfx_target_version vendor_id device_id location_id domain drm_render_minor hive_id num_sdma_engines \
+        num_sdma_xgmi_engines num_sdma_queues_per_engine num_cp_queues local_mem_size max_engine_clk_ccompute";
+    with_zeros(known, of_every_node)
+}
+
+/// RCCL and rocprofiler-sdk expect every property that the real driver prints, even one that is 0.
+fn with_zeros(known: &[(&str, u64)], names: &str) -> String {
+    let unknown = names.split(' ').filter(|name| known.iter().all(|(known, _)| known != name));
+    properties(known) + &properties(&unknown.map(|name| (name, 0)).collect::<Vec<_>>())
 }
 
 fn properties(pairs: &[(&str, u64)]) -> String {

@@ -1,5 +1,7 @@
 //! The simulated driver itself, with no tracer: the other tests take its log for the truth.
 
+mod knobs;
+
 use std::path::PathBuf;
 
 use rtl_testkit::{Program, Rocm, Scratch};
@@ -20,7 +22,7 @@ fn kernels(scratch: &Scratch) -> Vec<(i64, i64)> {
 #[ignore = "needs ROCm"]
 fn hip_runs_on_every_gpu_and_the_log_lists_its_kernels() {
     let scratch = Scratch::new();
-    let knobs = [("SIMGPU_GPUS", "2"), ("SIMGPU_KERNEL_NS", "7000")];
+    let knobs = [("SIMGPU_GPUS", "2"), ("SIMGPU_KERNEL_NS", "7000"), ("SIMGPU_READ_STEP", "8")];
     let output = scratch.run(workload()).envs(knobs).ok();
     // HIP 7.2 copies back with a kernel, and simulated kernels compute nothing.
     if Rocm::chosen() < Rocm::V7_2 {
@@ -56,4 +58,14 @@ fn a_bad_knob_ends_a_process_that_looks_for_a_gpu_and_no_other() {
     let output = cat("/dev/kfd");
     assert_eq!(output.code(), 70);
     assert_eq!(output.stderr, "simgpu: SIMGPU_GPUS=9 is not a number from 1 to 8\n");
+}
+
+#[test]
+fn the_topology_can_be_listed_and_examined_under_sys_class() {
+    let script = "nodes=/sys/class/kfd/kfd/topology/nodes
+        test -d $nodes/2 && test -f $nodes/2/name && ! test -e $nodes/3 || exit 1
+        echo $nodes/0/io_links/* && grep -w domain <$nodes/1/properties";
+    let output = Scratch::new().run("bash").args(["-c", script]).env("SIMGPU_GPUS", "2").ok();
+    let links = "/sys/class/kfd/kfd/topology/nodes/0/io_links";
+    assert_eq!(output.stdout, format!("{links}/0 {links}/1\ndomain 0\n"));
 }

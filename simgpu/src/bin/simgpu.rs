@@ -14,10 +14,18 @@ Runs COMMAND on simulated AMD GPUs.
   SIMGPU_GPUS          Number of GPUs, 1 to 8 [1]
   SIMGPU_GFX           gfx90a or gfx942 [gfx90a]
   SIMGPU_KERNEL_NS     How long each kernel takes [5000]
+  SIMGPU_DURATIONS     Other times for some x grid sizes, as in 7=1000,64=90000
+  SIMGPU_JITTER        By how many percent a kernel's time varies [0]
+  SIMGPU_SEED          The seed of that variation [0]
   SIMGPU_LOG           File that gets a line for each finished kernel
   SIMGPU_STALL_KERNEL  Hold the Nth kernel of the process, counted from 1
   SIMGPU_STALL_GRID    Count only kernels of this x grid size
   SIMGPU_STALL_MS      How long the held kernel takes [for ever]
+  SIMGPU_STAMPS        False timestamps: swapped, early, future, wrong or zero
+  SIMGPU_STAMPS_NS     By how much early and future are off [200000, 2500000]
+  SIMGPU_STAMPS_EVERY  Only every Nth kernel gets them [1]
+  SIMGPU_STAMPS_GRID   Count only kernels of this x grid size
+  SIMGPU_READ_STEP     A queue's read index moves by this many packets [1]
   SIMGPU_DEBUG         1 prints each ioctl and its result";
 
 fn main() -> ExitCode {

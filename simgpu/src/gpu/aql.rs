@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 
 use super::Place;
 use super::log::Log;
-use super::packet::{Kernel, PACKET_BYTES, Packet, Slot, Work};
+use super::packet::{PACKET_BYTES, Packet, Slot, Work};
 use super::ring::Ring;
+use super::timing::{self, Timing};
 use crate::clock::{self, FOREVER, NS_PER_TICK};
 use crate::die;
 use crate::kfd::Driver;
@@ -19,19 +20,7 @@ const PIPELINE_DEPTH: usize = 64;
 #[derive(Default)]
 pub struct Workload {
     pub log: Log,
-    stall_candidates: u64,
-}
-
-impl Workload {
-    fn duration_of(&mut self, kernel: &Kernel) -> u64 {
-        match &KNOBS.stall {
-            Some(stall) if stall.grid_x.is_none_or(|x| x == kernel.grid[0]) => {
-                self.stall_candidates += 1;
-                if self.stall_candidates == stall.nth { stall.ns } else { KNOBS.kernel_ns }
-            }
-            _ => KNOBS.kernel_ns,
-        }
-    }
+    timing: Timing,
 }
 
 #[derive(Default)]
@@ -41,6 +30,7 @@ pub struct PacketProcessor {
     busy_until: u64,
     /// The packets below this index were in the ring by `busy_until`.
     backlog: u64,
+    kernels_started: u64,
 }
 
 struct Job {
@@ -52,7 +42,7 @@ struct Job {
 impl PacketProcessor {
     /// Ends one packet and starts one, as far as possible. Returns whether anything moved.
     pub fn step(&mut self, ring: &mut Ring, place: Place, driver: &Driver, workload: &mut Workload) -> bool {
-        let ended = self.take_ended().map(|job| job.finish(ring, place, driver, &mut workload.log));
+        let ended = self.take_ended().map(|job| job.finish(ring, place, driver, workload));
         self.start_next(ring, place, workload) || ended.is_some()
     }
 
@@ -95,22 +85,30 @@ impl PacketProcessor {
         let back_to_back = packet.waits_its_turn && index < self.backlog && !packet.work.has_dependencies();
         let start = if back_to_back { self.busy_until } else { clock::now() };
         let duration = match &packet.work {
-            Work::Kernel(kernel) => workload.duration_of(kernel),
+            Work::Kernel(kernel) => {
+                self.kernels_started += 1;
+                workload.timing.duration(kernel, place.gpu, self.kernels_started)
+            }
             _ => 0,
         };
         self.busy_until = start.saturating_add(duration.max(NS_PER_TICK)).max(self.busy_until);
+        // Older runtimes wait for their PM4 packets by watching the read index.
+        let read_step = if matches!(packet.work, Work::Pm4) { 1 } else { KNOBS.read_step };
         self.running.push_back(Job { packet, start, end: self.busy_until });
         slot.free();
-        ring.consume(1);
+        ring.consume_in_steps(1, read_step);
         true
     }
 }
 
 impl Job {
-    fn finish(self, ring: &Ring, place: Place, driver: &Driver, log: &mut Log) {
+    fn finish(self, ring: &Ring, place: Place, driver: &Driver, workload: &mut Workload) {
         let Self { packet, start, end } = self;
+        let Workload { log, timing } = workload;
+        let mut fault = None;
         if let Work::Kernel(kernel) = &packet.work {
             log.append(place, kernel, packet.completion.is_some(), start..end);
+            fault = timing.fault(kernel);
         }
         let Some(signal) = packet.completion else {
             return;
@@ -118,7 +116,8 @@ impl Job {
         // Whatever the program can know to have finished is in the file.
         log.flush();
         if ring.is_profiled() {
-            signal.stamp(clock::gpu_ticks(place.gpu, start), clock::gpu_ticks(place.gpu, end));
+            let [start, end] = timing::stamps(place.gpu, start, end, fault);
+            signal.stamp(start, end);
         }
         signal.complete(driver);
     }

@@ -6,6 +6,7 @@ mod log;
 mod packet;
 mod ring;
 mod sdma;
+mod timing;
 
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};

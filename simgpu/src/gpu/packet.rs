@@ -38,6 +38,7 @@ pub enum Work {
         mask: i64,
         condition: u8,
     },
+    Pm4,
     Nothing,
 }
 
@@ -77,7 +78,7 @@ impl<'ring> Slot<'ring> {
             (BARRIER_AND | BARRIER_OR, _) if words[1..6] == [0; 5] => Work::Nothing,
             (BARRIER_AND, _) => Work::AllOf(dependencies()),
             (BARRIER_OR, _) => Work::AnyOf(dependencies()),
-            (VENDOR, PM4) => Work::Nothing,
+            (VENDOR, PM4) => Work::Pm4,
             (VENDOR, BARRIER_VALUE) => Signal::named_by(words[1]).map_or(Work::Nothing, |signal| {
                 let (value, mask, condition) = (words[2] as i64, words[3] as i64, words[4] as u8);
                 Work::Compare { signal, value, mask, condition }
@@ -95,12 +96,12 @@ impl<'ring> Slot<'ring> {
 
 impl Work {
     pub fn has_dependencies(&self) -> bool {
-        !matches!(self, Self::Kernel(_) | Self::Nothing)
+        !matches!(self, Self::Kernel(_) | Self::Pm4 | Self::Nothing)
     }
 
     pub fn is_ready(&self) -> bool {
         match self {
-            Self::Kernel(_) | Self::Nothing => true,
+            Self::Kernel(_) | Self::Pm4 | Self::Nothing => true,
             Self::AllOf(signals) => signals.iter().flatten().all(|signal| signal.value() == 0),
             Self::AnyOf(signals) => signals.iter().flatten().any(|signal| signal.value() == 0),
             Self::Compare { signal, value, mask, condition } => {

@@ -48,9 +48,16 @@ impl Ring {
     }
 
     pub fn consume(&mut self, positions: u64) {
+        self.consume_in_steps(positions, 1);
+    }
+
+    /// The runtime is told only when the position reaches a multiple of `step`.
+    pub fn consume_in_steps(&mut self, positions: u64, step: u64) {
         self.next += positions;
-        // Releases the slots to the runtime.
-        self.read_index.store(self.next, Ordering::Release);
+        if self.next.is_multiple_of(step) {
+            // Releases the slots to the runtime.
+            self.read_index.store(self.next, Ordering::Release);
+        }
     }
 
     pub fn at<T>(&self, byte_position: u64) -> *mut T {

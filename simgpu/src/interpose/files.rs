@@ -73,7 +73,7 @@ fn descriptor_for(entry: Entry) -> c_int {
     let opened = match entry {
         Entry::Device => Driver::open(),
         Entry::Text(text) => file_holding(&text),
-        Entry::NodeList => return fail(Errno(libc::EISDIR)),
+        Entry::Folder(_) => return fail(Errno(libc::EISDIR)),
         Entry::Missing => return fail(Errno(libc::ENOENT)),
     };
     opened.map_or_else(|error| fail(error.into()), IntoRawFd::into_raw_fd)
@@ -86,7 +86,7 @@ fn file_holding(text: &str) -> io::Result<OwnedFd> {
     Ok(file.into())
 }
 
-fn fail(Errno(code): Errno) -> c_int {
+pub fn fail(Errno(code): Errno) -> c_int {
     // SAFETY: the location is this thread's `errno`.
     unsafe { *libc::__errno_location() = code };
     -1

@@ -22,6 +22,7 @@ macro_rules! next {
 mod directory;
 mod drm;
 mod files;
+mod status;
 
 use std::ffi::{CStr, c_char};
 

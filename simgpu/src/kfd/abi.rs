@@ -27,6 +27,7 @@ pub const SET_CU_MASK: u8 = 0x1a;
 pub const ALLOC_QUEUE_GWS: u8 = 0x1e;
 pub const SET_XNACK_MODE: u8 = 0x21;
 pub const AVAILABLE_MEMORY: u8 = 0x23;
+pub const EXPORT_DMABUF: u8 = 0x24;
 pub const RUNTIME_ENABLE: u8 = 0x25;
 
 #[repr(C)]
@@ -143,6 +144,13 @@ pub struct AllocMemory {
 impl AllocMemory {
     pub const VRAM: u32 = 1 << 0;
     pub const PINNED_USER_MEMORY: u32 = 1 << 2;
+}
+
+#[repr(C)]
+pub struct ExportDmabuf {
+    pub handle: u64,
+    pub flags: u32,
+    pub out_fd: i32,
 }
 
 #[repr(C)]

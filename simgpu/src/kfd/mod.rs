@@ -7,7 +7,7 @@ mod memory;
 mod waiters;
 
 use std::ffi::{c_int, c_void};
-use std::os::fd::OwnedFd;
+use std::os::fd::{IntoRawFd, OwnedFd};
 use std::sync::Once;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::{io, ptr, slice};
@@ -105,6 +105,11 @@ impl Driver {
                 abi::ALLOC_MEMORY => self.memory.allocate(&mut *args.cast())?,
                 abi::FREE_MEMORY => self.memory.free(*args.cast(), &self.file)?,
                 abi::AVAILABLE_MEMORY => self.memory.available(&mut *args.cast())?,
+                // RCCL exports its buffers even between the GPUs of one process, where none is imported.
+                abi::EXPORT_DMABUF => {
+                    let export: &mut abi::ExportDmabuf = &mut *args.cast();
+                    export.out_fd = memfd(c"simgpu-dmabuf")?.into_raw_fd();
+                }
                 abi::MAP_MEMORY | abi::UNMAP_MEMORY => {
                     let map: &mut abi::MapMemory = &mut *args.cast();
                     map.out_succeeded = map.count;
