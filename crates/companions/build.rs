@@ -7,6 +7,7 @@ use std::{env, fs};
 
 fn main() {
     println!("cargo::rerun-if-changed=src/freestanding.rs");
+    println!("cargo::rerun-if-changed=../settings/src/domain.rs");
     let target = variable("TARGET");
     assert!(target == "x86_64-unknown-linux-gnu", "roctx-rtl needs x86-64 Linux with glibc, not {target}");
 

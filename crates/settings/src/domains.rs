@@ -3,21 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::domain::Domain;
 use crate::values::{keyword, words};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Domain {
-    MarkerApi,
-    KernelDispatch,
-    MemoryCopy,
-    HipRuntimeApi,
-    HipCompilerApi,
-    HsaCoreApi,
-    /// AMD's extensions to HSA. The name `hsa_api` also turns on [`Domain::HsaCoreApi`].
-    HsaApi,
-    RcclApi,
-    ScratchMemory,
-}
 
 const NAMES: [(&str, Domain); 9] = [
     ("marker_api", Domain::MarkerApi),

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod domain;
 mod domains;
 mod output;
 mod rank;
@@ -14,7 +15,8 @@ use std::time::Duration;
 
 use rtl_select::{KernelFilter, Period, Policy, Selector};
 
-pub use domains::{Domain, Domains};
+pub use domain::Domain;
+pub use domains::Domains;
 pub use output::OutputName;
 pub use rank::rank;
 pub use table::{SETTINGS, Setting};

@@ -66,7 +66,7 @@ unsafe extern "C" fn wrap(route: &Route, frame: *const Frame) -> u64 {
     let domain = function.declaration.domain;
     let Some(real) = route.real_for(caller) else {
         // Untraced, the loader would have stopped a program that calls what no library defines.
-        return if domain == Domain::Rccl { NCCL_SYSTEM_ERROR } else { HIP_ERROR_NOT_FOUND };
+        return if domain == Domain::RcclApi { NCCL_SYSTEM_ERROR } else { HIP_ERROR_NOT_FOUND };
     };
     // HIP and RCCL call some of their own exports, which are not the program's calls.
     let is_nested = set_inside(domain, true);

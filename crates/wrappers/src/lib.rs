@@ -11,6 +11,9 @@ mod arguments;
 #[macro_use]
 mod function;
 mod call;
+#[allow(dead_code, reason = "only some domains have wrappers")]
+#[path = "../../settings/src/domain.rs"]
+mod domain;
 mod loader;
 mod symbols;
 mod table;

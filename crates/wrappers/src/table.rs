@@ -8,7 +8,7 @@
 //! All parameters must be integers, pointers, or a `dim3` that fits the six argument registers.
 
 functions! {
-    HipRuntime {
+    HipRuntimeApi {
         hipLaunchKernel "hip_4.2" / hipLaunchKernel_spt "hip_5.2"
             (function: ptr, grid: dim3, block: dim3, args: skip, shared: size, stream: stream);
         hipLaunchCooperativeKernel "hip_4.2" / hipLaunchCooperativeKernel_spt "hip_5.2"
@@ -147,7 +147,7 @@ functions! {
         hipEventQuery "hip_4.2" (event: ptr);
     }
 
-    HipCompiler {
+    HipCompilerApi {
         __hipRegisterFatBinary "hip_4.2" (image: ptr);
         __hipUnregisterFatBinary "hip_4.2" (binary: ptr);
         __hipRegisterFunction "hip_4.2" (binary: ptr, function: ptr, device_function: skip, name: skip,
@@ -160,7 +160,7 @@ functions! {
         __hipPopCallConfiguration "hip_4.2" (grid: skip, block: skip, shared: skip, stream: skip);
     }
 
-    Rccl {
+    RcclApi {
         ncclAllReduce "RCCL"
             (src: skip, dst: skip, count: size, type: data, op: op, comm: ptr, stream: stream);
         ncclAllReduceWithBias "RCCL"

@@ -43,6 +43,6 @@ pub fn set_inside(domain: Domain, is_inside: bool) -> bool {
             out(reg) flags,
             options(pure, nomem, nostack),
         );
-        flags.add(usize::from(domain == Domain::Rccl)).replace(is_inside)
+        flags.add(usize::from(domain == Domain::RcclApi)).replace(is_inside)
     }
 }

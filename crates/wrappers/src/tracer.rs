@@ -6,18 +6,10 @@ use core::ptr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
+pub use crate::domain::Domain;
 use crate::loader;
 
 const VERSION: u32 = 1;
-
-/// Numbered as in `rtl_settings`.
-#[derive(Clone, Copy, PartialEq)]
-#[repr(u32)]
-pub enum Domain {
-    HipRuntime = 3,
-    HipCompiler = 4,
-    Rccl = 7,
-}
 
 /// What the tracer knows of a function.
 #[repr(C)]
