@@ -7,35 +7,41 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::flight::{Progress, Reach};
-use super::runtime::Runtime;
+use super::context::Context;
+use super::signals::Progress;
 use crate::recorder;
 
-const SHORTEST_NAP: Duration = Duration::from_millis(1);
-const LONGEST_NAP: Duration = Duration::from_millis(16);
+const SHORTEST_SLEEP: Duration = Duration::from_millis(1);
+const LONGEST_SLEEP: Duration = Duration::from_millis(16);
 /// About a quarter of a second, so that a busy program starts the thread once.
 const IDLE_ROUNDS: u32 = 20;
 
-#[derive(Default)]
 pub struct Harvester {
-    /// Orders nothing. A launch may see it set just as it is cleared, so the thread looks once more,
-    /// a nap later.
+    context: &'static Context,
+    /// Orders nothing. A launch may see it set just as it is cleared, so the thread sleeps and
+    /// harvests once more after clearing it.
     is_running: AtomicBool,
 }
 
 impl Harvester {
+    pub fn new(context: &'static Context) -> Self {
+        Self { context, is_running: AtomicBool::new(false) }
+    }
+
+    /// Makes sure that a thread calls `harvest` until no work is left.
     #[inline]
-    pub fn wake(&'static self, runtime: &'static Runtime) {
+    pub fn wake(&'static self, harvest: impl Fn() -> Progress + Send + 'static) {
         if !self.is_running.load(Relaxed) {
-            self.start(runtime);
+            self.start(harvest);
         }
     }
 
     #[cold]
-    fn start(&'static self, runtime: &'static Runtime) {
+    fn start(&'static self, harvest: impl Fn() -> Progress + Send + 'static) {
         // If there can be no thread, the flag stays set: waits and the exit still harvest.
-        if self.claim() && recorder::spawn("rtl-harvester", move || self.run(runtime)).is_err() {
-            runtime.warn_once("cannot start a thread, so a crash may cost the times of the last kernels");
+        if self.claim() && recorder::spawn("rtl-harvester", move || self.run(harvest)).is_err() {
+            self.context
+                .warn_once("cannot start a thread, so a crash may cost the times of the last kernels");
         }
     }
 
@@ -43,24 +49,25 @@ impl Harvester {
         !self.is_running.swap(true, Relaxed)
     }
 
-    fn run(&self, runtime: &Runtime) {
+    fn run(&self, harvest: impl Fn() -> Progress) {
         loop {
-            harvest_until_idle(runtime);
+            self.harvest_until_idle(&harvest);
             self.is_running.store(false, Relaxed);
-            sleep(SHORTEST_NAP);
-            if !runtime.is_recording() || runtime.harvest(Reach::Front) == Progress::Idle || !self.claim() {
+            sleep(SHORTEST_SLEEP);
+            if !self.context.is_recording() || harvest() == Progress::Idle || !self.claim() {
                 return;
             }
         }
     }
-}
 
-fn harvest_until_idle(runtime: &Runtime) {
-    let (mut nap, mut idle_rounds) = (SHORTEST_NAP, 0);
-    while idle_rounds < IDLE_ROUNDS && runtime.is_recording() {
-        sleep(nap);
-        let progress = runtime.harvest(Reach::Front);
-        idle_rounds = if progress == Progress::Idle { idle_rounds + 1 } else { 0 };
-        nap = if progress == Progress::Moving { SHORTEST_NAP } else { LONGEST_NAP.min(2 * nap) };
+    fn harvest_until_idle(&self, harvest: impl Fn() -> Progress) {
+        let (mut interval, mut idle_rounds) = (SHORTEST_SLEEP, 0);
+        while idle_rounds < IDLE_ROUNDS && self.context.is_recording() {
+            sleep(interval);
+            let progress = harvest();
+            idle_rounds = if progress == Progress::Idle { idle_rounds + 1 } else { 0 };
+            interval =
+                if progress == Progress::Moving { SHORTEST_SLEEP } else { LONGEST_SLEEP.min(2 * interval) };
+        }
     }
 }

@@ -1,30 +1,35 @@
 //! The HSA tool: times the kernels and copies that are selected.
 //!
 //! ```text
-//! launching thread    takes a packet index ─▶ stamps (the decision), room (the wait)
-//! any thread          rings the doorbell   ─▶ dispatch: a Launch record, and a signal to watch
-//! harvester, or a thread whose wait ends   ─▶ flight: a Completion record
+//! launching thread    takes a packet index ─▶ queue: the decision, and the wait for room
+//! any thread          rings the doorbell   ─▶ queue::dispatch: a Launch record, and a signal to watch
+//! harvester, or a thread whose wait ends   ─▶ signals: a Completion record
+//! ```
+//!
+//! Each row uses only those below it:
+//!
+//! ```text
+//! hooks                          what the runtime and the program call
+//! runtime                        owns the parts, from `hsa_init` to `hsa_shut_down`
+//! queue, copies, harvester       follow the work
+//! signals, symbols, gpus         its times, its names and its devices
+//! context, lock, ids, hsa        what all of them share
 //! ```
 
-mod borrowed;
-mod cooperative;
+mod context;
 mod copies;
-mod directory;
-mod dispatch;
-mod flight;
 mod gpus;
 mod harvester;
 mod hooks;
 mod hsa;
+mod ids;
+mod lock;
 mod queue;
-mod reentry;
-mod room;
 mod runtime;
-mod stamps;
+mod signals;
 mod symbols;
 
 use std::ffi::{c_char, c_void};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use self::hsa::Tables;
 use self::runtime::Runtime;
@@ -43,7 +48,7 @@ pub unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *c
     fence((), || {
         let Some(session) = recorder::session() else { return };
         // SAFETY: the runtime's tables are static.
-        let loaded = unsafe { Tables::new(table) }.and_then(|tables| Runtime::load(session, &tables));
+        let loaded = unsafe { Tables::new(table) }.and_then(|tables| hooks::install(session, &tables));
         if let Err(reason) = loaded {
             session.warn(format_args!("no GPU work is recorded from this HSA runtime: {reason}"));
         }
@@ -64,10 +69,5 @@ pub fn at_exit() {
 
 /// In a forked child, which has none of its parent's queues and signals. Takes no lock.
 pub fn after_fork() {
-    Runtime::disown();
-}
-
-/// A panic under a lock is caught at the C boundary, and the tracer goes on.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    Runtime::after_fork();
 }

@@ -31,19 +31,19 @@ unsafe fn traced(
     submit: impl FnOnce() -> Status,
 ) -> Status {
     let prepared = with_runtime(|runtime| {
-        let stamp = (signal != Signal::NONE && runtime.is_recording()).then(launch_stamp)??;
+        let stamp = (signal != Signal::NONE && runtime.context.is_recording()).then(launch_stamp)??;
         // SAFETY: it exists, and the watch ends before it is destroyed.
-        Some((stamp, runtime.copies.prepare(runtime, unsafe { LiveSignal::new(signal) }, stamp)))
+        Some((stamp, runtime.copies.prepare(unsafe { LiveSignal::new(signal) }, stamp)))
     });
     let status = submit();
-    let Some(Some((stamp, ticket))) = prepared else { return status };
+    let Some(Some((stamp, watch))) = prepared else { return status };
     with_runtime(|runtime| {
         if status != SUCCESS {
-            return runtime.borrowed.cancel(ticket);
+            return runtime.program_signals.cancel(watch);
         }
         let (transfer, kind) = describe(runtime);
         with_thread(|thread| thread.append(stamp, &transfer, kind.as_bytes()));
-        runtime.copies.submitted(ticket);
+        runtime.copies.submitted(watch);
         runtime.harvest_soon();
     });
     status
@@ -146,7 +146,9 @@ unsafe extern "C" fn copy_batch(
 ) -> Status {
     with_runtime(|runtime| {
         if launch_stamp().is_some() {
-            runtime.warn_once("copies made with hsa_amd_memory_async_batch_copy are missing from the trace");
+            runtime
+                .context
+                .warn_once("copies made with hsa_amd_memory_async_batch_copy are missing from the trace");
         }
     });
     // SAFETY: passed on.

@@ -1,7 +1,7 @@
 //! The functions that take the runtime's place in its tables.
 //!
 //! Each passes its arguments on to what was in the slot before, so what HSA asks of its callers is
-//! what makes that call sound. The tracer's own work goes behind a fence, and its own calls go through
+//! what makes that call sound. The tracer's own work has its panics caught, and its own calls go through
 //! [`NEXT`], past every hook.
 
 mod calls;
@@ -9,20 +9,36 @@ mod code;
 mod copies;
 mod descriptors;
 mod indices;
+mod packets;
 mod queues;
 mod scratch;
 mod signals;
 
+use rtl_journal::format::Word;
 use rtl_settings::{Domain, Domains};
 
-use super::flight::Reach;
 use super::hsa::types::Status;
 use super::hsa::{NEXT, Tables, slots};
 use super::runtime::Runtime;
-use crate::recorder::fence;
+use super::signals::Scan;
+use crate::recorder::{Session, fence};
+
+/// Starts to trace the runtime that owns these tables, unless that is done already.
+pub fn install(session: &'static Session, tables: &Tables) -> Result<(), String> {
+    match Runtime::current() {
+        Some(live) if live.tables_address == tables.address() => return Ok(()),
+        Some(_) => return Err("the process has started another copy of the runtime before it".into()),
+        None => NEXT.capture(tables),
+    }
+    check_required()?;
+    Runtime::start(session, tables);
+    hook_domains(tables, session.settings.domains);
+    session.journal.set(Word::RuntimeLoaded, 1);
+    Ok(())
+}
 
 /// Checks for the functions that the tracer cannot do without.
-pub fn check_required() -> Result<(), String> {
+fn check_required() -> Result<(), String> {
     macro_rules! require {
         ($($slot:ident),*) => {$(
             NEXT.find(slots::$slot).ok_or_else(|| format!("its API table lacks {}", slots::$slot.name))?;
@@ -37,7 +53,7 @@ pub fn check_required() -> Result<(), String> {
     Ok(())
 }
 
-pub fn install(tables: &Tables, domains: Domains) {
+fn hook_domains(tables: &Tables, domains: Domains) {
     let (kernels, copies) = (domains.contains(Domain::KernelDispatch), domains.contains(Domain::MemoryCopy));
     if kernels {
         queues::install(tables);
@@ -62,14 +78,14 @@ pub fn install(tables: &Tables, domains: Domains) {
 /// harmless at any time is done here.
 unsafe extern "C" fn shut_down() -> Status {
     with_runtime(|runtime| {
-        runtime.harvest(Reach::All);
+        runtime.harvest(Scan::All);
         runtime.cooperative.give_back_unused(&runtime.queues);
     });
     // SAFETY: passed on.
     unsafe { NEXT.get(slots::hsa_shut_down)() }
 }
 
-/// Does nothing in a forked child, after a panic, or in a signal handler that interrupted a harvest.
+/// Does nothing in a forked child, after a panic, or on re-entry.
 #[inline]
 fn with_runtime<T>(work: impl FnOnce(&'static Runtime) -> T) -> Option<T> {
     fence(None, || Runtime::current().map(work))

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
+use super::packets::on_packets;
 use super::with_runtime;
 use crate::inject::hsa::types::{QUEUE_TYPE_COOPERATIVE, QueueErrorHandler, RawQueue, SUCCESS, Status};
 use crate::inject::hsa::{Agent, NEXT, Ring, Slot, Tables, slots};
@@ -75,12 +76,14 @@ impl Request {
 
     fn attach(self, runtime: &'static Runtime, gpu: u32, handle: Handle) -> bool {
         // SAFETY: the queue is new, and `destroy` detaches it.
-        unsafe { Ring::new(handle).is_some_and(|ring| runtime.queues.attach(runtime, self.agent, gpu, ring)) }
+        unsafe {
+            Ring::new(handle).is_some_and(|ring| runtime.queues.attach(self.agent, gpu, ring, on_packets))
+        }
     }
 }
 
 fn warn_of_plain_queue(runtime: &Runtime, reason: &str) {
-    runtime.warn_once(format_args!("the kernels of a queue are missing from the trace: {reason}"));
+    runtime.context.warn_once(format_args!("the kernels of a queue are missing from the trace: {reason}"));
 }
 
 unsafe extern "C" fn create<const VARIANT: usize>(

@@ -38,7 +38,9 @@ thread_local! {
 pub fn install(tables: &Tables) {
     let handlers: [Handler; 6] = [start::<0>, start::<1>, start::<2>, end::<0>, end::<1>, end::<2>];
     if !START.into_iter().chain(END).zip(handlers).all(|(slot, handler)| tables.set(slot, handler)) {
-        with_runtime(|runtime| runtime.warn_once("scratch_memory is left out: it needs ROCm 6.1 or later"));
+        with_runtime(|runtime| {
+            runtime.context.warn_once("scratch_memory is left out: it needs ROCm 6.1 or later")
+        });
     }
 }
 

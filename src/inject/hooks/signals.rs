@@ -1,9 +1,9 @@
 //! Reads the program's signals before it reuses them, and harvests when its waits end.
 
 use super::with_runtime;
-use crate::inject::flight::Reach;
 use crate::inject::hsa::types::Status;
 use crate::inject::hsa::{NEXT, Signal, Slot, Tables, slots};
+use crate::inject::signals::Scan;
 
 const STORE: [Slot<unsafe extern "C" fn(Signal, i64)>; 4] = [
     slots::hsa_signal_store_relaxed,
@@ -23,8 +23,8 @@ pub fn install(tables: &Tables) {
 /// Every doorbell comes through here too.
 unsafe extern "C" fn store<const VARIANT: usize>(signal: Signal, value: i64) {
     with_runtime(|runtime| {
-        if !runtime.borrowed.is_empty() {
-            runtime.borrowed.before_store(runtime, signal);
+        if !runtime.program_signals.is_empty() {
+            runtime.program_signals.before_store(signal);
         }
     });
     // SAFETY: passed on.
@@ -33,8 +33,8 @@ unsafe extern "C" fn store<const VARIANT: usize>(signal: Signal, value: i64) {
 
 unsafe extern "C" fn destroy(signal: Signal) -> Status {
     with_runtime(|runtime| {
-        if !runtime.borrowed.is_empty() {
-            runtime.borrowed.before_destroy(runtime, signal);
+        if !runtime.program_signals.is_empty() {
+            runtime.program_signals.before_destroy(signal);
         }
     });
     // SAFETY: passed on.
@@ -51,6 +51,6 @@ unsafe extern "C" fn wait<const VARIANT: usize>(
 ) -> i64 {
     // SAFETY: passed on.
     let seen = unsafe { NEXT.get(WAIT[VARIANT])(signal, condition, value, timeout, how) };
-    with_runtime(|runtime| runtime.harvest(Reach::Front));
+    with_runtime(|runtime| runtime.harvest(Scan::Oldest));
     seen
 }

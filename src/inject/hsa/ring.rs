@@ -112,7 +112,7 @@ impl HardwareRing {
     ///
     /// # Safety
     /// The packet goes only to a proxy that is destroyed before `self` is moved or dropped.
-    pub unsafe fn question(&self) -> Packet {
+    pub unsafe fn discovery_packet(&self) -> Packet {
         unsafe extern "C" fn answer(marker: *const Marker, hardware: *mut RawQueue, _: u64) {
             // SAFETY: the runtime passes the packet that was made below, and its own queue.
             unsafe {

@@ -3,13 +3,12 @@
 //! A proxy knows nothing of that: two of them would corrupt the queue, and destroying one deletes the
 //! queue under the runtime, which then crashes at exit. So there is one proxy, and it is never destroyed.
 
-use std::sync::Mutex;
 use std::{mem, ptr};
 
-use super::hsa::types::{QUEUE_TYPE_COOPERATIVE, RawQueue, SUCCESS};
-use super::hsa::{Agent, NEXT, Ring, slots};
-use super::lock;
-use super::queue::Queues;
+use super::registry::Queues;
+use crate::inject::hsa::types::{QUEUE_TYPE_COOPERATIVE, RawQueue, SUCCESS};
+use crate::inject::hsa::{Agent, NEXT, Ring, slots};
+use crate::inject::lock::Lock;
 
 struct Shared {
     agent: Agent,
@@ -18,7 +17,7 @@ struct Shared {
 }
 
 #[derive(Default)]
-pub struct Cooperative(Mutex<Vec<Shared>>);
+pub struct Cooperative(Lock<Vec<Shared>>);
 
 impl Cooperative {
     /// The GPU's proxy, which `create` makes the first time.
@@ -27,7 +26,7 @@ impl Cooperative {
         agent: Agent,
         create: impl FnOnce() -> Option<*mut RawQueue>,
     ) -> Option<*mut RawQueue> {
-        let mut all = lock(&self.0);
+        let mut all = self.0.lock();
         if !all.iter().any(|shared| shared.agent == agent) {
             // SAFETY: the proxy is never destroyed.
             all.push(Shared { agent, proxy: unsafe { Ring::new(create()?) }?, users: 0 });
@@ -39,7 +38,7 @@ impl Cooperative {
 
     /// Stands in for destroying the queue. False if it is not one of these.
     pub fn release(&self, handle: *mut RawQueue) -> bool {
-        let mut all = lock(&self.0);
+        let mut all = self.0.lock();
         let found = all.iter_mut().find(|shared| shared.proxy.handle() == handle);
         found.map(|shared| shared.users = shared.users.saturating_sub(1)).is_some()
     }
@@ -47,7 +46,7 @@ impl Cooperative {
     /// Gives the runtime back the references of the proxies that nobody uses. ROCm 7.2 crashes when it
     /// shuts down with one outstanding.
     pub fn give_back_unused(&self, queues: &Queues) {
-        for Shared { agent, proxy, .. } in lock(&self.0).extract_if(.., |shared| shared.users == 0) {
+        for Shared { agent, proxy, .. } in self.0.lock().extract_if(.., |shared| shared.users == 0) {
             let (create, destroy) = (NEXT.get(slots::hsa_queue_create), NEXT.get(slots::hsa_queue_destroy));
             let (size, mut behind) = (proxy.size() as u32, ptr::null_mut());
             // SAFETY: asking again tells the queue behind the proxy, and adds a second reference. Both

@@ -6,7 +6,21 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::recorder::Stamp;
+use crate::recorder::{self, Stamp};
+
+/// That a launch is selected, and all that only its own thread knows about it.
+#[derive(Clone, Copy)]
+pub struct Decision {
+    pub stamp: Stamp,
+}
+
+impl Decision {
+    /// For what the calling thread launches now. None if it is not selected.
+    #[inline]
+    pub fn now() -> Option<Self> {
+        recorder::launch_stamp().map(|stamp| Self { stamp })
+    }
+}
 
 /// The atomics order nothing: an entry is written before its packet is released, and read after the
 /// packet is acquired.
@@ -18,14 +32,14 @@ struct Entry {
 }
 
 /// Twice as long as the ring, so that those who wait for a slot overwrite no entry in use.
-pub struct Stamps(Box<[Entry]>);
+pub struct Decisions(Box<[Entry]>);
 
 /// Tells an entry from those of earlier laps and from one never written.
 fn tag(index: u64) -> u64 {
     index << 33 | 1 << 32
 }
 
-impl Stamps {
+impl Decisions {
     pub fn new(ring_size: u64) -> Self {
         Self((0..2 * ring_size.next_power_of_two()).map(|_| Entry::default()).collect())
     }
@@ -36,8 +50,8 @@ impl Stamps {
     }
 
     #[inline]
-    pub fn put(&self, packets: Range<u64>, stamp: Option<Stamp>) {
-        let (tid, time_ns) = stamp.map_or((0, 0), |stamp| (stamp.tid, stamp.time_ns));
+    pub fn put(&self, packets: Range<u64>, decision: Option<Decision>) {
+        let (tid, time_ns) = decision.map_or((0, 0), |Decision { stamp }| (stamp.tid, stamp.time_ns));
         for index in packets.take(self.0.len()) {
             let entry = self.entry(index);
             entry.time_ns.store(time_ns, Relaxed);
@@ -47,9 +61,9 @@ impl Stamps {
 
     /// The decision for a packet. The outer None means that no hook saw its index being taken.
     #[inline]
-    pub fn get(&self, index: u64) -> Option<Option<Stamp>> {
+    pub fn get(&self, index: u64) -> Option<Option<Decision>> {
         let entry = self.entry(index);
         let tid = u32::try_from(entry.owner.load(Relaxed) ^ tag(index)).ok()?;
-        Some((tid != 0).then(|| Stamp { tid, time_ns: entry.time_ns.load(Relaxed) }))
+        Some((tid != 0).then(|| Decision { stamp: Stamp { tid, time_ns: entry.time_ns.load(Relaxed) } }))
     }
 }

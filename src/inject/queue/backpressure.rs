@@ -12,34 +12,37 @@ use std::time::{Duration, Instant};
 
 use rtl_journal::Discreet;
 
-use super::hsa::{HardwareRing, Ring};
+use crate::inject::hsa::{HardwareRing, Ring};
 
 /// The size of ROCm 7.2's buffer for packets that span the end of the ring.
 const STAGING_PACKETS: u64 = 256;
 
 /// How long to wait with nothing moving, where an untraced launch would not have waited at all.
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The atomics order nothing: a stale value only leads to a closer look.
-pub struct Room {
+pub struct Backpressure {
     proxy: Ring,
+    packets_per_dispatch: u64,
     pub hardware: HardwareRing,
     /// Packets below this index are known to fit.
     clear_until: AtomicU64,
-    /// The proxy's read index when patience last ran out, so that it need not run out again.
-    gave_up_at: AtomicU64,
+    /// The proxy's read index at the last timeout, so that the next launch does not wait again.
+    timed_out_at: AtomicU64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Fill {
+struct Backlog {
     size: u64,
+    /// The most packets that one in the proxy becomes in the hardware's ring.
+    packets_per_dispatch: u64,
     /// The proxy's read index: packets below it have gone to the hardware.
     forwarded: u64,
     in_hardware: u64,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-enum Verdict {
+enum Admission {
     Go {
         clear_until: u64,
     },
@@ -49,29 +52,31 @@ enum Verdict {
     WaitForEarlierPackets,
 }
 
-impl Fill {
-    fn judge(self, reserved: &Range<u64>) -> Verdict {
-        let needed = self.in_hardware + reserved.end.saturating_sub(self.forwarded);
+impl Backlog {
+    fn admit(self, reserved: &Range<u64>) -> Admission {
+        let unforwarded =
+            reserved.end.saturating_sub(self.forwarded).saturating_mul(self.packets_per_dispatch);
+        let needed = self.in_hardware.saturating_add(unforwarded);
         let fits = needed < self.size;
         let end_of_ring = (self.forwarded + 1).next_multiple_of(self.size);
         let stageable = end_of_ring.max(self.forwarded + STAGING_PACKETS);
         if !fits && self.in_hardware > 0 {
             let is_few = reserved.end.saturating_sub(reserved.start) <= STAGING_PACKETS / 2;
-            if needed == self.size && is_few { Verdict::WaitForLastSlot } else { Verdict::WaitForGpu }
+            if needed == self.size && is_few { Admission::WaitForLastSlot } else { Admission::WaitForGpu }
         } else if self.forwarded < reserved.start && (!fits || reserved.end > stageable) {
-            Verdict::WaitForEarlierPackets
+            Admission::WaitForEarlierPackets
         } else {
             // A quarter of what is free, since another tool may turn one packet into several.
-            let ahead = self.size.saturating_sub(needed + 1) / 4;
-            Verdict::Go { clear_until: stageable.min(reserved.end + ahead) }
+            let ahead = self.size.saturating_sub(needed).saturating_sub(1) / (4 * self.packets_per_dispatch);
+            Admission::Go { clear_until: stageable.min(reserved.end + ahead) }
         }
     }
 }
 
-impl Room {
-    pub fn new(proxy: Ring) -> Self {
-        let (clear_until, gave_up_at) = (AtomicU64::new(0), AtomicU64::new(u64::MAX));
-        Self { proxy, hardware: HardwareRing::default(), clear_until, gave_up_at }
+impl Backpressure {
+    pub fn new(proxy: Ring, packets_per_dispatch: u64) -> Self {
+        let (clear_until, timed_out_at) = (AtomicU64::new(0), AtomicU64::new(u64::MAX));
+        Self { proxy, packets_per_dispatch, hardware: HardwareRing::default(), clear_until, timed_out_at }
     }
 
     /// Returns when the packets `reserved` may be written. Earlier ones never wait for later ones.
@@ -87,33 +92,38 @@ impl Room {
         let _discreet = Discreet::new();
         let (mut before, mut stuck_for) = (None, Duration::ZERO);
         for round in 0_u64.. {
-            let fill = self.fill();
-            let verdict = fill.judge(reserved);
-            match verdict {
-                Verdict::Go { clear_until } => return self.clear_until.store(clear_until, Relaxed),
+            let backlog = self.backlog();
+            let admission = backlog.admit(reserved);
+            match admission {
+                Admission::Go { clear_until } => return self.clear_until.store(clear_until, Relaxed),
                 // They may be this thread's, with the doorbell yet to be rung.
-                Verdict::WaitForEarlierPackets => self.proxy.flush_proxy(),
-                Verdict::WaitForGpu | Verdict::WaitForLastSlot => {}
+                Admission::WaitForEarlierPackets => self.proxy.flush_proxy(),
+                Admission::WaitForGpu | Admission::WaitForLastSlot => {}
             }
-            if before.replace(fill) != Some(fill) {
+            if before.replace(backlog) != Some(backlog) {
                 stuck_for = Duration::ZERO;
             }
-            let is_out_of_patience = stuck_for > PATIENCE || self.gave_up_at.load(Relaxed) == fill.forwarded;
-            if verdict != Verdict::WaitForGpu && is_out_of_patience {
-                return self.gave_up_at.store(fill.forwarded, Relaxed);
+            let has_timed_out = stuck_for > TIMEOUT || self.timed_out_at.load(Relaxed) == backlog.forwarded;
+            if admission != Admission::WaitForGpu && has_timed_out {
+                return self.timed_out_at.store(backlog.forwarded, Relaxed);
             }
             stuck_for += pause(round);
         }
     }
 
     /// Read in this order, a packet that moves meanwhile counts twice, and is never missed.
-    fn fill(&self) -> Fill {
+    fn backlog(&self) -> Backlog {
         let forwarded = self.proxy.read_index();
         let in_hardware = self.hardware.get().map_or(0, |ring| {
             let read = ring.read_index();
             ring.write_index().saturating_sub(read)
         });
-        Fill { size: self.proxy.size(), forwarded, in_hardware }
+        Backlog {
+            size: self.proxy.size(),
+            packets_per_dispatch: self.packets_per_dispatch,
+            forwarded,
+            in_hardware,
+        }
     }
 }
 
@@ -132,28 +142,37 @@ fn pause(round: u64) -> Duration {
 mod tests {
     use super::*;
 
-    fn judge(forwarded: u64, in_hardware: u64, reserved: Range<u64>) -> Verdict {
-        Fill { size: 1024, forwarded, in_hardware }.judge(&reserved)
+    fn admit(forwarded: u64, in_hardware: u64, reserved: Range<u64>) -> Admission {
+        Backlog { size: 1024, packets_per_dispatch: 1, forwarded, in_hardware }.admit(&reserved)
     }
 
     #[test]
     fn a_launch_waits_only_for_the_last_slot_and_beyond() {
-        assert_eq!(judge(5000, 1022, 5000..5001), Verdict::Go { clear_until: 5001 });
-        assert_eq!(judge(5000, 1023, 5000..5001), Verdict::WaitForLastSlot);
-        assert_eq!(judge(5000, 1023, 5001..5002), Verdict::WaitForGpu);
-        assert_eq!(judge(5000, 768, 5000..5256), Verdict::WaitForGpu);
+        assert_eq!(admit(5000, 1022, 5000..5001), Admission::Go { clear_until: 5001 });
+        assert_eq!(admit(5000, 1023, 5000..5001), Admission::WaitForLastSlot);
+        assert_eq!(admit(5000, 1023, 5001..5002), Admission::WaitForGpu);
+        assert_eq!(admit(5000, 768, 5000..5256), Admission::WaitForGpu);
+    }
+
+    #[test]
+    fn added_packets_count() {
+        let admit = |in_hardware| {
+            Backlog { size: 1024, packets_per_dispatch: 6, forwarded: 5000, in_hardware }.admit(&(5000..5002))
+        };
+        assert_eq!(admit(1011), Admission::Go { clear_until: 5002 });
+        assert_eq!(admit(1013), Admission::WaitForGpu);
     }
 
     #[test]
     fn a_long_backlog_never_spans_the_end_of_the_ring() {
-        assert_eq!(judge(600, 0, 1023..1024), Verdict::Go { clear_until: 1024 });
-        assert_eq!(judge(600, 0, 1024..1025), Verdict::WaitForEarlierPackets);
-        assert_eq!(judge(1000, 0, 1255..1256), Verdict::Go { clear_until: 1256 });
-        assert_eq!(judge(1000, 0, 1256..1257), Verdict::WaitForEarlierPackets);
+        assert_eq!(admit(600, 0, 1023..1024), Admission::Go { clear_until: 1024 });
+        assert_eq!(admit(600, 0, 1024..1025), Admission::WaitForEarlierPackets);
+        assert_eq!(admit(1000, 0, 1255..1256), Admission::Go { clear_until: 1256 });
+        assert_eq!(admit(1000, 0, 1256..1257), Admission::WaitForEarlierPackets);
     }
 
     #[test]
     fn nothing_is_waited_for_when_nothing_can_move() {
-        assert_eq!(judge(0, 0, 0..1024), Verdict::Go { clear_until: 1024 });
+        assert_eq!(admit(0, 0, 0..1024), Admission::Go { clear_until: 1024 });
     }
 }

@@ -1,0 +1,240 @@
+//! What happens to each packet on its way to the GPU.
+
+use std::iter;
+
+use rtl_journal::Stream;
+use rtl_journal::format::Counter;
+use rtl_journal::record::Launch;
+use rtl_settings::Mode;
+use rtrb::PushError;
+
+use super::decisions::Decision;
+use super::outgoing::Outgoing;
+use super::{Queue, debug};
+use crate::inject::context::Context;
+use crate::inject::hsa::{Dispatch, LiveSignal, OwnSignal, Packet, PacketKind, Signal};
+use crate::inject::signals::{LaunchSide, Launched, Pending, RING_ENTRIES, Scan, Work};
+use crate::inject::symbols::{SymbolCache, Symbols};
+
+/// With nothing ready after a harvest, this many launches make new signals before the next one.
+const GROWTH: usize = 256;
+
+/// What became of a kernel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    NotSelected,
+    Skipped,
+    Lost,
+    /// Recorded, and timed by this signal of ours.
+    OwnSignal(Signal),
+    /// Recorded, and timed by the program's signal.
+    ProgramSignal,
+}
+
+impl Outcome {
+    fn counter(self) -> Counter {
+        match self {
+            Self::NotSelected => Counter::NotSelected,
+            Self::Skipped => Counter::Skipped,
+            Self::Lost => Counter::Lost,
+            Self::OwnSignal(_) | Self::ProgramSignal => Counter::Launched,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::NotSelected => "not selected",
+            Self::Skipped => "skipped by the mode",
+            Self::Lost => "lost",
+            Self::OwnSignal(_) => "recorded",
+            Self::ProgramSignal => "recorded by the program's signal",
+        }
+    }
+}
+
+pub struct Dispatcher {
+    mode: Mode,
+    debug: u8,
+    launches: Stream<'static>,
+    pool: LaunchSide,
+    symbols: SymbolCache,
+    outgoing: Outgoing,
+    /// The runtime can name the hardware's ring, and has not been asked yet.
+    must_ask_for_ring: bool,
+    /// How many more signals to make before a launch tries a harvest instead.
+    signals_to_make: usize,
+    sequence: u64,
+    last_launch_ns: u64,
+}
+
+impl Dispatcher {
+    pub fn new(context: &Context, symbols: &'static Symbols, pool: LaunchSide) -> Self {
+        Self {
+            mode: context.session.settings.mode,
+            debug: context.session.settings.debug,
+            launches: context.session.journal.stream(),
+            pool,
+            symbols: SymbolCache::new(symbols),
+            outgoing: Outgoing::default(),
+            must_ask_for_ring: !context.is_rocm_5,
+            signals_to_make: RING_ENTRIES,
+            sequence: 0,
+            last_launch_ns: 0,
+        }
+    }
+
+    /// The most packets that [`Self::dispatch`] makes of one. A launch waits for room for that many.
+    pub fn packets_per_dispatch(&self) -> u64 {
+        1
+    }
+
+    pub fn into_ready_signals(self) -> impl Iterator<Item = OwnSignal> {
+        let mut ready = self.pool.ready;
+        iter::from_fn(move || ready.pop().ok())
+    }
+
+    /// Takes the packets from `first_index` on. Returns those to pass on, and whether any was recorded.
+    #[inline]
+    pub fn dispatch<'a>(
+        &'a mut self,
+        queue: &Queue,
+        packets: &'a [Packet],
+        first_index: u64,
+    ) -> (&'a [Packet], bool) {
+        if self.debug > 0 {
+            debug::print_call(queue.id, packets, first_index);
+        }
+        self.outgoing.clear();
+        if self.must_ask_for_ring && !packets.is_empty() {
+            self.must_ask_for_ring = false;
+            // SAFETY: a queue's state outlives the queue, in one place.
+            self.outgoing.insert(packets, 0, &[unsafe { queue.backpressure.hardware.discovery_packet() }]);
+        }
+        let mut any_recorded = false;
+        for (offset, packet) in packets.iter().enumerate() {
+            let index = first_index + offset as u64;
+            let outcome = is_kernel(queue, packet).then(|| {
+                // An unknown index is that of a packet which another tool added, or the program
+                // moved the write index without calling the runtime.
+                let decision = queue.decisions.get(index).or_else(|| queue.decisions.get(first_index));
+                self.kernel(queue, packet, decision.unwrap_or_else(Decision::now), packets.len() > 1)
+            });
+            if self.debug > 1 {
+                debug::print_packet(queue.id, packet, index, outcome.map(Outcome::name));
+            }
+            let Some(outcome) = outcome else { continue };
+            queue.context.session.journal.count_dispatch(outcome.counter(), queue.id as usize);
+            any_recorded |= matches!(outcome, Outcome::OwnSignal(_) | Outcome::ProgramSignal);
+            if let Outcome::OwnSignal(completion_signal) = outcome {
+                self.outgoing.replace(packets, offset, &[Packet { completion_signal, ..*packet }]);
+            }
+        }
+        (self.outgoing.finish(packets), any_recorded)
+    }
+
+    #[inline]
+    fn kernel(
+        &mut self,
+        queue: &Queue,
+        packet: &Packet,
+        decision: Option<Decision>,
+        is_batch: bool,
+    ) -> Outcome {
+        let Some(decision) = decision else { return Outcome::NotSelected };
+        let Some(symbol) = self.symbols.selected_id(packet.kernel_object) else {
+            return Outcome::NotSelected;
+        };
+        let has_signal = packet.completion_signal != Signal::NONE;
+        match self.mode {
+            Mode::Lite if has_signal || is_batch => Outcome::Skipped,
+            Mode::Standard if is_batch => Outcome::Skipped,
+            _ if has_signal => self.watch_its_signal(queue, packet, decision, symbol),
+            _ => self.give_a_signal(queue, packet, decision, symbol),
+        }
+    }
+
+    #[inline]
+    fn give_a_signal(&mut self, queue: &Queue, packet: &Packet, decision: Decision, symbol: u32) -> Outcome {
+        let Some(signal) = self.pool.ready.pop().ok().or_else(|| self.find_signal(queue)) else {
+            queue.context.warn_once("the runtime has no more signals, so some kernels are lost");
+            return Outcome::Lost;
+        };
+        let Some(launched) = self.record(queue, packet, decision, symbol) else {
+            // SAFETY: it was put in no packet.
+            unsafe { signal.destroy() };
+            return Outcome::Lost;
+        };
+        let handle = signal.handle();
+        self.send(queue, Pending::Own(signal, launched));
+        Outcome::OwnSignal(handle)
+    }
+
+    fn watch_its_signal(
+        &mut self,
+        queue: &Queue,
+        packet: &Packet,
+        decision: Decision,
+        symbol: u32,
+    ) -> Outcome {
+        let Some(launched) = self.record(queue, packet, decision, symbol) else { return Outcome::Lost };
+        // SAFETY: a packet's signal exists, and the watch ends before it is destroyed.
+        let signal = unsafe { LiveSignal::new(packet.completion_signal) };
+        let work = Work::Kernel { agent: queue.agent, queue: queue.id, launched };
+        self.send(queue, Pending::Program(queue.program_signals.watch(signal, work)));
+        Outcome::ProgramSignal
+    }
+
+    /// Writes the `Launch` record. None if the journal refuses it.
+    #[inline]
+    fn record(
+        &mut self,
+        queue: &Queue,
+        packet: &Packet,
+        decision: Decision,
+        symbol: u32,
+    ) -> Option<Launched> {
+        // A queue's launches must be in time order. A thread reads the clock before it takes its index,
+        // so the time of an earlier packet, if it is later, still lies within this launch.
+        let mut stamp = decision.stamp;
+        stamp.time_ns = stamp.time_ns.max(self.last_launch_ns);
+        self.last_launch_ns = stamp.time_ns;
+        self.sequence += 1;
+        let Dispatch { grid, workgroup, private_bytes, group_bytes } = packet.dispatch();
+        let (sequence, workgroup) = (self.sequence, workgroup.map(u32::from));
+        let launch =
+            Launch { sequence, queue: queue.id, symbol, grid, workgroup, group_bytes, private_bytes };
+        self.launches.append(stamp.tid, stamp.time_ns, &launch, &[]).then_some(Launched { stamp, sequence })
+    }
+
+    #[inline]
+    fn send(&mut self, queue: &Queue, mut pending: Pending) {
+        while let Err(PushError::Full(refused)) = self.pool.launches.push(pending) {
+            queue.harvest(Scan::Oldest);
+            pending = refused;
+        }
+    }
+
+    /// The pool grows with the work in flight, but not because the harvester is short of CPU time.
+    #[cold]
+    fn find_signal(&mut self, queue: &Queue) -> Option<OwnSignal> {
+        if self.signals_to_make == 0 {
+            queue.harvest(Scan::Oldest);
+            if let Ok(signal) = self.pool.ready.pop() {
+                return Some(signal);
+            }
+            self.signals_to_make = GROWTH;
+        }
+        self.signals_to_make -= 1;
+        OwnSignal::create()
+    }
+}
+
+#[inline]
+fn is_kernel(queue: &Queue, packet: &Packet) -> bool {
+    let kind = packet.kind();
+    if let PacketKind::UnknownFormat(format) = kind {
+        let message = "are passed on unread; if they launch kernels, those are missing";
+        queue.context.warn_once(format_args!("packets of the unknown format {format} {message}"));
+    }
+    kind == PacketKind::Kernel
+}

@@ -1,0 +1,100 @@
+//! An intercepted queue: what happens when a thread reserves slots in it, and when its packets pass.
+
+mod backpressure;
+mod cooperative;
+mod debug;
+mod decisions;
+mod directory;
+mod dispatch;
+mod outgoing;
+mod registry;
+
+use std::cell::UnsafeCell;
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use self::backpressure::Backpressure;
+pub use self::cooperative::Cooperative;
+pub use self::decisions::Decision;
+use self::decisions::Decisions;
+use self::dispatch::Dispatcher;
+pub use self::registry::Queues;
+use super::context::Context;
+use super::hsa::{Agent, Packet, Ring};
+use super::lock::Lock;
+use super::signals::{HarvestSide, Pending, ProgramSignals, Progress, Scan};
+use crate::recorder::fence;
+
+/// A value that only the intercept callback uses. The runtime holds a lock of its own during that
+/// call, so a second one would only add to the cost of each launch. Empty once the queue is destroyed.
+struct CallbackOnly<T>(UnsafeCell<Option<T>>);
+
+// SAFETY: only the intercept callback reaches the value, and then the thread that destroyed the queue.
+unsafe impl<T: Send> Sync for CallbackOnly<T> {}
+
+pub struct Queue {
+    pub id: u32,
+    pub ring: Ring,
+    agent: Agent,
+    context: &'static Context,
+    program_signals: &'static ProgramSignals,
+    decisions: Decisions,
+    backpressure: Backpressure,
+    dispatcher: CallbackOnly<Dispatcher>,
+    harvest_side: Lock<Option<HarvestSide>>,
+}
+
+impl Queue {
+    /// The calling thread is about to write these packets. None if it is not selected.
+    #[inline]
+    pub fn reserve(&self, packets: Range<u64>, decision: Option<Decision>) {
+        self.backpressure.wait_for(&packets);
+        self.decisions.put(packets, decision);
+    }
+
+    /// Records the packets from `first_index` on and, whatever happens, passes them to `write` in one
+    /// call. True if any is now in flight.
+    ///
+    /// # Safety
+    /// Only the queue's intercept callback calls this.
+    #[inline]
+    pub unsafe fn forward(
+        &self,
+        packets: &[Packet],
+        first_index: u64,
+        write: impl FnOnce(&[Packet]),
+    ) -> bool {
+        // SAFETY: the runtime's calls for one queue do not overlap.
+        let dispatcher =
+            unsafe { (*self.dispatcher.0.get()).as_mut() }.filter(|_| self.context.is_recording());
+        let dispatched = fence(None, || Some(dispatcher?.dispatch(self, packets, first_index)));
+        let (outgoing, any_recorded) = dispatched.unwrap_or((packets, false));
+        write(outgoing);
+        any_recorded
+    }
+
+    fn harvest(&self, scan: Scan) -> Progress {
+        self.harvest_side.lock().as_mut().map_or(Progress::Idle, |side| side.harvest(scan))
+    }
+
+    /// Harvests for the last time, and returns the work that never ended.
+    fn close(&self) -> VecDeque<Pending> {
+        self.harvest_side.lock().take().map(HarvestSide::close).unwrap_or_default()
+    }
+
+    /// # Safety
+    /// The runtime has destroyed the queue.
+    pub unsafe fn was_destroyed(&self) {
+        // SAFETY: with the queue went its callback, and every packet that carried one of these signals.
+        unsafe {
+            for pending in self.close() {
+                match pending {
+                    Pending::Own(signal, _) => signal.destroy(),
+                    Pending::Program(watch) => self.program_signals.cancel(watch),
+                }
+            }
+            let dispatcher = (*self.dispatcher.0.get()).take();
+            dispatcher.into_iter().flat_map(Dispatcher::into_ready_signals).for_each(|it| it.destroy());
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! All the intercepted queues: attaching to one, finding it by its handle, and letting go of it.
+
+use std::sync::Arc;
+
+use rtl_journal::record;
+
+use super::backpressure::Backpressure;
+use super::decisions::Decisions;
+use super::directory::Directory;
+use super::dispatch::Dispatcher;
+use super::{CallbackOnly, Queue};
+use crate::inject::context::Context;
+use crate::inject::hsa::types::{InterceptHandler, RawQueue, SUCCESS};
+use crate::inject::hsa::{Agent, NEXT, Ring, slots};
+use crate::inject::ids::QUEUE_IDS;
+use crate::inject::lock::{Lock, SharedLock};
+use crate::inject::signals::{self, ProgramSignals, Progress, Scan};
+use crate::inject::symbols::Symbols;
+
+/// Points into the list of [`Queues`], and is changed under its lock.
+static BY_HANDLE: Directory<Queue> = Directory::new();
+
+impl Queue {
+    /// # Safety
+    /// The queue is not destroyed while the result is used.
+    #[inline]
+    pub unsafe fn find<'a>(handle: *mut RawQueue) -> Option<&'a Self> {
+        // SAFETY: an entry is removed only when its queue is destroyed.
+        BY_HANDLE.get(handle.addr()).map(|queue| unsafe { &*queue })
+    }
+}
+
+pub struct Queues {
+    context: &'static Context,
+    symbols: &'static Symbols,
+    program_signals: &'static ProgramSignals,
+    all: SharedLock<Vec<Arc<Queue>>>,
+}
+
+impl Queues {
+    pub fn new(
+        context: &'static Context,
+        symbols: &'static Symbols,
+        program_signals: &'static ProgramSignals,
+    ) -> Self {
+        Self { context, symbols, program_signals, all: SharedLock::default() }
+    }
+
+    fn new_queue(&self, id: u32, agent: Agent, ring: Ring) -> Queue {
+        let Self { context, symbols, program_signals, .. } = *self;
+        let (launch_side, harvest_side) = signals::pool(context, program_signals, agent, id);
+        let dispatcher = Dispatcher::new(context, symbols, launch_side);
+        Queue {
+            id,
+            ring,
+            agent,
+            context,
+            program_signals,
+            decisions: Decisions::new(ring.size()),
+            backpressure: Backpressure::new(ring, dispatcher.packets_per_dispatch()),
+            dispatcher: CallbackOnly(Some(dispatcher).into()),
+            harvest_side: Lock::new(Some(harvest_side)),
+        }
+    }
+
+    /// Starts to trace a new queue: the runtime will show its packets to `callback`, with a pointer to
+    /// its [`Queue`]. False if the runtime does not intercept it.
+    ///
+    /// # Safety
+    /// Nobody has used the queue yet, and [`Self::detach`] is called before it is destroyed.
+    pub unsafe fn attach(&self, agent: Agent, gpu: u32, ring: Ring, callback: InterceptHandler) -> bool {
+        let mut all = self.all.write();
+        let queue = Arc::new(self.new_queue(QUEUE_IDS.peek(), agent, ring));
+        let state = Arc::as_ptr(&queue);
+        let register = NEXT.get(slots::hsa_amd_queue_intercept_register);
+        // SAFETY: the state lives until the queue is destroyed, or for ever.
+        if unsafe { register(ring.handle(), callback, state.cast_mut().cast()) } != SUCCESS {
+            return false;
+        }
+        all.push(Arc::clone(&queue));
+        let declaration = record::Queue { address: ring.base_address(), id: QUEUE_IDS.next(), gpu };
+        self.context.session.journal.declare(0, &declaration, &[]);
+        // SAFETY: the queue exists, and is intercepted.
+        unsafe {
+            NEXT.get(slots::hsa_amd_profiling_set_profiler_enabled)(ring.handle(), 1);
+            if self.context.is_rocm_5 {
+                match ring.hardware_in_rocm_5() {
+                    Some(hardware) => queue.backpressure.hardware.set(hardware),
+                    None => {
+                        self.context.warn_once("this build of ROCm 5 may abort when a traced queue is full")
+                    }
+                }
+            }
+        }
+        if !BY_HANDLE.insert(ring.handle().addr(), state) {
+            self.context.warn_once("there are too many queues to tell which thread launched each kernel");
+        }
+        true
+    }
+
+    /// The queue is about to be destroyed. Its state must be kept until then.
+    pub fn detach(&self, handle: *mut RawQueue) -> Option<Arc<Queue>> {
+        let mut all = self.all.write();
+        BY_HANDLE.remove(handle.addr());
+        let place = all.iter().position(|queue| queue.ring.handle() == handle)?;
+        Some(all.swap_remove(place))
+    }
+
+    pub fn harvest(&self, scan: Scan) -> Progress {
+        self.all.read().iter().map(|queue| queue.harvest(scan)).max().unwrap_or(Progress::Idle)
+    }
+
+    /// The runtime shuts down. It may still show packets of the queues that are left, so they stay
+    /// in the list, closed.
+    pub fn abandon(&self) {
+        let all = self.all.write();
+        BY_HANDLE.clear();
+        all.iter().for_each(|queue| drop(queue.close()));
+    }
+
+    /// A forked child has none of the queues.
+    pub fn after_fork() {
+        BY_HANDLE.clear();
+    }
+}

@@ -1,0 +1,13 @@
+//! Gets the times of kernels and copies out of their completion signals, and into the journal.
+//!
+//! To *harvest* is to do that for all work that has ended.
+
+mod ends;
+mod pool;
+mod program;
+mod scan;
+
+pub use self::ends::{Launched, Work};
+pub use self::pool::{HarvestSide, LaunchSide, Pending, RING_ENTRIES, pool};
+pub use self::program::{ProgramSignals, WatchId};
+pub use self::scan::{Progress, Scan, remove_finished};

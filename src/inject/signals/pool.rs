@@ -1,0 +1,108 @@
+//! The kernels of one queue that are in flight, and the pool of signals that times them.
+//!
+//! The launching side and the harvesting side share only two wait-free rings: launches go one way,
+//! and signals that are ready again come back.
+
+use std::collections::VecDeque;
+use std::iter;
+
+use rtrb::{Consumer, Producer, RingBuffer};
+
+use super::ends::{Ends, Launched, Work};
+use super::program::{ProgramSignals, WatchId};
+use super::scan::{Progress, Scan, remove_finished};
+use crate::inject::context::Context;
+use crate::inject::hsa::{Agent, GpuClock, OwnSignal, Ticks};
+
+/// More than a thread launches between two harvests. It is no limit: a launch that finds a ring full
+/// or empty harvests by itself.
+pub const RING_ENTRIES: usize = 4096;
+
+/// A kernel in flight, by whose signal it carries.
+pub enum Pending {
+    Own(OwnSignal, Launched),
+    Program(WatchId),
+}
+
+pub struct LaunchSide {
+    pub launches: Producer<Pending>,
+    pub ready: Consumer<OwnSignal>,
+}
+
+pub struct HarvestSide {
+    agent: Agent,
+    queue: u32,
+    program_signals: &'static ProgramSignals,
+    launches: Consumer<Pending>,
+    ready: Producer<OwnSignal>,
+    waiting: VecDeque<Pending>,
+    /// Kept between harvests only for its capacity.
+    finished: Vec<(Launched, Option<Ticks>)>,
+    /// Ready signals for which the ring has no room.
+    spare: Vec<OwnSignal>,
+    ends: Ends,
+}
+
+/// The two sides of the pool of the queue with this id.
+pub fn pool(
+    context: &'static Context,
+    program_signals: &'static ProgramSignals,
+    agent: Agent,
+    queue: u32,
+) -> (LaunchSide, HarvestSide) {
+    let (launches, launches_out) = RingBuffer::new(RING_ENTRIES);
+    let (ready, ready_out) = RingBuffer::new(RING_ENTRIES);
+    let harvest_side = HarvestSide {
+        agent,
+        queue,
+        program_signals,
+        launches: launches_out,
+        ready,
+        waiting: VecDeque::new(),
+        finished: Vec::new(),
+        spare: Vec::new(),
+        ends: Ends::new(context),
+    };
+    (LaunchSide { launches, ready: ready_out }, harvest_side)
+}
+
+impl HarvestSide {
+    pub fn harvest(&mut self, scan: Scan) -> Progress {
+        if let Ok(launches) = self.launches.read_chunk(self.launches.slots()) {
+            self.waiting.extend(launches);
+        }
+        let progress = remove_finished(&mut self.waiting, scan, |pending| match pending {
+            Pending::Own(mut signal, launched) if signal.has_fired() => {
+                self.finished.push((launched, signal.take_ticks()));
+                self.spare.push(signal);
+                None
+            }
+            Pending::Program(watch) if self.program_signals.poll(watch) => None,
+            unfinished => Some(unfinished),
+        });
+        if !self.finished.is_empty() {
+            self.record_finished();
+        }
+        if let Ok(room) = self.ready.write_chunk_uninit(self.spare.len().min(self.ready.slots())) {
+            room.fill_from_iter(iter::from_fn(|| self.spare.pop()));
+        }
+        progress
+    }
+
+    fn record_finished(&mut self) {
+        let (agent, queue) = (self.agent, self.queue);
+        let clock = GpuClock::spanning(agent, self.finished.iter().filter_map(|(_, ticks)| *ticks));
+        for (launched, ticks) in self.finished.drain(..) {
+            let times = clock.as_ref().zip(ticks).map(|(clock, ticks)| clock.times(ticks));
+            self.ends.record(Work::Kernel { agent, queue, launched }, times);
+        }
+    }
+
+    /// Harvests for the last time, destroys the spare signals, and returns the work that has not ended.
+    pub fn close(mut self) -> VecDeque<Pending> {
+        self.harvest(Scan::All);
+        // SAFETY: these have fired.
+        self.spare.into_iter().for_each(|signal| unsafe { signal.destroy() });
+        self.waiting
+    }
+}
