@@ -33,7 +33,7 @@ use std::ffi::{c_char, c_void};
 
 use self::hsa::Tables;
 use self::runtime::Runtime;
-use crate::recorder::{self, fence};
+use crate::recorder::{self, catch_panic};
 
 /// From ROCm 6 on, the runtime loads every library in the process that exports this as a tool.
 #[unsafe(no_mangle)]
@@ -45,7 +45,7 @@ pub static HSA_AMD_TOOL_PRIORITY: u32 = 50;
 /// `table` is null or the runtime's `HsaApiTable`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *const c_char) -> bool {
-    fence((), || {
+    catch_panic((), || {
         let Some(session) = recorder::session() else { return };
         // SAFETY: the runtime's tables are static.
         let loaded = unsafe { Tables::new(table) }.and_then(|tables| hooks::install(session, &tables));
@@ -59,7 +59,7 @@ pub unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *c
 /// Called during the last `hsa_shut_down`. The runtime resets its tables itself.
 #[unsafe(no_mangle)]
 pub extern "C" fn OnUnload() {
-    fence((), || Runtime::current().map_or((), Runtime::unload));
+    catch_panic((), || Runtime::current().map_or((), Runtime::unload));
 }
 
 /// Collects the last times before the journal is folded. Later launches go unrecorded.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::time::{Duration, Instant};
 use std::{env, process, ptr, thread};
 
-use rtl_journal::Discreet;
+use rtl_journal::CriticalSection;
 use rtl_journal::format::Counter;
 
 use super::context::Context;
@@ -128,7 +128,7 @@ impl Runtime {
     }
 
     fn wait_for_the_gpu(&self) {
-        let (_discreet, start) = (Discreet::new(), Instant::now());
+        let (_critical, start) = (CriticalSection::new(), Instant::now());
         self.context.stop_recording();
         if lock::is_held() {
             return;

@@ -21,7 +21,7 @@ mod wrappers;
 
 pub use self::activation::{Role, is_active, is_decided, role};
 pub use self::exit::at_exit;
-pub use self::isolation::{catch_panic, catch_panic as fence, spawn};
+pub use self::isolation::{catch_panic, spawn};
 pub use self::local::{with_local, with_thread};
 pub use self::messages::say;
 pub use self::session::{Misuse, Session, session};

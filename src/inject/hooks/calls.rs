@@ -7,7 +7,7 @@ use rtl_settings::{Domain, Domains};
 use crate::inject::hsa::types::{Dim3, PitchedPointer, QueueDescriptor, QueueErrorHandler, RawQueue, Status};
 use crate::inject::hsa::{Agent, Executable, Layer, Signal, Tables, slots};
 use crate::recorder::calls::{self, Function};
-use crate::recorder::fence;
+use crate::recorder::catch_panic;
 
 static BELOW: Layer = Layer::new();
 
@@ -46,10 +46,11 @@ impl<T> Word for *mut T {
 
 #[inline]
 fn recorded<R, const N: usize>(function: &Function, words: [u64; N], call: impl FnOnce() -> R) -> R {
-    let begun = fence(None, || calls::begin(function, words.map(u64::to_le_bytes).as_flattened(), None));
+    let begun =
+        catch_panic(None, || calls::begin(function, words.map(u64::to_le_bytes).as_flattened(), None));
     let result = call();
     if let Some(stamp) = begun {
-        fence((), || calls::end(stamp.time_ns));
+        catch_panic((), || calls::end(stamp.time_ns));
     }
     result
 }

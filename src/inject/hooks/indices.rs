@@ -3,7 +3,7 @@
 use crate::inject::hsa::types::RawQueue;
 use crate::inject::hsa::{NEXT, Slot, Tables, slots};
 use crate::inject::queue::{Decision, Queue};
-use crate::recorder::fence;
+use crate::recorder::catch_panic;
 
 const ADD: [Slot<unsafe extern "C" fn(*mut RawQueue, u64) -> u64>; 4] = [
     slots::hsa_queue_add_write_index_scacq_screl,
@@ -28,22 +28,22 @@ pub fn install(tables: &Tables) {
 
 unsafe extern "C" fn add<const VARIANT: usize>(handle: *mut RawQueue, count: u64) -> u64 {
     // SAFETY: the caller keeps the queue alive.
-    let traced = unsafe { Queue::find(handle) }.map(|queue| (queue, fence(None, Decision::now)));
+    let traced = unsafe { Queue::find(handle) }.map(|queue| (queue, catch_panic(None, Decision::now)));
     // SAFETY: passed on.
     let first = unsafe { NEXT.get(ADD[VARIANT])(handle, count) };
     if let Some((queue, decision)) = traced {
-        fence((), || queue.reserve(first..first.wrapping_add(count), decision));
+        catch_panic((), || queue.reserve(first..first.wrapping_add(count), decision));
     }
     first
 }
 
 unsafe extern "C" fn cas<const VARIANT: usize>(handle: *mut RawQueue, expected: u64, index: u64) -> u64 {
     // SAFETY: the caller keeps the queue alive.
-    let traced = unsafe { Queue::find(handle) }.map(|queue| (queue, fence(None, Decision::now)));
+    let traced = unsafe { Queue::find(handle) }.map(|queue| (queue, catch_panic(None, Decision::now)));
     // SAFETY: passed on.
     let found = unsafe { NEXT.get(CAS[VARIANT])(handle, expected, index) };
     if let Some((queue, decision)) = traced.filter(|_| found == expected) {
-        fence((), || queue.reserve(expected..index, decision));
+        catch_panic((), || queue.reserve(expected..index, decision));
     }
     found
 }
@@ -52,7 +52,7 @@ unsafe extern "C" fn cas<const VARIANT: usize>(handle: *mut RawQueue, expected: 
 unsafe extern "C" fn store<const VARIANT: usize>(handle: *mut RawQueue, index: u64) {
     // SAFETY: the caller keeps the queue alive.
     if let Some(queue) = unsafe { Queue::find(handle) } {
-        fence((), || queue.reserve(queue.ring.write_index()..index, Decision::now()));
+        catch_panic((), || queue.reserve(queue.ring.write_index()..index, Decision::now()));
     }
     // SAFETY: passed on.
     unsafe { NEXT.get(STORE[VARIANT])(handle, index) }

@@ -21,7 +21,7 @@ use super::hsa::types::Status;
 use super::hsa::{NEXT, Tables, slots};
 use super::runtime::Runtime;
 use super::signals::Scan;
-use crate::recorder::{Session, fence};
+use crate::recorder::{Session, catch_panic};
 
 /// Starts to trace the runtime that owns these tables, unless that is done already.
 pub fn install(session: &'static Session, tables: &Tables) -> Result<(), String> {
@@ -88,5 +88,5 @@ unsafe extern "C" fn shut_down() -> Status {
 /// Does nothing in a forked child, after a panic, or on re-entry.
 #[inline]
 fn with_runtime<T>(work: impl FnOnce(&'static Runtime) -> T) -> Option<T> {
-    fence(None, || Runtime::current().map(work))
+    catch_panic(None, || Runtime::current().map(work))
 }

@@ -9,7 +9,7 @@ use crate::inject::hsa::types::{QUEUE_TYPE_COOPERATIVE, QueueErrorHandler, RawQu
 use crate::inject::hsa::{Agent, NEXT, Ring, Slot, Tables, slots};
 use crate::inject::queue::Queue;
 use crate::inject::runtime::Runtime;
-use crate::recorder::fence;
+use crate::recorder::catch_panic;
 
 pub type Handle = *mut RawQueue;
 type Create =
@@ -155,7 +155,7 @@ pub unsafe extern "C" fn destroy(handle: Handle) -> Status {
     let status = unsafe { NEXT.get(slots::hsa_queue_destroy)(handle) };
     if let Some(queue) = traced {
         // SAFETY: it fails only for a queue that does not exist.
-        fence((), || unsafe { queue.was_destroyed() });
+        catch_panic((), || unsafe { queue.was_destroyed() });
     }
     status
 }

@@ -9,7 +9,7 @@ use crate::inject::hsa::types::{SUCCESS, ScratchEvent, Status};
 use crate::inject::hsa::{NEXT, Slot, Tables, slots};
 use crate::inject::queue::Queue;
 use crate::recorder::calls::{self, Function};
-use crate::recorder::{Stamp, fence, launch_stamp};
+use crate::recorder::{Stamp, catch_panic, launch_stamp};
 
 type Handler = unsafe extern "C" fn(*const ScratchEvent) -> Status;
 
@@ -45,7 +45,7 @@ pub fn install(tables: &Tables) {
 }
 
 unsafe extern "C" fn start<const KIND: usize>(event: *const ScratchEvent) -> Status {
-    STARTED.with(|started| started[KIND].set(fence(None, launch_stamp)));
+    STARTED.with(|started| started[KIND].set(catch_panic(None, launch_stamp)));
     // SAFETY: passed on.
     NEXT.find(START[KIND]).map_or(SUCCESS, |earlier_tool| unsafe { earlier_tool(event) })
 }
@@ -57,7 +57,9 @@ unsafe extern "C" fn end<const KIND: usize>(event: *const ScratchEvent) -> Statu
             let queue = Queue::find((*event).queue.cast_mut()).map_or(u64::MAX, |queue| queue.id.into());
             [queue, (*event).flags.into(), if KIND == ALLOC { (*event).bytes as u64 } else { 0 }]
         };
-        fence((), || calls::finished(&FUNCTIONS[KIND], words.map(u64::to_le_bytes).as_flattened(), stamp));
+        catch_panic((), || {
+            calls::finished(&FUNCTIONS[KIND], words.map(u64::to_le_bytes).as_flattened(), stamp)
+        });
     }
     // SAFETY: passed on.
     NEXT.find(END[KIND]).map_or(SUCCESS, |earlier_tool| unsafe { earlier_tool(event) })

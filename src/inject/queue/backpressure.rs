@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rtl_journal::Discreet;
+use rtl_journal::CriticalSection;
 
 use crate::inject::hsa::{HardwareRing, Ring};
 
@@ -89,7 +89,7 @@ impl Backpressure {
 
     #[cold]
     fn look_and_wait(&self, reserved: &Range<u64>) {
-        let _discreet = Discreet::new();
+        let _critical = CriticalSection::new();
         let (mut before, mut stuck_for) = (None, Duration::ZERO);
         for round in 0_u64.. {
             let backlog = self.backlog();

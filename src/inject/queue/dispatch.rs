@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use rtl_journal::Stream;
+use rtl_journal::EventWriter;
 use rtl_journal::format::Counter;
 use rtl_journal::record::Launch;
 use rtl_settings::Mode;
@@ -55,7 +55,7 @@ impl Outcome {
 pub struct Dispatcher {
     mode: Mode,
     debug: u8,
-    launches: Stream<'static>,
+    launches: EventWriter<'static>,
     pool: LaunchSide,
     symbols: SymbolCache,
     outgoing: Outgoing,
@@ -72,7 +72,7 @@ impl Dispatcher {
         Self {
             mode: context.session.settings.mode,
             debug: context.session.settings.debug,
-            launches: context.session.journal.stream(),
+            launches: context.session.journal.writer(),
             pool,
             symbols: SymbolCache::new(symbols),
             outgoing: Outgoing::default(),

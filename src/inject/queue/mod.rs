@@ -23,7 +23,7 @@ use super::context::Context;
 use super::hsa::{Agent, Packet, Ring};
 use super::lock::Lock;
 use super::signals::{HarvestSide, Pending, ProgramSignals, Progress, Scan};
-use crate::recorder::fence;
+use crate::recorder::catch_panic;
 
 /// A value that only the intercept callback uses. The runtime holds a lock of its own during that
 /// call, so a second one would only add to the cost of each launch. Empty once the queue is destroyed.
@@ -67,7 +67,7 @@ impl Queue {
         // SAFETY: the runtime's calls for one queue do not overlap.
         let dispatcher =
             unsafe { (*self.dispatcher.0.get()).as_mut() }.filter(|_| self.context.is_recording());
-        let dispatched = fence(None, || Some(dispatcher?.dispatch(self, packets, first_index)));
+        let dispatched = catch_panic(None, || Some(dispatcher?.dispatch(self, packets, first_index)));
         let (outgoing, any_recorded) = dispatched.unwrap_or((packets, false));
         write(outgoing);
         any_recorded

@@ -1,6 +1,6 @@
 //! Writes the record that ends a kernel or a copy.
 
-use rtl_journal::Stream;
+use rtl_journal::EventWriter;
 use rtl_journal::format::Counter;
 use rtl_journal::record::{Completion, Transferred};
 
@@ -27,12 +27,12 @@ pub enum Work {
 
 pub struct Ends {
     context: &'static Context,
-    records: Stream<'static>,
+    records: EventWriter<'static>,
 }
 
 impl Ends {
     pub fn new(context: &'static Context) -> Self {
-        Self { context, records: context.session.journal.stream() }
+        Self { context, records: context.session.journal.writer() }
     }
 
     /// The work has ended. Without times it is lost, and the user is told.
