@@ -40,7 +40,14 @@ impl Sample {
         for (id, tid, name) in [(MAIN, process.pid, None), (WORKER, process.pid + 1, Some("loader".into()))] {
             writer.insert(Thread { id, process_id: 1, tid, name }).unwrap();
             writer
-                .insert(Queue { id, process_id: 1, gpu_id: 0, number: id as u32 - 1, address: id })
+                .insert(Queue {
+                    id,
+                    process_id: 1,
+                    gpu_id: 0,
+                    number: id as u32 - 1,
+                    address: id,
+                    stream_id: None,
+                })
                 .unwrap();
         }
         writer.insert(Stream { id: 1, process_id: 1, handle: 0xa0, name: Some("compute".into()) }).unwrap();

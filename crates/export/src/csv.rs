@@ -77,7 +77,7 @@ impl Folder<'_> {
                     stream,
                     source.thread(kernel.thread_id)?.0.tid,
                 ),
-                (kernel.id, shape.symbol_id, inert(&launch.name), correlation, start_ns, end_ns),
+                (kernel.id, shape.symbol_id, inert(&launch.label), correlation, start_ns, end_ns),
                 (shape.group_bytes, shape.private_bytes, unknown_registers),
                 (
                     shape.workgroup_x,
@@ -88,7 +88,7 @@ impl Folder<'_> {
                     shape.grid_z,
                 ),
             ))?;
-            durations.entry(Rc::clone(&launch.name)).or_default().add(end_ns.saturating_sub(start_ns));
+            durations.entry(Rc::clone(&launch.label)).or_default().add(end_ns.saturating_sub(start_ns));
         }
         sheet.flush()?;
         Ok(durations)

@@ -62,7 +62,7 @@ pub fn export(trace: &Trace, format: Format, output: Output, advance: &dyn Fn(u6
         .and_then(|()| staging.publish())
         .with_context(|| format!("cannot write {}", output.path.display()))?;
 
-    let left_out = if format.holds_unfinished_work() { 0 } else { source.unfinished_work()? };
+    let left_out = if format.holds_unfinished_work() { 0 } else { trace.unfinished_work()? };
     let note = || format!("left out {left_out} unfinished kernels or copies: {format} needs an end time");
     let strangers = (format == Format::Parquet).then(|| parquet::strangers(&source, output.path)).flatten();
     Ok((left_out > 0).then(note).into_iter().chain(strangers).collect())

@@ -1,7 +1,7 @@
 //! The conventions that rocprofv3's CSV, JSON and database share.
 
 use anyhow::Result;
-use rtl_store::{Id, MemoryCopy};
+use rtl_store::{Call, Id, Kernel, Mark, MemoryCopy, Range};
 
 use crate::source::Source;
 
@@ -52,16 +52,9 @@ pub struct Correlation {
 
 impl Correlation {
     pub fn new(source: &Source) -> Result<Self> {
-        let mut used = 0i64;
-        let mut after = |table| -> Result<i64> {
-            used = used.wrapping_add(source.value(&format!("SELECT coalesce(max(id), 0) FROM {table}"))?);
-            Ok(used)
-        };
-        Ok(Self {
-            ranges: after("rtl_call")?,
-            marks: after("rtl_range")?,
-            kernels: after("rtl_mark")?,
-            copies: after("rtl_kernel")?,
-        })
+        let ranges = source.trace.last_id::<Call>()?;
+        let marks = ranges.wrapping_add(source.trace.last_id::<Range>()?);
+        let kernels = marks.wrapping_add(source.trace.last_id::<Mark>()?);
+        Ok(Self { ranges, marks, kernels, copies: kernels.wrapping_add(source.trace.last_id::<Kernel>()?) })
     }
 }

@@ -176,7 +176,14 @@ impl Declared {
 
     fn add_queue(&mut self, number: u32, gpu: u32, address: u64, writer: &mut Writer) -> Result<Id> {
         let (process_id, gpu_id) = (self.process_id, self.gpu(gpu).unwrap_or(0));
-        let id = writer.add(|id| Queue { id, process_id, gpu_id, number, address: address.cast_signed() })?;
+        let id = writer.add(|id| Queue {
+            id,
+            process_id,
+            gpu_id,
+            number,
+            address: address.cast_signed(),
+            stream_id: None,
+        })?;
         self.queues.insert(number, id);
         Ok(id)
     }

@@ -6,7 +6,7 @@
 mod filter;
 mod import;
 mod merge;
-pub mod replay;
+mod nesting;
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,8 @@ use anyhow::{Context, Result};
 use rtl_select::{Scope, Selector};
 use rtl_store::{Content, Metadata, Trace, Writer, identify, temporary};
 use tempfile::TempDir;
+
+pub use rtl_store::replay;
 
 /// The tag of the fact that marks an output of [`load_into`].
 const WRITTEN_BY: &str = "written_by";
@@ -28,17 +30,9 @@ pub struct Selection {
 /// A trace, with the temporary files that it lives in.
 pub struct Loaded {
     trace: Trace,
-    unfiltered: Option<Trace>,
     /// What the user should be told, a line each.
     pub notes: Vec<String>,
     _scratch: Scratch,
-}
-
-impl Loaded {
-    /// The whole trace, if a selector cut it down.
-    pub fn unfiltered(&self) -> Option<&Trace> {
-        self.unfiltered.as_ref()
-    }
 }
 
 impl Deref for Loaded {
@@ -57,13 +51,13 @@ pub fn load(files: &[PathBuf], selection: Option<&Selection>) -> Result<Loaded> 
         notes.extend(merge::merge(&traces, Writer::create(&merged)?)?);
         traces = vec![merged];
     }
-    let (mut trace, mut unfiltered) = (Trace::open(&traces[0])?, None);
+    let mut trace = Trace::open(&traces[0])?;
     if let Some(selection) = selection {
         let filtered = scratch.path()?;
         notes.extend(filter::filter(&trace, selection, Writer::create(&filtered)?)?);
-        unfiltered = Some(std::mem::replace(&mut trace, Trace::open(&filtered)?));
+        trace = Trace::open(&filtered)?.cut_from(trace);
     }
-    Ok(Loaded { trace, unfiltered, notes, _scratch: scratch })
+    Ok(Loaded { trace, notes, _scratch: scratch })
 }
 
 /// Writes what [`load`] would give to `output`, and returns the notes.

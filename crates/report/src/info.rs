@@ -82,7 +82,7 @@ impl Info {
             accounting: Accounting::of([process]),
             settings: settings.remove(&process.id).unwrap_or_default(),
         };
-        let gpu_row = |Gpu { id, host, name, model, architecture, pci_address, uuid }| GpuRow {
+        let gpu_row = |Gpu { id, host, name, model, architecture, pci_address, uuid, .. }| GpuRow {
             gpu: id,
             host,
             name,

@@ -2,11 +2,11 @@
 //!
 //! Counting every name during the walk would take memory without bound, so these few are counted after it.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use foldhash::HashMap;
-use rtl_load::replay::for_each_range;
 use rtl_select::Selector;
-use rtl_store::{Id, Trace};
+use rtl_store::replay::for_each_range;
+use rtl_store::{Id, Text, Trace};
 
 use crate::measure::bare;
 
@@ -30,7 +30,7 @@ pub fn occurrences(trace: &Trace, ranges: &[(Id, Id, &str)]) -> Result<Vec<Occur
     let mut found = vec![Occurrence::default(); ranges.len()];
     let mut first_text = (!ranges.is_empty()).then_some(Id::MIN);
     while let Some(first) = first_text {
-        let (texts, next) = texts_named(trace, &names, first).with_context(|| trace.damaged())?;
+        let (texts, next) = texts_named(trace, &names, first)?;
         let mut counts: HashMap<_, u64> = keys.iter().map(|&key| (key, 0)).collect();
         let mut ahead = &by_id[..];
         for_each_range(trace, |process, range| {
@@ -58,15 +58,13 @@ fn texts_named(
     names: &HashMap<&str, usize>,
     first: Id,
 ) -> Result<(HashMap<Id, usize>, Option<Id>)> {
-    let mut query = trace.connection().prepare("SELECT id, text FROM rtl_text WHERE id >= ? ORDER BY id")?;
-    let (mut rows, mut texts) = (query.query([first])?, HashMap::default());
-    while let Some(row) = rows.next()? {
+    let mut texts = HashMap::default();
+    for row in trace.rows_from::<Text>(first) {
+        let Text { id, text } = row?;
         if texts.len() == TEXTS_PER_BATCH {
-            return Ok((texts, Some(row.get(0)?)));
+            return Ok((texts, Some(id)));
         }
-        if let Some(&name) = row.get_ref(1)?.as_str().ok().and_then(|text| names.get(bare(text))) {
-            texts.insert(row.get(0)?, name);
-        }
+        texts.extend(names.get(bare(&text)).map(|&name| (id, name)));
     }
     Ok((texts, None))
 }

@@ -1,34 +1,61 @@
 //! Reads a trace, in bounded memory and without locks.
 
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use rusqlite::{Connection, OpenFlags, OptionalExtension};
+use rusqlite::{Connection, OpenFlags};
 
-use crate::table::column_list;
-use crate::{Content, FORMAT_VERSION, Id, Table, identify};
+use crate::names::Names;
+use crate::schema::older::{self, Stored};
+use crate::{Content, FORMAT_VERSION, Id, TABLES, Table, identify};
 
 /// An open trace file. Its content is not trusted: an id may lead nowhere, and times may be anything.
 pub struct Trace {
     connection: Connection,
     path: PathBuf,
+    pub(crate) stored: BTreeMap<String, Stored>,
+    pub(crate) names: Names,
+    /// For each table, the query for one row.
+    by_id: [OnceCell<String>; TABLES.len()],
+    unfiltered: Option<Box<Trace>>,
 }
 
 impl Trace {
     pub fn open(path: &Path) -> Result<Self> {
         let name = path.display();
         match identify(path).with_context(|| format!("cannot read {name}"))? {
-            Content::Trace(FORMAT_VERSION) => {}
+            Content::Trace(1..=FORMAT_VERSION) => {}
             Content::Trace(version) => bail!(
-                "{name} has trace format {version}, and this rtl reads format {FORMAT_VERSION}; use a newer rtl"
+                "{name} has trace format {version}, and this rtl reads 1 to {FORMAT_VERSION}; use a newer rtl"
             ),
             Content::Empty => bail!("{name} is empty"),
             _ => bail!("{name} is not a roctx-rtl trace"),
         }
         let connection = Self::connect(path).with_context(|| format!("{name} is truncated or damaged"))?;
-        Ok(Self { connection, path: path.to_owned() })
+        let stored = older::adapt(&connection).with_context(|| format!("{name} is damaged"))?;
+        connection.set_prepared_statement_cache_capacity(64);
+        Ok(Self {
+            connection,
+            path: path.to_owned(),
+            stored,
+            names: Names::default(),
+            by_id: [const { OnceCell::new() }; TABLES.len()],
+            unfiltered: None,
+        })
+    }
+
+    /// Notes that a selector cut this trace out of `whole`.
+    pub fn cut_from(self, whole: Self) -> Self {
+        Self { unfiltered: Some(Box::new(whole)), ..self }
+    }
+
+    /// The whole trace, if a reader's selector cut it down to this one.
+    pub fn unfiltered(&self) -> Option<&Self> {
+        self.unfiltered.as_deref()
     }
 
     /// Opens any SQLite file read-only. It takes no lock and makes no side file.
@@ -54,6 +81,7 @@ impl Trace {
         &self.path
     }
 
+    /// For queries of the public views.
     pub fn connection(&self) -> &Connection {
         &self.connection
     }
@@ -65,13 +93,22 @@ impl Trace {
 
     /// A table in id order, a page at a time.
     pub fn rows<T: Table>(&self) -> impl Iterator<Item = Result<T>> {
-        let (mut page, mut next) = (Vec::new().into_iter(), Some(Id::MIN));
+        self.rows_from(Id::MIN)
+    }
+
+    pub fn rows_from<T: Table>(&self, first: Id) -> impl Iterator<Item = Result<T>> {
+        self.rows_where(first, "true")
+    }
+
+    pub(crate) fn rows_where<T: Table>(&self, first: Id, condition: &str) -> impl Iterator<Item = Result<T>> {
+        let sql = select::<T>(&format!("id >= ? AND {condition} ORDER BY id LIMIT 1024"));
+        let (mut page, mut next) = (Vec::new().into_iter(), Some(first));
         std::iter::from_fn(move || {
             if page.len() == 0 {
                 let first = next.take()?;
-                match self.page::<T>(first) {
+                match self.query::<T>(&sql, [first]) {
                     Ok(rows) => page = rows.into_iter(),
-                    Err(error) => return Some(Err(error).context(self.damaged())),
+                    Err(error) => return Some(Err(error)),
                 }
                 // In a damaged file ids may descend, and the pages would never end.
                 next =
@@ -81,32 +118,38 @@ impl Trace {
         })
     }
 
-    fn page<T: Table>(&self, first: Id) -> rusqlite::Result<Vec<T>> {
-        let sql =
-            format!("SELECT {} FROM {} WHERE id >= ? ORDER BY id LIMIT 1024", column_list::<T>(), T::NAME);
-        self.connection.prepare_cached(&sql)?.query_map([first], T::read)?.collect()
+    /// Up to `count` rows, from the id `first` on.
+    pub(crate) fn page<T: Table>(&self, first: Id, count: usize) -> Result<Vec<T>> {
+        self.query(&select::<T>(&format!("id >= ? ORDER BY id LIMIT {count}")), [first])
     }
 
     pub fn get<T: Table>(&self, id: Id) -> Result<Option<T>> {
-        let sql = format!("SELECT {} FROM {} WHERE id = ?", column_list::<T>(), T::NAME);
-        let row = self.connection.prepare_cached(&sql).and_then(|mut query| query.query_row([id], T::read));
-        row.optional().with_context(|| self.damaged())
+        let sql = self.by_id[T::INDEX].get_or_init(|| select::<T>("id = ?"));
+        Ok(self.query(sql, [id])?.pop())
     }
 
-    pub fn text(&self, id: Id) -> Result<String> {
-        self.connection
-            .prepare_cached("SELECT text FROM rtl_text WHERE id = ?")
-            .and_then(|mut query| query.query_row([id], |row| row.get(0)))
-            .with_context(|| self.damaged())
+    /// A row that must be there.
+    pub fn row<T: Table>(&self, id: Id) -> Result<T> {
+        self.get(id)?.with_context(|| self.missing::<T>(id))
     }
 
-    pub fn count<T: Table>(&self) -> Result<i64> {
-        let sql = format!("SELECT count(*) FROM {}", T::NAME);
-        self.connection.query_row(&sql, [], |row| row.get(0)).with_context(|| self.damaged())
+    fn query<T: Table>(&self, sql: &str, id: [Id; 1]) -> Result<Vec<T>> {
+        let query = self.connection.prepare_cached(sql);
+        query.and_then(|mut query| query.query_map(id, T::read)?.collect()).with_context(|| self.damaged())
+    }
+
+    /// The error for a link that leads nowhere.
+    pub fn missing<T: Table>(&self, id: Id) -> String {
+        format!("{}: {} has no row {id}", self.damaged(), T::NAME)
     }
 
     /// The context for an error in reading this file.
     pub fn damaged(&self) -> String {
         format!("{} is damaged", self.path.display())
     }
+}
+
+fn select<T: Table>(condition: &str) -> String {
+    let columns: Vec<_> = T::COLUMNS.iter().map(|column| column.name).collect();
+    format!("SELECT {} FROM {} WHERE {condition}", columns.join(","), T::NAME)
 }

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fs;
+use std::hash::Hash;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -11,13 +12,15 @@ use rusqlite::{Connection, OpenFlags};
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::{
-    APPLICATION_ID, FORMAT_VERSION, Id, KernelName, Metadata, Shape, Symbol, Table, Text, rows, temporary,
+    APPLICATION_ID, FORMAT_VERSION, Id, KernelName, Metadata, Shape, Symbol, TABLES, Table, Text, schema,
+    temporary,
 };
 
 const ROWS_PER_STATEMENT: usize = 100;
 /// Past this, the cache of names starts afresh, and a name may be stored again.
 const TEXT_CACHE_BYTES: usize = 16 << 20;
-const SHAPE_CACHE_ENTRIES: usize = 1 << 17;
+/// Likewise for the rows of a shared table.
+const INTERNED_ROWS: usize = 1 << 17;
 
 /// A trace being written. Nothing appears under its name until [`Writer::finish`].
 pub struct Writer {
@@ -25,11 +28,10 @@ pub struct Writer {
     connection: Connection,
     file: NamedTempFile,
     path: PathBuf,
-    batches: Vec<Box<dyn Batch>>,
+    /// For each table, from its first use on.
+    batches: Vec<Option<Box<dyn Batch>>>,
     texts: HashMap<Box<str>, Id>,
     text_bytes: usize,
-    symbols: HashMap<Symbol, Id>,
-    shapes: HashMap<Shape, Id>,
 }
 
 impl Writer {
@@ -46,11 +48,9 @@ impl Writer {
             connection: prepare(file.path()).with_context(failed)?,
             file,
             path: path.to_owned(),
-            batches: Vec::new(),
+            batches: TABLES.iter().map(|_| None).collect(),
             texts: HashMap::default(),
             text_bytes: 0,
-            symbols: HashMap::default(),
-            shapes: HashMap::default(),
         };
         // `rocpd_op` relies on these two having the ids 1 and 2.
         writer.text("KernelExecution")?;
@@ -69,6 +69,11 @@ impl Writer {
     /// The highest id that [`Writer::next_id`] gave or an inserted row had; 0 at first.
     pub fn last_id<T: Table>(&mut self) -> Id {
         batch::<T>(&mut self.batches).last_id
+    }
+
+    /// [`Writer::last_id`] for each table.
+    pub(crate) fn last_ids(&self) -> impl Iterator<Item = Id> {
+        self.batches.iter().map(|batch| batch.as_ref().map_or(0, |batch| batch.last_id()))
     }
 
     /// Adds a row. Rows may come in any order, but ascending ids are the fastest.
@@ -115,26 +120,27 @@ impl Writer {
             signature_id: self.text(&name.signature)?,
             mangled_id: self.text(&name.mangled)?,
         };
-        if let Some(&id) = self.symbols.get(&symbol) {
-            return Ok(id);
-        }
-        let id = self.add(|id| Symbol { id, ..symbol })?;
-        self.symbols.insert(symbol, id);
-        Ok(id)
+        self.intern(symbol)
     }
 
-    /// The id of a shape equal to `shape`, whose own id is ignored.
     pub fn shape(&mut self, shape: Shape) -> Result<Id> {
-        let shape = Shape { id: 0, ..shape };
-        if let Some(&id) = self.shapes.get(&shape) {
+        self.intern(shape)
+    }
+
+    /// The id of a row of a shared table that equals `row`, whose own id is ignored. It is added if need be.
+    pub fn intern<T: Table + Clone + Eq + Hash>(&mut self, mut row: T) -> Result<Id> {
+        row.set_id(0);
+        let batch = batch::<T>(&mut self.batches);
+        if let Some(&id) = batch.interned.get(&row) {
             return Ok(id);
         }
-        if self.shapes.len() == SHAPE_CACHE_ENTRIES {
-            self.shapes.clear();
+        if batch.interned.len() == INTERNED_ROWS {
+            batch.interned.clear();
         }
-        let id = self.add(|id| Shape { id, ..shape })?;
-        self.shapes.insert(shape, id);
-        Ok(id)
+        let id = batch.last_id + 1;
+        batch.interned.insert(row.clone(), id);
+        row.set_id(id);
+        self.insert(row).map(|()| id)
     }
 
     /// Forces the file to disk and gives it its name, replacing any file of that name.
@@ -147,7 +153,7 @@ impl Writer {
     pub fn finish_unnamed(mut self) -> Result<TempPath> {
         let failed = self.failed();
         let finish = || -> Result<TempPath> {
-            for batch in &mut self.batches {
+            for batch in self.batches.iter_mut().flatten() {
                 batch.flush(&self.connection)?;
             }
             self.connection.execute_batch("COMMIT")?;
@@ -170,14 +176,14 @@ fn prepare(path: &Path) -> rusqlite::Result<Connection> {
         OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX | OpenFlags::SQLITE_OPEN_NOFOLLOW;
     // Nobody else knows the file, and cluster file systems may have no locks.
     let connection = Connection::open_with_flags_and_vfs(path, flags, "unix-none")?;
-    connection.set_prepared_statement_cache_capacity(32);
+    connection.set_prepared_statement_cache_capacity(64);
     connection.execute_batch(&format!(
         "PRAGMA page_size = 8192; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
          PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};
          BEGIN; {}",
-        rows::create_tables()
+        schema::create_tables()
     ))?;
-    connection.execute_batch(include_str!("views.sql"))?;
+    connection.execute_batch(schema::VIEWS)?;
     Ok(connection)
 }
 
@@ -194,14 +200,21 @@ struct Rows<T> {
     rows: Vec<T>,
     last_id: Id,
     full_statement: String,
+    interned: HashMap<T, Id>,
 }
 
 trait Batch: Any {
+    fn last_id(&self) -> Id;
     fn flush(&mut self, connection: &Connection) -> rusqlite::Result<()>;
 }
 
 impl<T: Table> Batch for Rows<T> {
+    fn last_id(&self) -> Id {
+        self.last_id
+    }
+
     fn flush(&mut self, connection: &Connection) -> rusqlite::Result<()> {
+        // The cache clears the parameters of a statement that it takes back.
         let mut statement = match self.rows.len() {
             0 => return Ok(()),
             ROWS_PER_STATEMENT => connection.prepare_cached(&self.full_statement)?,
@@ -220,13 +233,10 @@ fn insert_statement<T: Table>(rows: usize) -> String {
     format!("INSERT OR FAIL INTO {} VALUES {}", T::NAME, vec![row; rows].join(","))
 }
 
-fn batch<T: Table>(batches: &mut Vec<Box<dyn Batch>>) -> &mut Rows<T> {
-    // The tables that began last are those of the events, and so the busiest.
-    let found = batches.iter().rposition(|batch| (&**batch as &dyn Any).is::<Rows<T>>());
-    let index = found.unwrap_or_else(|| {
+fn batch<T: Table>(batches: &mut [Option<Box<dyn Batch>>]) -> &mut Rows<T> {
+    let batch = batches[T::INDEX].get_or_insert_with(|| {
         let full_statement = insert_statement::<T>(ROWS_PER_STATEMENT);
-        batches.push(Box::new(Rows::<T> { rows: Vec::new(), last_id: 0, full_statement }));
-        batches.len() - 1
+        Box::new(Rows::<T> { rows: Vec::new(), last_id: 0, full_statement, interned: HashMap::default() })
     });
-    (&mut *batches[index] as &mut dyn Any).downcast_mut().expect("the batch was found by its type")
+    (&mut **batch as &mut dyn Any).downcast_mut().expect("each table has its own index")
 }

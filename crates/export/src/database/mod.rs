@@ -2,12 +2,13 @@
 
 mod rocpd_tables;
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use rtl_store::Trace;
+use rtl_store::{MemoryCopy, Symbol, Trace};
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::{Batch, Connection, ErrorCode, OpenFlags, params};
 
@@ -40,7 +41,8 @@ pub fn write_rocpd(source: &Source, staging: &mut Staging, output: &Path) -> Res
     database.execute_batch(include_str!("rocpd_views.sql"))?;
 
     database.execute_batch("CREATE TEMP TABLE direction (text_id INTEGER PRIMARY KEY, kind, name)")?;
-    for (text_id,) in source.query("SELECT DISTINCT kind_id FROM rtl_copy")? {
+    let kinds = source.trace.rows::<MemoryCopy>().map(|copy| Ok(copy?.kind_id));
+    for text_id in kinds.collect::<Result<BTreeSet<_>>>()? {
         let kind = source.text(text_id)?;
         database.execute(
             "INSERT INTO direction VALUES (?, ?, ?)",
@@ -75,8 +77,10 @@ fn create(source: &Source, staging: &mut Staging, output: &Path) -> Result<Conne
         params![GENERATOR, rocprof::host_agent(source), ranges, marks, kernels, copies],
     )?;
     database.execute_batch("CREATE TEMP TABLE overload (symbol_id INTEGER PRIMARY KEY, label_id)")?;
-    for overload in &source.overloads {
-        database.execute("INSERT INTO overload VALUES (?, ?)", overload)?;
+    for symbol in source.trace.all::<Symbol>()? {
+        if source.trace.is_overloaded(symbol.id)? {
+            database.execute("INSERT INTO overload VALUES (?, ?)", [symbol.id, symbol.signature_id])?;
+        }
     }
     Ok(database)
 }

@@ -26,15 +26,19 @@ pub fn write(source: &Source, staging: &mut Staging, output: &Path) -> Result<()
     staging.folder(output)?;
     let keys = process_keys(source);
     for view in EVENT_VIEWS.into_iter().chain(SMALL_VIEWS) {
-        // The rank is in the folder's name, where readers take it from.
-        let described =
-            format!("SELECT name, type = 'TEXT' FROM pragma_table_info('{view}') WHERE name != 'rank'");
-        let columns = source.query(&described)?.into_iter().map(|(name, is_text)| Column { name, is_text });
+        let columns = columns_of(source, view).with_context(|| source.trace.damaged())?;
         let folder = &output.join(view);
         staging.folder(folder)?;
-        Dataset { source, staging, keys: &keys, view, folder, columns: columns.collect() }.write()?;
+        Dataset { source, staging, keys: &keys, view, folder, columns }.write()?;
     }
     Ok(())
+}
+
+fn columns_of(source: &Source, view: &str) -> rusqlite::Result<Vec<Column>> {
+    // The rank is in the folder's name, where readers take it from.
+    let sql = "SELECT name, type = 'TEXT' FROM pragma_table_info(?) WHERE name != 'rank'";
+    let column = |row: &rusqlite::Row| Ok(Column { name: row.get(0)?, is_text: row.get(1)? });
+    source.trace.connection().prepare(sql)?.query_map([view], column)?.collect()
 }
 
 /// A warning if the ranks of this trace have other processes in `output`. Those may be of an earlier run,

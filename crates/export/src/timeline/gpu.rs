@@ -89,10 +89,12 @@ impl Painter<'_, '_> {
         let launch = self.source.launch(kernel.shape_id)?;
         let stream = self.source.stream_of(kernel.call_id)?.map(stream_label);
         let times = kernel.start_ns.zip(kernel.end_ns);
-        let is_known = launch.shape.grid_x != 0;
+        let shape = launch.shape;
+        let text = |[x, y, z]: [u32; 3]| (shape.grid_x != 0).then(|| format!("{x},{y},{z}"));
+        let (grid, workgroup) = (text(shape.grid()), text(shape.workgroup()));
         let args = [
-            ("grid", is_known.then(|| Value::Text(&launch.grid))),
-            ("workgroup", is_known.then(|| Value::Text(&launch.workgroup))),
+            ("grid", grid.as_deref().map(Value::Text)),
+            ("workgroup", workgroup.as_deref().map(Value::Text)),
             ("stream", stream.as_deref().map(Value::Text)),
             ("unfinished", flag(times.is_none())),
         ];
@@ -103,7 +105,7 @@ impl Painter<'_, '_> {
             launch_ns: kernel.launch_ns,
             times,
         };
-        self.work(&work, "kernel", &launch.name, &args)
+        self.work(&work, "kernel", &launch.label, &args)
     }
 
     fn copy(&mut self, copy: &MemoryCopy) -> Result<()> {

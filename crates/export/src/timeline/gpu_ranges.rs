@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::io::{BufReader, Read, Seek, Write};
 
 use anyhow::{Context, Result};
-use rtl_store::{Id, Kernel};
+use rtl_store::{Id, Kernel, Range};
 use tempfile::SpooledTempFile;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
@@ -76,13 +76,9 @@ impl<'a> GpuRanges<'a> {
 
     /// Goes from the highest id down, which adds every child to its parent before the parent's turn.
     fn end_batch(&mut self, is_open: impl Fn(Id, Option<i64>) -> bool) -> Result<()> {
-        let trace = self.source.trace;
-        let sql = "SELECT thread_id, name_id, parent_id, end_ns FROM rtl_range WHERE id = ?";
-        let mut range = trace.connection().prepare(sql).with_context(|| trace.damaged())?;
         let mut records = Vec::new();
         while let Some((key @ (range_id, gpu_id), span)) = self.batch.pop_last() {
-            let (thread_id, name_id, parent_id, end_ns): (Id, Id, Option<Id>, _) =
-                range.query_row([range_id], |row| row.try_into()).with_context(|| trace.damaged())?;
+            let Range { thread_id, name_id, parent_id, end_ns, .. } = self.source.trace.row(range_id)?;
             if let Some(parent_id) = parent_id.filter(|&parent_id| parent_id < range_id) {
                 widen(&mut self.batch, (parent_id, gpu_id), span);
             }

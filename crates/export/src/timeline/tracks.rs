@@ -171,10 +171,7 @@ fn stream_names<'a>(source: &'a Source) -> Result<BTreeMap<Id, BTreeSet<&'a str>
     if source.streams.values().all(|stream| stream.name.is_none()) {
         return Ok(names);
     }
-    let pairs =
-        "SELECT DISTINCT k.queue_id, c.stream_id FROM rtl_kernel k JOIN rtl_call c ON c.id = k.call_id
-                 WHERE c.stream_id IS NOT NULL";
-    for (queue_id, stream_id) in source.query::<(Id, Id)>(pairs)? {
+    for (queue_id, stream_id) in source.trace.streams_of_queues()? {
         if let Some(name) = source.streams.get(&stream_id).and_then(|stream| stream.name.as_deref()) {
             names.entry(queue_id).or_default().insert(name);
         }

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use rtl_select::{Claim, Rules, Sightings, Standing, ThreadRules};
 use rtl_store::{Id, Range};
 
-use crate::replay::nesting::Endings;
+use crate::nesting::Endings;
 
 pub struct Judge<'r> {
     rules: &'r Rules,

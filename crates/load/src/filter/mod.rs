@@ -1,158 +1,142 @@
 //! Cuts a trace down to what a selector would have recorded, by replaying the library's own rules.
 //!
-//! Every row that stays keeps its id, texts excepted.
+//! Every row that stays keeps its id, except in shared tables such as the texts.
 
 mod judge;
-mod texts;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
+use foldhash::HashMap;
 use rtl_select::{Policy, Rules, Sightings};
+use rtl_store::replay::{Event, Marks, Replay, Scan};
 use rtl_store::{
-    Call, Gpu, Id, Kernel, Mark, MemoryCopy, Metadata, Process, Queue, Range, Setting, Shape, Stream, Symbol,
-    Table, Thread, Trace, VisibleGpu, Warning, Writer,
+    Call, Copier, Gpu, Id, Kernel, MemoryCopy, Metadata, Process, Range, Sample, Shape, Stage, Symbol, Trace,
+    Writer,
 };
 
-use crate::replay::nesting::Nesting;
-use crate::replay::{Event, Marks, Replay};
+use crate::nesting::Nesting;
 use crate::{Selection, is_inherited};
 use judge::Judge;
-use texts::Texts;
-
-/// How many of the newest calls are remembered, for the kernels and copies that they cause.
-const REMEMBERED_CALLS: usize = 1 << 16;
 
 /// Writes the selected part of `trace`, and returns what the user should be told.
-pub fn filter(trace: &Trace, selection: &Selection, writer: Writer) -> Result<Vec<String>> {
-    let mut cut = Cut {
-        selection,
-        writer,
-        texts: Texts::new(trace),
-        sightings: Sightings::default(),
-        kept_calls: BTreeSet::new(),
-    };
-    let mut processes: BTreeMap<Id, Process> =
-        trace.all::<Process>()?.into_iter().map(|it| (it.id, it)).collect();
-    let mut events = Replay::new(trace, Marks::Include)?;
-    while let Some(id) = events.next_process() {
-        let mut unknown = Process { id, ..Process::default() };
-        cut.process(&mut events, processes.get_mut(&id).unwrap_or(&mut unknown))?;
+pub fn filter(trace: &Trace, selection: &Selection, mut writer: Writer) -> Result<Vec<String>> {
+    trace.rows::<Gpu>().try_for_each(|gpu| writer.insert(gpu?))?;
+    let mut copier = Copier::new(trace, &mut writer, HashMap::default());
+    let mut processes = BTreeMap::new();
+    for process in trace.all::<Process>()? {
+        processes.insert(process.id, copier.keep_process(process, 0)?);
     }
-    processes.into_values().try_for_each(|process| cut.writer.insert(process))?;
-    cut.copy_surroundings(trace)?;
-    cut.writer.metadata("selection", &selection.selector.to_string())?;
-    let warnings = cut.sightings.warnings(&selection.selector);
-    cut.writer.finish()?;
-    Ok(warnings)
+    // The reports name a kernel that was left out, by its shape's id, if it held up the GPU.
+    copier.copy_table::<Symbol>(|_| true)?;
+    copier.copy_table::<Shape>(|_| true)?;
+    copier.copy_stage(Stage::BeforeEvents)?;
+
+    let mut sightings = Sightings::default();
+    let (mut events, mut samples) = (Replay::new(trace, Marks::Include)?, Scan::new(trace)?);
+    while let Some(id) = events.next_process().into_iter().chain(samples.next_process()).min() {
+        let mut unknown = Process { id, ..Process::default() };
+        let rules = Rules::new(&selection.selector, Policy { scope: selection.scope, ..Policy::default() });
+        let cut = Cut {
+            trace,
+            selection,
+            copier: &mut copier,
+            sightings: &mut sightings,
+            process: processes.get_mut(&id).unwrap_or(&mut unknown),
+            judge: Judge::new(&rules),
+            nesting: Nesting::new(selection.scope),
+        };
+        cut.run(&mut events, &mut samples)?;
+    }
+    copier.copy_stage(Stage::AfterEvents)?;
+
+    processes.into_values().try_for_each(|process| writer.insert(process))?;
+    for fact in trace.all::<Metadata>()?.into_iter().filter(is_inherited) {
+        writer.metadata(&fact.tag, &fact.value)?;
+    }
+    writer.metadata("selection", &selection.selector.to_string())?;
+    writer.finish()?;
+    Ok(sightings.warnings(&selection.selector))
 }
 
-struct Cut<'a> {
+/// Cuts the events of one process.
+struct Cut<'a, 't> {
+    trace: &'a Trace,
     selection: &'a Selection,
-    writer: Writer,
-    texts: Texts<'a>,
-    sightings: Sightings,
-    kept_calls: BTreeSet<Id>,
+    copier: &'a mut Copier<'t>,
+    sightings: &'a mut Sightings,
+    process: &'a mut Process,
+    judge: Judge<'a>,
+    nesting: Nesting,
 }
 
-impl Cut<'_> {
-    fn process(&mut self, events: &mut Replay, process: &mut Process) -> Result<()> {
-        let Selection { ref selector, scope } = *self.selection;
-        let rules = Rules::new(selector, Policy { scope, ..Policy::default() });
-        let (mut judge, mut nesting) = (Judge::new(&rules), Nesting::new(scope));
-        while let Some(event) = events.next_of(process.id)? {
+impl Cut<'_, '_> {
+    fn run(mut self, events: &mut Replay, samples: &mut Scan<Sample>) -> Result<()> {
+        while let Some(event) = events.next_of(self.process.id)? {
             let (thread, time) = event.thread_and_time();
+            self.samples_by(time.saturating_sub(1), samples)?;
             // A range holds what is launched as it ends, but not the next range.
-            let ended_by = if matches!(event, Event::Range(_)) { time } else { time.saturating_sub(1) };
-            judge.close_by(ended_by);
-            nesting.close_by(ended_by, &mut self.writer)?;
-            if let Event::Range(range) = event {
-                let is_selected = judge.open(&range, self.texts.read(range.name_id)?, &mut self.sightings);
-                if judge.records(thread) {
-                    let name_id = self.texts.copy(range.name_id, &mut self.writer)?;
-                    nesting.open(Range { name_id, ..range }, is_selected);
-                }
-            } else if process.journal.is_empty() && is_in_no_range(&event) {
-                // Another tool may not have known when it was launched, only that no range was open.
-                self.keep_if(!selector.selects_by_name(), event, None, process)?;
-            } else {
-                self.keep_if(judge.records(thread), event, nesting.owner(thread), process)?;
+            self.close_by(if matches!(event, Event::Range(_)) { time } else { time.saturating_sub(1) })?;
+            match event {
+                Event::Range(range) => self.range(range)?,
+                event => self.event(thread, event)?,
             }
         }
-        nesting.close_by(i64::MAX, &mut self.writer)
+        self.samples_by(i64::MAX, samples)?;
+        self.close_by(i64::MAX)
     }
 
-    fn keep_if(
-        &mut self,
-        is_kept: bool,
-        event: Event,
-        owner: Option<rtl_fold::Owner>,
-        process: &mut Process,
-    ) -> Result<()> {
-        let Self { writer, texts, kept_calls, .. } = self;
+    fn close_by(&mut self, time: i64) -> Result<()> {
+        self.judge.close_by(time);
+        self.nesting.close_by(time, self.copier.writer)
+    }
+
+    fn range(&mut self, range: Range) -> Result<()> {
+        let is_selected = self.judge.open(&range, &self.trace.text(range.name_id)?, self.sightings);
+        if self.judge.records(range.thread_id)
+            && let Some(range) = self.copier.keep(range)?
+        {
+            self.nesting.open(range, is_selected);
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, thread: Id, event: Event) -> Result<()> {
+        let (is_kept, owner) = if self.process.journal.is_empty() && is_in_no_range(&event) {
+            // Another tool may not have known when it was launched, only that no range was open.
+            (!self.selection.selector.selects_by_name(), None)
+        } else {
+            (self.judge.records(thread), self.nesting.owner(thread))
+        };
         let range_id = owner.map(|owner| owner.range);
-        let kept = |call: Option<Id>| call.filter(|id| kept_calls.contains(id));
         match event {
             Event::Kernel(kernel) if is_kept => {
                 let cross_thread = owner.is_some_and(|owner| owner.cross_thread);
-                writer.insert(Kernel { range_id, cross_thread, call_id: kept(kernel.call_id), ..kernel })
+                self.copier.copy(Kernel { range_id, cross_thread, ..kernel })
             }
             Event::Kernel(kernel) => {
-                let was =
-                    if kernel.end_ns.is_some() { &mut process.recorded } else { &mut process.unfinished };
+                let Process { recorded, unfinished, not_selected, .. } = self.process;
+                let was = if kernel.end_ns.is_some() { recorded } else { unfinished };
                 *was = was.saturating_sub(1).max(0);
-                process.not_selected = process.not_selected.saturating_add(1);
+                *not_selected = not_selected.saturating_add(1);
                 Ok(())
             }
-            Event::Copy(copy) if is_kept => {
-                let kind_id = texts.copy(copy.kind_id, writer)?;
-                writer.insert(MemoryCopy { kind_id, range_id, call_id: kept(copy.call_id), ..copy })
-            }
-            Event::Mark(mark) if is_kept => {
-                let name_id = texts.copy(mark.name_id, writer)?;
-                writer.insert(Mark { name_id, ..mark })
-            }
-            Event::Call(call) if is_kept => {
-                kept_calls.insert(call.id);
-                if kept_calls.len() > REMEMBERED_CALLS {
-                    kept_calls.pop_first();
-                }
-                let [domain_id, name_id, args_id] =
-                    texts.copy_all([call.domain_id, call.name_id, call.args_id], writer)?;
-                writer.insert(Call { domain_id, name_id, args_id, range_id, ..call })
-            }
+            Event::Copy(copy) if is_kept => self.copier.copy(MemoryCopy { range_id, ..copy }),
+            Event::Mark(mark) if is_kept => self.copier.copy(mark),
+            Event::Call(call) if is_kept => self.copier.copy(Call { range_id, ..call }),
             _ => Ok(()),
         }
     }
 
-    /// Copies all that is not an event.
-    fn copy_surroundings(&mut self, trace: &Trace) -> Result<()> {
-        fn copy<T: Table>(trace: &Trace, writer: &mut Writer) -> Result<()> {
-            trace.rows::<T>().try_for_each(|row| writer.insert(row?))
+    fn samples_by(&mut self, time: i64, samples: &mut Scan<Sample>) -> Result<()> {
+        while let Some(sample) = samples.next_by(self.process.id, time)? {
+            self.close_by(sample.time_ns.saturating_sub(1))?;
+            if self.judge.records(sample.thread_id) {
+                let range_id = self.nesting.owner(sample.thread_id).map(|owner| owner.range);
+                self.copier.copy(Sample { range_id, ..sample })?;
+            }
         }
-        let writer = &mut self.writer;
-        let tables = [
-            copy::<Setting>,
-            copy::<Warning>,
-            copy::<Thread>,
-            copy::<Gpu>,
-            copy::<VisibleGpu>,
-            copy::<Queue>,
-        ];
-        for copy in tables.into_iter().chain([copy::<Stream>, copy::<Shape>]) {
-            copy(trace, writer)?;
-        }
-        for symbol in trace.rows::<Symbol>() {
-            let Symbol { id, name_id, signature_id, mangled_id } = symbol?;
-            let [name_id, signature_id, mangled_id] =
-                self.texts.copy_all([name_id, signature_id, mangled_id], writer)?;
-            writer.insert(Symbol { id, name_id, signature_id, mangled_id })?;
-        }
-        let facts = trace.all::<Metadata>()?;
-        facts
-            .iter()
-            .filter(|fact| is_inherited(fact))
-            .try_for_each(|fact| writer.metadata(&fact.tag, &fact.value))
+        Ok(())
     }
 }
 

@@ -11,7 +11,7 @@ use rtl_store::{
 
 use super::kernel_name;
 use super::source::{Column, Format, Row, Source, hexadecimal};
-use crate::replay::nesting::Nesting;
+use crate::nesting::Nesting;
 
 /// What our own RPD export calls the launch of an op that had no call.
 const STAND_IN_CALLS: [&str; 2] = ["KernelLaunch", "CopyLaunch"];
@@ -169,7 +169,7 @@ impl<'s> Builder<'s> {
         let word = |key| dispatch.split(' ').find_map(|word| word.strip_prefix(key)).unwrap_or("");
         let (process_id, number) = (current.process.id, current.queues.len() as u32);
         let address = hexadecimal(word("hwq=")).unwrap_or(0);
-        let queue = |id| Queue { id, process_id, gpu_id, number, address };
+        let queue = |id| Queue { id, process_id, gpu_id, number, address, stream_id: None };
         let key = (gpu_id, row.number(Column::Queue).unwrap_or(0));
         let queue_id = id_for(&mut current.queues, key, || self.writer.add(queue))?;
         let symbol_id = self.symbol(row.number(Column::Detail), kind)?;
@@ -187,6 +187,7 @@ impl<'s> Builder<'s> {
             range_id,
             cross_thread,
             call_id,
+            ..Kernel::default()
         };
         self.writer.add(kernel).map(drop)
     }

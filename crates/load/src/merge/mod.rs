@@ -1,7 +1,6 @@
 //! Joins traces into one. It has one of them open at a time, and keeps only their processes and GPUs.
 
 mod clocks;
-mod copy;
 mod gpus;
 mod repeats;
 
@@ -9,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use rtl_store::{Gpu, Id, Metadata, Process, Trace, Warning, Writer};
+use rtl_store::{Copier, Gpu, Id, Metadata, Process, Stage, Trace, Warning, Writer};
 
 use crate::is_inherited;
 use clocks::Clocks;
@@ -42,17 +41,20 @@ pub fn merge(traces: &[PathBuf], mut writer: Writer) -> Result<Vec<String>> {
         facts.extend(
             trace.all::<Metadata>()?.into_iter().filter(is_inherited).map(|fact| (fact.tag, fact.value)),
         );
-        let about_the_run =
-            trace.all::<Warning>()?.into_iter().filter(|warning| warning.process_id.is_none());
-        warnings.extend(about_the_run.map(|warning| warning.message));
-        copy::append(&trace, &part.processes, &clocks, gpus, &mut writer)?;
+        let mut copier = Copier::new(&trace, &mut writer, gpus);
+        for process in part.processes.values() {
+            let process = copier.keep_process(process.clone(), clocks.shift_ns(process))?;
+            copier.writer.insert(process)?;
+        }
+        // A warning about the whole run is in the file of each rank, and is kept once.
+        copier.copy_table(|it: &Warning| it.process_id.is_some() || warnings.insert(it.message.clone()))?;
+        for stage in [Stage::BeforeEvents, Stage::Events, Stage::AfterEvents] {
+            copier.copy_stage(stage)?;
+        }
     }
     facts.retain(|(tag, _)| tag != "time_axis");
     facts.extend(clocks.notes().map(|note| ("time_axis".into(), note)));
     facts.iter().try_for_each(|(tag, value)| writer.metadata(tag, value))?;
-    for message in warnings {
-        writer.add(|id| Warning { id, process_id: None, message })?;
-    }
     writer.finish()?;
     Ok(notes)
 }

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 use foldhash::HashMap;
+use rtl_store::replay::{Marks, Replay};
 use rtl_store::{Id, Process, Trace};
 
 use super::Part;
-use crate::replay::{Marks, Replay};
 
 /// Leaves each process only in the part where it is fullest, and drops the parts that this empties.
 pub fn drop_repeats(parts: &mut Vec<Part>) -> Result<Option<String>> {

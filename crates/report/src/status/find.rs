@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use anyhow::{Context, Result};
-use rtl_store::{Id, Kernel, Process, Queue, Range, Thread, Trace};
+use anyhow::Result;
+use rtl_store::{Call, Id, Kernel, Process, Queue, Range, Table, Thread, Trace};
 
 use super::{Open, ProcessStatus, QueueStatus, State, Status, ThreadStatus};
 use crate::accounting::Accounting;
-use crate::measure::{Catalog, span, text};
+use crate::measure::{span, text};
 
 /// A program that leaks ranges may have millions open on a thread.
 pub const OLDEST_RANGES: usize = 8;
@@ -50,8 +50,8 @@ impl Status {
 }
 
 fn add_threads(trace: &Trace, processes: &mut BTreeMap<Id, ProcessStatus>) -> Result<()> {
-    let mut ranges = unended(trace, "rtl_range").with_context(|| trace.damaged())?;
-    let mut calls = unended(trace, "rtl_call").with_context(|| trace.damaged())?;
+    let mut ranges = unended(trace, |it: Range| (it.thread_id, it.name_id, it.start_ns))?;
+    let mut calls = unended(trace, |it: Call| (it.thread_id, it.name_id, it.start_ns))?;
     for thread in trace.rows::<Thread>() {
         let Thread { id, process_id, tid, name } = thread?;
         let Some(process) = processes.get_mut(&process_id) else { continue };
@@ -70,11 +70,11 @@ fn add_threads(trace: &Trace, processes: &mut BTreeMap<Id, ProcessStatus>) -> Re
     Ok(())
 }
 
-fn unended(trace: &Trace, table: &str) -> rusqlite::Result<BTreeMap<Id, Unended>> {
-    let sql = format!("SELECT thread_id, name_id, start_ns FROM {table} WHERE end_ns IS NULL ORDER BY id");
+/// `describe` gives a row's thread, name and start.
+fn unended<T: Table>(trace: &Trace, describe: fn(T) -> (Id, Id, i64)) -> Result<BTreeMap<Id, Unended>> {
     let mut by_thread: BTreeMap<Id, Unended> = BTreeMap::new();
-    for row in trace.connection().prepare(&sql)?.query_map([], |row| row.try_into())? {
-        let (thread, name, start) = row?;
+    for row in trace.unended() {
+        let (thread, name, start) = describe(row?);
         let unended = by_thread.entry(thread).or_default();
         unended.listed.push_back((name, start));
         if unended.listed.len() > OLDEST_RANGES + NEWEST_RANGES {
@@ -86,20 +86,22 @@ fn unended(trace: &Trace, table: &str) -> rusqlite::Result<BTreeMap<Id, Unended>
 }
 
 fn add_queues(trace: &Trace, processes: &mut BTreeMap<Id, ProcessStatus>) -> Result<()> {
-    let sql = "SELECT min(id), count(*) FROM rtl_kernel WHERE end_ns IS NULL GROUP BY queue_id ORDER BY 1";
-    let oldest = || trace.connection().prepare(sql)?.query_map([], |row| row.try_into())?.collect();
-    let oldest: rusqlite::Result<Vec<(Id, i64)>> = oldest();
-    let mut catalog = Catalog::default();
-    for (id, unfinished) in oldest.with_context(|| trace.damaged())? {
-        let kernel = trace.get::<Kernel>(id)?.unwrap_or_default();
+    let mut oldest = BTreeMap::new();
+    for kernel in trace.unended::<Kernel>() {
+        let kernel = kernel?;
+        oldest.entry(kernel.queue_id).or_insert((kernel, 0)).1 += 1;
+    }
+    let mut oldest: Vec<(Kernel, i64)> = oldest.into_values().collect();
+    oldest.sort_by_key(|(kernel, _)| kernel.id);
+    for (kernel, unfinished) in oldest {
         let queue = trace.get::<Queue>(kernel.queue_id)?.unwrap_or_default();
         let Some(process) = processes.get_mut(&queue.process_id) else { continue };
-        let function = catalog.launch(trace, kernel.shape_id)?.function;
+        let launch = trace.launch(kernel.shape_id)?;
         process.queues.push(QueueStatus {
             gpu: queue.gpu_id,
             queue: queue.number,
             unfinished,
-            kernel: catalog.functions[function].name.clone(),
+            kernel: launch.map_or("(unknown)".into(), |launch| launch.name.to_string()),
             tid: trace.get::<Thread>(kernel.thread_id)?.map_or(0, |thread| thread.tid),
             range_path: range_path(trace, kernel.range_id)?,
             age_ns: span(kernel.launch_ns, process.now_ns),

@@ -15,7 +15,8 @@ FROM rtl_stream s JOIN rtl_process p ON p.id = s.process_id;
 
 -- A row for each GPU that each process could see.
 CREATE VIEW gpus AS
-SELECT g.id, g.id AS gpu, v.process_id, g.host, g.name, g.model, g.architecture, g.pci_address, g.uuid
+SELECT g.id, g.id AS gpu, v.process_id, g.host, g.name, g.model, g.architecture, g.pci_address, g.uuid,
+       g.compute_units, g.clock_mhz, g.memory_mb_per_s, g.xccs
 FROM rtl_gpu g LEFT JOIN rtl_visible_gpu v ON v.gpu_id = g.id;
 
 CREATE VIEW settings AS SELECT process_id, name, value FROM rtl_setting;
@@ -27,8 +28,10 @@ SELECT k.id, name.text AS name, mangled.text AS mangled_name, signature.text AS 
        t.process_id, p.rank, p.pid, t.tid, q.gpu_id AS gpu, q.number AS queue, stream.handle AS stream,
        k.launch_ns, k.start_ns, k.end_ns, k.range_id, k.cross_thread, k.call_id,
        s.grid_x, s.grid_y, s.grid_z, s.workgroup_x, s.workgroup_y, s.workgroup_z,
-       s.group_bytes, s.private_bytes
+       s.group_bytes, s.private_bytes, s.vgprs, s.agprs, s.sgprs, s.waves_per_simd,
+       n.graph_id, k.replay, n.position AS graph_position, n.captured_range_id, k.stack_id
 FROM rtl_kernel k
+LEFT JOIN rtl_graph_node n ON n.id = k.node_id
 LEFT JOIN rtl_shape s ON s.id = k.shape_id
 LEFT JOIN rtl_symbol y ON y.id = s.symbol_id
 LEFT JOIN rtl_text name ON name.id = y.name_id
@@ -38,7 +41,7 @@ LEFT JOIN rtl_thread t ON t.id = k.thread_id
 LEFT JOIN rtl_process p ON p.id = t.process_id
 LEFT JOIN rtl_queue q ON q.id = k.queue_id
 LEFT JOIN rtl_call c ON c.id = k.call_id
-LEFT JOIN rtl_stream stream ON stream.id = c.stream_id;
+LEFT JOIN rtl_stream stream ON stream.id = coalesce(q.stream_id, c.stream_id);
 
 CREATE VIEW ranges AS
 SELECT r.id, name.text AS name, r.parent_id, r.cross_thread, t.process_id, p.rank, p.pid, t.tid,
@@ -68,10 +71,38 @@ LEFT JOIN rtl_process p ON p.id = t.process_id;
 
 CREATE VIEW copies AS
 SELECT c.id, kind.text AS kind, c.bytes, t.process_id, p.rank, p.pid, t.tid, c.gpu_id AS gpu,
-       c.launch_ns, c.start_ns, c.end_ns, c.range_id, c.call_id
+       c.launch_ns, c.start_ns, c.end_ns, c.range_id, c.call_id, c.stack_id
 FROM rtl_copy c
 LEFT JOIN rtl_text kind ON kind.id = c.kind_id
 LEFT JOIN rtl_thread t ON t.id = c.thread_id
+LEFT JOIN rtl_process p ON p.id = t.process_id;
+
+CREATE VIEW captured_ranges AS
+SELECT r.id, name.text AS name, r.parent_id, r.graph_id, g.process_id
+FROM rtl_captured_range r
+LEFT JOIN rtl_text name ON name.id = r.name_id
+LEFT JOIN rtl_graph g ON g.id = r.graph_id;
+
+CREATE VIEW counters AS
+SELECT c.kernel_id, name.text AS name, c.value
+FROM rtl_counter_value c LEFT JOIN rtl_text name ON name.id = c.name_id WHERE NOT c.is_derived;
+
+CREATE VIEW metrics AS
+SELECT c.kernel_id, name.text AS name, c.value
+FROM rtl_counter_value c LEFT JOIN rtl_text name ON name.id = c.name_id WHERE c.is_derived;
+
+CREATE VIEW frames AS
+SELECT f.id, f.parent_id, function.text AS function, file.text AS file, f.line, module.text AS module,
+       f.offset
+FROM rtl_frame f
+LEFT JOIN rtl_text function ON function.id = f.function_id
+LEFT JOIN rtl_text file ON file.id = f.file_id
+LEFT JOIN rtl_text module ON module.id = f.module_id;
+
+CREATE VIEW samples AS
+SELECT s.id, t.process_id, p.rank, p.pid, t.tid, s.time_ns, s.range_id, s.stack_id, s.is_waiting AS waiting
+FROM rtl_sample s
+LEFT JOIN rtl_thread t ON t.id = s.thread_id
 LEFT JOIN rtl_process p ON p.id = t.process_id;
 
 -- rocm-trace-lite's tables and views, with its columns.

@@ -12,9 +12,9 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result, ensure};
-use rtl_store::{Id, Trace};
 
-use super::records::{MAX_COLUMNS, Record};
+use crate::schema::MAX_COLUMNS;
+use crate::{Id, Table, Trace};
 
 const INTERIOR: u8 = 0x05;
 const LEAF: u8 = 0x0d;
@@ -30,34 +30,36 @@ pub struct Leaves {
     /// Pages that point in a circle would never end.
     pages_left: u64,
     last_id: Option<Id>,
+    /// For each column that the file has, its place among those declared.
+    places: Vec<usize>,
+    /// The values of the columns that the file lacks.
+    defaults: [Option<i64>; MAX_COLUMNS],
 }
 
 impl Leaves {
-    pub fn of<T: Record>(trace: &Trace) -> Result<Self> {
-        let connection = trace.connection();
-        let sql = "SELECT rootpage FROM sqlite_schema WHERE type = 'table' AND name = ?";
-        let root = connection.query_row(sql, [T::NAME], |row| row.get(0));
-        let root = root.ok().with_context(|| format!("it has no table {}", T::NAME))?;
-        let mut columns = Vec::new();
-        connection
-            .pragma(None, "table_info", T::NAME, |row| row.get("name").map(|it: String| columns.push(it)))?;
-        let expected = T::COLUMNS.iter().map(|column| column.0);
-        ensure!(columns.iter().take(T::COLUMNS.len()).eq(expected), "the table {} was altered", T::NAME);
+    pub fn of<T: Table>(trace: &Trace) -> Result<Self> {
+        let stored = trace.stored.get(T::NAME);
+        // A column that a user added lands on the id's place, which is not read.
+        let place = |name: &String| T::COLUMNS.iter().position(|column| column.name == name).unwrap_or(0);
+        let mut places: Vec<_> = stored.iter().flat_map(|table| &table.columns).map(place).collect();
+        while places.pop_if(|place| *place == 0).is_some() {}
 
-        let page_size: u32 = connection.pragma_query_value(None, "page_size", |row| row.get(0))?;
+        let page_size: u32 = trace.connection().pragma_query_value(None, "page_size", |row| row.get(0))?;
         let file = File::open(trace.path())?;
         let pages_left = file.metadata()?.len() / u64::from(page_size);
         Ok(Self {
             file,
             page: vec![0; page_size as usize],
-            pending: vec![(root, 0)],
+            pending: stored.iter().map(|table| (table.root_page, 0)).collect(),
             pages_left,
             last_id: None,
+            places,
+            defaults: std::array::from_fn(|at| T::COLUMNS.get(at)?.default.parse().ok()),
         })
     }
 
     /// Appends the rows of the next leaf. False at the end of the table.
-    pub fn read<T: Record>(&mut self, rows: &mut Vec<T>) -> Result<bool> {
+    pub fn read<T: Table>(&mut self, rows: &mut Vec<T>) -> Result<bool> {
         while let Some((number, depth)) = self.pending.pop() {
             ensure!(
                 number > 0 && depth < MAX_DEPTH && self.pages_left > 0,
@@ -88,7 +90,7 @@ impl Leaves {
         Some(())
     }
 
-    fn parse_leaf<T: Record>(&mut self, rows: &mut Vec<T>) -> Option<()> {
+    fn parse_leaf<T: Table>(&mut self, rows: &mut Vec<T>) -> Option<()> {
         for at in cell_offsets(&self.page, 8)? {
             let mut cell = self.page.get(at..)?;
             let (_size, id) = (varint(&mut cell)?, varint(&mut cell)?);
@@ -97,11 +99,11 @@ impl Leaves {
             }
             // Each type is one byte, as is the size of so short a header.
             let (header, mut values) = cell.split_at_checked(usize::from(*cell.first()?))?;
-            let mut columns = [None; MAX_COLUMNS];
-            for (column, &kind) in columns.iter_mut().zip(header.get(1..=T::COLUMNS.len())?) {
-                *column = integer(kind, &mut values)?;
+            let mut columns = self.defaults;
+            for (&place, &kind) in self.places.iter().zip(header.get(1..=self.places.len())?) {
+                columns[place] = integer(kind, &mut values)?;
             }
-            rows.push(T::from_columns(id, columns)?);
+            rows.push(T::from_integers(id, &columns)?);
         }
         Some(())
     }
@@ -150,12 +152,11 @@ fn integer(kind: u8, values: &mut &[u8]) -> Option<Option<i64>> {
 mod tests {
     use std::fmt::Debug;
 
-    use rtl_store::{Call, Kernel, Mark, MemoryCopy, Range, Writer};
-
     use super::*;
+    use crate::{Call, Kernel, Mark, MemoryCopy, Range, Sample, Writer};
 
     /// Writes rows whose columns all differ and have every size, and reads them both ways.
-    fn agrees_with_sql<T: Record + PartialEq + Debug>(rows: i64) {
+    fn agrees_with_sql<T: Table + PartialEq + Debug>(rows: i64) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("trace.db");
         let mut writer = Writer::create(&path).unwrap();
@@ -164,11 +165,18 @@ mod tests {
                 let bits = (id ^ column << 32).wrapping_mul(0x1e37_79b9_7f4a_7c15);
                 bits >> (id.wrapping_add(column) & 63)
             };
-            let columns = std::array::from_fn(|column| Some(value(column as i64)));
-            let mut with_null = columns;
-            with_null[id as usize % MAX_COLUMNS] = None;
-            let row = T::from_columns(id, with_null).or(T::from_columns(id, columns));
-            writer.insert(row.unwrap()).unwrap();
+            let mut columns = [Some(1); MAX_COLUMNS];
+            for column in 0..MAX_COLUMNS {
+                // Each column takes the first of these that its type can hold.
+                let wanted = Some(value(column as i64)).filter(|_| id as usize % MAX_COLUMNS != column);
+                for choice in [wanted, Some(1)] {
+                    columns[column] = choice;
+                    if T::from_integers(id, &columns).is_some() {
+                        break;
+                    }
+                }
+            }
+            writer.insert(T::from_integers(id, &columns).unwrap()).unwrap();
         }
         writer.finish().unwrap();
 
@@ -183,9 +191,10 @@ mod tests {
     fn every_event_table_reads_as_it_does_through_sql() {
         agrees_with_sql::<Range>(1000);
         agrees_with_sql::<Mark>(0);
+        agrees_with_sql::<Sample>(1000);
         agrees_with_sql::<Call>(1000);
         agrees_with_sql::<Kernel>(1000);
         // Enough for two levels of interior pages.
-        agrees_with_sql::<MemoryCopy>(150_000);
+        agrees_with_sql::<MemoryCopy>(120_000);
     }
 }

@@ -1,17 +1,14 @@
 //! The event tables as one stream: process by process, in the order in which the host acted.
 
-pub(crate) mod nesting;
 mod pages;
-mod records;
 
 use std::collections::VecDeque;
 
 use anyhow::{Context, Result};
 use foldhash::HashMap;
-use rtl_store::{Call, Id, Kernel, Mark, MemoryCopy, Range, Thread, Trace};
 
+use crate::{Call, Id, Kernel, Mark, MemoryCopy, Range, Thread, Timed, Trace};
 use pages::Leaves;
-use records::Record;
 
 pub enum Event {
     Range(Range),
@@ -38,8 +35,7 @@ pub struct Replay<'t> {
 
 impl<'t> Replay<'t> {
     pub fn new(trace: &'t Trace, marks: Marks) -> Result<Self> {
-        let processes = trace.rows::<Thread>().map(|row| row.map(|it| (it.id, it.process_id)));
-        let processes = processes.collect::<Result<_>>()?;
+        let processes = processes_of_threads(trace)?;
         let mut replay = Self {
             ranges: Cursor::new(trace, &processes)?,
             marks: Cursor::new(trace, &processes)?,
@@ -83,13 +79,49 @@ impl<'t> Replay<'t> {
     }
 }
 
-/// Gives `take` each range, with its process.
-pub fn for_each_range(trace: &Trace, mut take: impl FnMut(Id, Range)) -> Result<()> {
-    let Replay { processes, mut ranges, .. } = Replay::new(trace, Marks::Skip)?;
-    while let Some((process, _)) = ranges.due {
-        take(process, ranges.advance(&processes)?);
+/// One event table by itself, process by process.
+pub struct Scan<'t, T> {
+    processes: HashMap<Id, Id>,
+    cursor: Cursor<'t, T>,
+}
+
+impl<'t, T: Timed> Scan<'t, T> {
+    pub fn new(trace: &'t Trace) -> Result<Self> {
+        let processes = processes_of_threads(trace)?;
+        Ok(Self { cursor: Cursor::new(trace, &processes)?, processes })
+    }
+
+    pub fn next_process(&self) -> Option<Id> {
+        self.cursor.due.map(|(process, _)| process)
+    }
+
+    /// The next row, if it is of `process` and no later than `time`.
+    #[inline]
+    pub fn next_by(&mut self, process: Id, time: i64) -> Result<Option<T>> {
+        let due = self.cursor.due.filter(|due| due.0 == process && due.1 <= time);
+        due.map(|_| self.cursor.advance(&self.processes)).transpose()
+    }
+}
+
+/// Gives `take` each row of an event table, with its process. It is faster than [`Trace::rows`].
+pub fn for_each<T: Timed>(trace: &Trace, mut take: impl FnMut(Id, T) -> Result<()>) -> Result<()> {
+    let Scan { processes, mut cursor } = Scan::new(trace)?;
+    while let Some((process, _)) = cursor.due {
+        take(process, cursor.advance(&processes)?)?;
     }
     Ok(())
+}
+
+/// Gives `take` each range, with its process.
+pub fn for_each_range(trace: &Trace, mut take: impl FnMut(Id, Range)) -> Result<()> {
+    for_each(trace, |process, range| {
+        take(process, range);
+        Ok(())
+    })
+}
+
+fn processes_of_threads(trace: &Trace) -> Result<HashMap<Id, Id>> {
+    trace.rows::<Thread>().map(|row| row.map(|it| (it.id, it.process_id))).collect()
 }
 
 struct Cursor<'t, T> {
@@ -103,7 +135,7 @@ struct Cursor<'t, T> {
     thread: Id,
 }
 
-impl<'t, T: Record> Cursor<'t, T> {
+impl<'t, T: Timed> Cursor<'t, T> {
     fn new(trace: &'t Trace, processes: &HashMap<Id, Id>) -> Result<Self> {
         let leaves = Leaves::of::<T>(trace).with_context(|| trace.damaged())?;
         let mut cursor = Self { trace, leaves, rows: VecDeque::new(), due: None, thread: 0 };
