@@ -1,0 +1,4 @@
+mod definitions;
+mod occupancy;
+mod planning;
+mod readings;
