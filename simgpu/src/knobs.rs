@@ -9,6 +9,7 @@ use crate::clock::FOREVER;
 use crate::die;
 
 pub const MAX_GPUS: u32 = 8;
+pub const CLOCK_MHZ: u64 = 1700;
 
 const NS_PER_MS: u64 = 1_000_000;
 const DAY_MS: u64 = 86_400_000;
@@ -25,6 +26,10 @@ pub struct Knobs {
     pub jitter_percent: u64,
     pub seed: u64,
     pub stall: Option<Stall>,
+    /// Kernels of this x grid size come in pairs, whose first ends only when the second starts.
+    pub paired_grid: Option<u32>,
+    /// What the driver answers to a request for the counters, if it refuses.
+    pub profiler_error: Option<i32>,
     pub bad_stamps: Option<BadStamps>,
     /// An AQL queue's read index moves by this many packets at a time.
     pub read_step: u64,
@@ -32,10 +37,24 @@ pub struct Knobs {
     pub debug: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Gfx {
+    Gfx90a,
+    Gfx942,
+    Gfx950,
+}
+
 pub struct Model {
+    pub gfx: Gfx,
     /// Major × 10,000 + minor × 100 + stepping.
     pub gfx_version: u64,
     pub pci_device: u64,
+    pub xccs: u32,
+    pub engines_per_xcc: u32,
+    /// Few compute units keep the runtime's buffers for each queue small.
+    pub cus_per_engine: u32,
+    pub lds_kib: u64,
+    pub firmware: u64,
 }
 
 /// Which kernel is held, and for how long.
@@ -76,6 +95,8 @@ impl Knobs {
             jitter_percent: number("SIMGPU_JITTER", 0..=100).unwrap_or(0),
             seed: number("SIMGPU_SEED", 0..=u64::MAX).unwrap_or(0),
             stall: Stall::from_env(),
+            paired_grid: grid_size("SIMGPU_PAIRED_GRID"),
+            profiler_error: number("SIMGPU_PROFILER_ERRNO", 1..=133).map(|errno| errno as i32),
             bad_stamps: BadStamps::from_env(),
             read_step: number("SIMGPU_READ_STEP", 1..=32).unwrap_or(1),
             log: env::var_os("SIMGPU_LOG").filter(|path| !path.is_empty()).map(PathBuf::from),
@@ -86,12 +107,17 @@ impl Knobs {
 
 impl Model {
     fn from_env() -> Self {
-        let (gfx_version, pci_device) = match text("SIMGPU_GFX").as_deref() {
-            None | Some("gfx90a") => (90010, 0x740f),
-            Some("gfx942") => (90402, 0x74a1),
-            Some(other) => die(format_args!("SIMGPU_GFX={other} is neither gfx90a nor gfx942")),
+        let (gfx, gfx_version, pci_device) = match text("SIMGPU_GFX").as_deref() {
+            None | Some("gfx90a") => (Gfx::Gfx90a, 90010, 0x740f),
+            Some("gfx942") => (Gfx::Gfx942, 90402, 0x74a1),
+            Some("gfx950") => (Gfx::Gfx950, 90500, 0x75a0),
+            Some(other) => die(format_args!("SIMGPU_GFX={other} is not gfx90a, gfx942 or gfx950")),
         };
-        Self { gfx_version, pci_device }
+        let (xccs, engines_per_xcc, cus_per_engine, firmware) =
+            if gfx == Gfx::Gfx90a { (1, 2, 8, 78) } else { (8, 4, 2, 186) };
+        let lds_kib = if gfx == Gfx::Gfx950 { 160 } else { 64 };
+        let firmware = number("SIMGPU_FIRMWARE", 0..=1023).unwrap_or(firmware);
+        Self { gfx, gfx_version, pci_device, xccs, engines_per_xcc, cus_per_engine, lds_kib, firmware }
     }
 }
 

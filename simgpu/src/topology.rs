@@ -1,7 +1,7 @@
 //! What the driver shows under `/sys`. Node 0 is the CPU. Each further node is a discrete GPU with
 //! host-visible memory, one PCIe link away from it.
 
-use crate::knobs::KNOBS;
+use crate::knobs::{CLOCK_MHZ, KNOBS};
 
 pub const VRAM_BYTES: u64 = 16 << 30;
 
@@ -128,37 +128,38 @@ fn gpu_file(gpu: u32, file: &[&str]) -> Option<String> {
 fn gpu_properties(gpu: u64) -> String {
     const DOORBELL_TAKES_64_BIT_INDEX: u64 = 2 << 12;
     let pci_bus = 0x10 + gpu;
+    let model = &KNOBS.model;
+    let engines = u64::from(model.xccs * model.engines_per_xcc);
     node_properties(&[
         ("cpu_cores_count", 0),
-        // Few compute units keep the runtime's buffers for each queue small.
-        ("simd_count", 64),
+        ("simd_count", 4 * engines * u64::from(model.cus_per_engine)),
         ("mem_banks_count", 1),
         ("caches_count", CACHE_KIB.len() as u64),
         ("io_links_count", 1),
         ("simd_id_base", first_simd(gpu)),
         ("max_waves_per_simd", 8),
-        ("lds_size_in_kb", 64),
+        ("lds_size_in_kb", model.lds_kib),
         ("num_gws", 64),
         ("wave_front_size", 64),
-        ("array_count", 2),
+        ("array_count", engines),
         ("simd_arrays_per_engine", 1),
-        ("cu_per_simd_array", 8),
+        ("cu_per_simd_array", model.cus_per_engine.into()),
         ("simd_per_cu", 4),
         ("max_slots_scratch_cu", 32),
-        ("gfx_target_version", KNOBS.model.gfx_version),
+        ("gfx_target_version", model.gfx_version),
         ("vendor_id", 0x1002),
-        ("device_id", KNOBS.model.pci_device),
+        ("device_id", model.pci_device),
         ("location_id", pci_bus << 8),
         ("drm_render_minor", u64::from(FIRST_RENDER_MINOR) + gpu),
         ("num_sdma_engines", 2),
         ("num_sdma_queues_per_engine", 8),
         ("num_cp_queues", 24),
-        ("max_engine_clk_fcompute", 1700),
-        ("fw_version", 78),
+        ("max_engine_clk_fcompute", CLOCK_MHZ),
+        ("fw_version", model.firmware),
         ("sdma_fw_version", 8),
         ("capability", DOORBELL_TAKES_64_BIT_INDEX),
         ("unique_id", 0x5160_0000 + gpu),
-        ("num_xcc", 1),
+        ("num_xcc", model.xccs.into()),
     ])
 }
 

@@ -12,7 +12,7 @@ Usage: simgpu COMMAND [ARGUMENT]...
 Runs COMMAND on simulated AMD GPUs.
 
   SIMGPU_GPUS          Number of GPUs, 1 to 8 [1]
-  SIMGPU_GFX           gfx90a or gfx942 [gfx90a]
+  SIMGPU_GFX           gfx90a, gfx942 or gfx950 [gfx90a]
   SIMGPU_KERNEL_NS     How long each kernel takes [5000]
   SIMGPU_DURATIONS     Other times for some x grid sizes, as in 7=1000,64=90000
   SIMGPU_JITTER        By how many percent a kernel's time varies [0]
@@ -26,6 +26,9 @@ Runs COMMAND on simulated AMD GPUs.
   SIMGPU_STAMPS_EVERY  Only every Nth kernel gets them [1]
   SIMGPU_STAMPS_GRID   Count only kernels of this x grid size
   SIMGPU_READ_STEP     A queue's read index moves by this many packets [1]
+  SIMGPU_PAIRED_GRID   Of two kernels of this x grid size, the first waits for the second
+  SIMGPU_FIRMWARE      The command processor's version [78 on gfx90a, else 186]
+  SIMGPU_PROFILER_ERRNO  The driver refuses its counters with this error
   SIMGPU_DEBUG         1 prints each ioctl and its result";
 
 fn main() -> ExitCode {

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 
 use super::Place;
 use super::log::Log;
-use super::packet::{PACKET_BYTES, Packet, Slot, Work};
+use super::packet::{Kernel, PACKET_BYTES, Packet, Slot, Work};
+use super::pm4::Profilers;
 use super::ring::Ring;
 use super::timing::{self, Timing};
 use crate::clock::{self, FOREVER, NS_PER_TICK};
@@ -21,6 +22,9 @@ const PIPELINE_DEPTH: usize = 64;
 pub struct Workload {
     pub log: Log,
     timing: Timing,
+    profilers: Profilers,
+    /// How many kernels of `SIMGPU_PAIRED_GRID` have started.
+    paired_kernels: u64,
 }
 
 #[derive(Default)]
@@ -31,6 +35,8 @@ pub struct PacketProcessor {
     /// The packets below this index were in the ring by `busy_until`.
     backlog: u64,
     kernels_started: u64,
+    /// The oldest job goes on until this many paired kernels have started.
+    awaited_pairing: Option<u64>,
 }
 
 struct Job {
@@ -42,8 +48,12 @@ struct Job {
 impl PacketProcessor {
     /// Ends one packet and starts one, as far as possible. Returns whether anything moved.
     pub fn step(&mut self, ring: &mut Ring, place: Place, driver: &Driver, workload: &mut Workload) -> bool {
+        if self.awaited_pairing.take_if(|count| *count <= workload.paired_kernels).is_some() {
+            self.busy_until = clock::now();
+            self.running.iter_mut().for_each(|job| job.end = job.end.min(self.busy_until));
+        }
         let ended = self.take_ended().map(|job| job.finish(ring, place, driver, workload));
-        self.start_next(ring, place, workload) || ended.is_some()
+        self.start_next(ring, place, driver, workload) || ended.is_some()
     }
 
     /// Notes the packets that wait behind the running ones: they start the moment those end, however
@@ -69,7 +79,13 @@ impl PacketProcessor {
         self.running.pop_front()
     }
 
-    fn start_next(&mut self, ring: &mut Ring, place: Place, workload: &mut Workload) -> bool {
+    fn start_next(
+        &mut self,
+        ring: &mut Ring,
+        place: Place,
+        driver: &Driver,
+        workload: &mut Workload,
+    ) -> bool {
         let index = ring.next();
         let Some(slot) = Slot::submitted(ring, index) else {
             return false;
@@ -87,28 +103,46 @@ impl PacketProcessor {
         let duration = match &packet.work {
             Work::Kernel(kernel) => {
                 self.kernels_started += 1;
-                workload.timing.duration(kernel, place.gpu, self.kernels_started)
+                let duration = workload.timing.duration(kernel, place.gpu, self.kernels_started);
+                if self.awaits_its_pair(kernel, workload) { FOREVER } else { duration }
+            }
+            Work::Pm4(command) => {
+                workload.profilers.run(place.gpu, *command, driver);
+                0
             }
             _ => 0,
         };
         self.busy_until = start.saturating_add(duration.max(NS_PER_TICK)).max(self.busy_until);
         // Older runtimes wait for their PM4 packets by watching the read index.
-        let read_step = if matches!(packet.work, Work::Pm4) { 1 } else { KNOBS.read_step };
+        let read_step = if matches!(packet.work, Work::Pm4(_)) { 1 } else { KNOBS.read_step };
         self.running.push_back(Job { packet, start, end: self.busy_until });
         slot.free();
         ring.consume_in_steps(1, read_step);
         true
+    }
+
+    fn awaits_its_pair(&mut self, kernel: &Kernel, workload: &mut Workload) -> bool {
+        if KNOBS.paired_grid != Some(kernel.grid[0]) {
+            return false;
+        }
+        workload.paired_kernels += 1;
+        let is_first = workload.paired_kernels % 2 == 1;
+        if is_first {
+            self.awaited_pairing = Some(workload.paired_kernels + 1);
+        }
+        is_first
     }
 }
 
 impl Job {
     fn finish(self, ring: &Ring, place: Place, driver: &Driver, workload: &mut Workload) {
         let Self { packet, start, end } = self;
-        let Workload { log, timing } = workload;
+        let Workload { log, timing, profilers, .. } = workload;
         let mut fault = None;
         if let Work::Kernel(kernel) = &packet.work {
             log.append(place, kernel, packet.completion.is_some(), start..end);
             fault = timing.fault(kernel);
+            profilers.kernel_ended(place.gpu, kernel, end - start);
         }
         let Some(signal) = packet.completion else {
             return;

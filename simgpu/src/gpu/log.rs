@@ -34,7 +34,7 @@ impl Log {
         }
         let (pid, has_signal) = (self.pid, u8::from(has_signal));
         let Place { gpu, serial } = place;
-        let Kernel { object, grid: [x, y, z] } = kernel;
+        let Kernel { object, grid: [x, y, z], .. } = kernel;
         let Range { start, end } = time;
         // Writing to a `Vec` cannot fail.
         let _ =

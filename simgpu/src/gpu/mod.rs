@@ -4,6 +4,7 @@
 mod aql;
 mod log;
 mod packet;
+mod pm4;
 mod ring;
 mod sdma;
 mod timing;

@@ -38,13 +38,15 @@ pub enum Work {
         mask: i64,
         condition: u8,
     },
-    Pm4,
+    /// One PM4 command.
+    Pm4([u32; 4]),
     Nothing,
 }
 
 pub struct Kernel {
     pub object: u64,
     pub grid: [u32; 3],
+    pub workgroup: [u16; 3],
 }
 
 /// One place in an AQL ring.
@@ -74,11 +76,14 @@ impl<'ring> Slot<'ring> {
             (DISPATCH, _) => Work::Kernel(Kernel {
                 object: words[4],
                 grid: [(words[1] >> 32) as u32, words[2] as u32, (words[2] >> 32) as u32],
+                workgroup: [(words[0] >> 32) as u16, (words[0] >> 48) as u16, words[1] as u16],
             }),
             (BARRIER_AND | BARRIER_OR, _) if words[1..6] == [0; 5] => Work::Nothing,
             (BARRIER_AND, _) => Work::AllOf(dependencies()),
             (BARRIER_OR, _) => Work::AnyOf(dependencies()),
-            (VENDOR, PM4) => Work::Pm4,
+            (VENDOR, PM4) => {
+                Work::Pm4([words[0] >> 32, words[1], words[1] >> 32, words[2]].map(|it| it as u32))
+            }
             (VENDOR, BARRIER_VALUE) => Signal::named_by(words[1]).map_or(Work::Nothing, |signal| {
                 let (value, mask, condition) = (words[2] as i64, words[3] as i64, words[4] as u8);
                 Work::Compare { signal, value, mask, condition }
@@ -96,12 +101,12 @@ impl<'ring> Slot<'ring> {
 
 impl Work {
     pub fn has_dependencies(&self) -> bool {
-        !matches!(self, Self::Kernel(_) | Self::Pm4 | Self::Nothing)
+        !matches!(self, Self::Kernel(_) | Self::Pm4(_) | Self::Nothing)
     }
 
     pub fn is_ready(&self) -> bool {
         match self {
-            Self::Kernel(_) | Self::Pm4 | Self::Nothing => true,
+            Self::Kernel(_) | Self::Pm4(_) | Self::Nothing => true,
             Self::AllOf(signals) => signals.iter().flatten().all(|signal| signal.value() == 0),
             Self::AnyOf(signals) => signals.iter().flatten().any(|signal| signal.value() == 0),
             Self::Compare { signal, value, mask, condition } => {

@@ -29,6 +29,7 @@ pub const SET_XNACK_MODE: u8 = 0x21;
 pub const AVAILABLE_MEMORY: u8 = 0x23;
 pub const EXPORT_DMABUF: u8 = 0x24;
 pub const RUNTIME_ENABLE: u8 = 0x25;
+pub const PROFILER: u8 = 0x86;
 
 #[repr(C)]
 pub struct CreateQueue {

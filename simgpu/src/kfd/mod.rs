@@ -136,6 +136,8 @@ impl Driver {
                     self.engines.enable(update.id, update.percentage != 0 && update.ring != 0)?;
                 }
 
+                abi::PROFILER => KNOBS.profiler_error.map_or(Ok(()), |errno| Err(Errno(errno)))?,
+
                 abi::ACQUIRE_VM
                 | abi::ALLOC_QUEUE_GWS
                 | abi::RUNTIME_ENABLE
