@@ -77,6 +77,9 @@ fn decide() -> Role {
     });
     library.announce();
     local::prepare();
+    if settings.stacks {
+        rtl_unwind::prepare();
+    }
     wrappers::attach(settings.domains);
     Role::Active(Box::new(Activation { settings, run }))
 }

@@ -14,6 +14,7 @@ mod isolation;
 mod local;
 mod messages;
 mod session;
+mod stacks;
 mod started;
 mod thread;
 mod upkeep;
@@ -45,4 +46,5 @@ pub fn launch_stamp() -> Option<Stamp> {
 pub fn after_fork() {
     local::after_fork();
     session::after_fork();
+    stacks::after_fork();
 }

@@ -18,6 +18,7 @@ use rtl_settings::{Settings, environment};
 use super::activation::{Activation, activation};
 use super::fork::ForkState;
 use super::say;
+use super::stacks::Stacks;
 use super::started::StartedRanges;
 use super::upkeep::Upkeep;
 
@@ -33,6 +34,7 @@ pub struct Session {
     pub(super) started: StartedRanges,
     pub(super) upkeep: Upkeep,
     pub(super) fork_state: ForkState,
+    pub(super) stacks: Stacks,
     /// The orders that `rules` reflects.
     obeyed: Mutex<Control>,
     /// A bit for each [`Misuse`] that was reported. Orders nothing.
@@ -120,6 +122,7 @@ fn begin(Activation { settings, run }: &'static Activation) -> Option<Session> {
         started: StartedRanges::new(),
         upkeep: Upkeep::default(),
         fork_state: ForkState::new(),
+        stacks: Stacks::default(),
         obeyed: Mutex::default(),
         reported: AtomicU8::new(0),
     };

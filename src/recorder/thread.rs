@@ -2,13 +2,15 @@
 
 use std::num::NonZeroU64;
 
-use rtl_journal::record::{Abandon, Body, Close, ItemMatched, ItemPassed, Mark, NameSeen, Open};
-use rtl_journal::{Control, EventWriter};
+use rtl_journal::record::{Abandon, Body, Close, ItemMatched, ItemPassed, Mark, NameSeen, Open, Recording};
+use rtl_journal::stack::NO_STACK;
+use rtl_journal::{Control, CriticalSection, EventWriter};
 use rtl_select::{Claim, Period, Sighting, Standing, Switch, ThreadRules};
 use rtl_settings::Domain;
 
 use super::clock::Clock;
 use super::held::Held;
+use super::stacks::ThreadStacks;
 use super::{Misuse, Session, Stamp};
 
 /// How many pushed ranges one thread can have open that are kept, held or matched by the selector.
@@ -32,6 +34,8 @@ pub struct Thread {
     held: Held,
     /// Held ranges that opened by this time have been written.
     written_until_ns: u64,
+    /// Made for the first stack.
+    stacks: Option<Box<ThreadStacks>>,
 }
 
 #[derive(Clone, Copy)]
@@ -66,6 +70,7 @@ impl Thread {
             claims: Vec::with_capacity(8),
             held: Held::new(),
             written_until_ns: 0,
+            stacks: None,
         }
     }
 
@@ -81,6 +86,12 @@ impl Thread {
             self.write_held();
             Stamp { tid: self.tid, time_ns }
         })
+    }
+
+    /// The number of this thread's call stack as it is now, under `RTL_STACKS`.
+    #[inline]
+    pub fn stack_id(&mut self) -> u32 {
+        if self.session.settings.stacks { ThreadStacks::id(&mut self.stacks, self.session) } else { NO_STACK }
     }
 
     pub fn now_ns(&mut self) -> u64 {
@@ -110,6 +121,9 @@ impl Thread {
             self.lose_range(Misuse::TooDeep);
         } else if let Some(range) = self.open(name, None) {
             self.pushed.push((depth, range));
+            if range.has_claim {
+                self.selection_changed();
+            }
         }
     }
 
@@ -134,6 +148,9 @@ impl Thread {
         self.held.prune(|id| started.is_open(id));
         let range = self.open(name, NonZeroU64::new(id)).unwrap_or_else(|| self.unwritten(false));
         vacancy.fill(range, self.claims.pop_if(|_| range.has_claim));
+        if range.has_claim {
+            self.selection_changed();
+        }
         id
     }
 
@@ -151,6 +168,7 @@ impl Thread {
     pub fn switch(&mut self, switch: Switch, target: u64) {
         self.take_orders();
         self.rules.switch(switch, target);
+        self.selection_changed();
     }
 
     /// In a forked child, takes over where the forking thread stood: inside the same regions, and paused
@@ -171,6 +189,7 @@ impl Thread {
             }
         }
         self.rules.inherit_pause(&parent.rules);
+        self.selection_changed();
     }
 
     /// An instance goes on in the child, or nothing that the child does in it would be kept.
@@ -267,6 +286,23 @@ impl Thread {
     #[inline(never)]
     fn release_claim(&mut self) {
         self.claims.pop().into_iter().for_each(|claim| self.session.rules.close(claim));
+        self.selection_changed();
+    }
+
+    /// Samples are taken from outside, so the fold must be told when each thread was recording.
+    #[inline]
+    fn selection_changed(&mut self) {
+        if self.session.settings.sample.is_some() {
+            self.write_who_records();
+        }
+    }
+
+    #[cold]
+    fn write_who_records(&mut self) {
+        let _critical = CriticalSection::new();
+        let (time_ns, is_on, exceptions) = self.session.rules.who_records(|| self.clock.now_ns());
+        let tids: Vec<_> = exceptions.into_iter().flat_map(|tid| (tid as u32).to_le_bytes()).collect();
+        self.append(Stamp { tid: self.tid, time_ns }, &Recording { is_on: is_on.into() }, &tids);
     }
 
     fn unwritten(&self, has_claim: bool) -> OpenRange {
@@ -277,6 +313,7 @@ impl Thread {
     fn take_orders(&mut self) {
         if self.session.control.get() != self.orders {
             self.orders = self.session.obey();
+            self.selection_changed();
         }
     }
 

@@ -181,6 +181,20 @@ impl PauseBook {
         }
     }
 
+    /// Whether a thread without an entry is inside and not paused, and the threads that differ from it.
+    pub fn who_runs(
+        &self,
+        process: &RegionCount,
+        is_inside: impl Fn(&RegionCount) -> bool,
+    ) -> (bool, Vec<u64>) {
+        let runs = |entry: &Entry| {
+            let counts = entry.counts(self.policy.scope, process);
+            is_inside(counts) && matches!(entry.level_in(counts.regions().epoch()), Level::Count(1..))
+        };
+        let usual = runs(&self.others);
+        (usual, self.threads.iter().filter(|(_, entry)| runs(entry) != usual).map(|(&tid, _)| tid).collect())
+    }
+
     fn publish(&self) {
         self.others_level.set(self.others.level, self.others.epoch);
     }

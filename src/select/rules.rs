@@ -99,6 +99,16 @@ impl Rules {
         self.lock().pauses.lift_start_pause();
     }
 
+    /// Whether a thread records, and the threads for which the opposite holds. `now` is called under the
+    /// lock, so that answers which several threads get are in time order.
+    pub fn who_records<T>(&self, now: impl FnOnce() -> T) -> (T, bool, Vec<u64>) {
+        let (guarded, by_name) = (self.lock(), self.by_name.load(Relaxed));
+        let is_inside =
+            |counts: &RegionCount| (!by_name || counts.regions().any_open()) && !counts.any_excluded();
+        let (is_on, exceptions) = guarded.pauses.who_runs(&self.counts, is_inside);
+        (now(), is_on, exceptions)
+    }
+
     /// In a forked child that has its ranges: a new thread begins as one would have in the `parent`.
     pub fn inherit_pause(&self, parent: &Self) {
         self.inherit_count(None, parent.others_level.count_in(parent.counts.regions().epoch()), &self.counts);

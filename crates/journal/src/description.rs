@@ -19,6 +19,8 @@ pub struct Description {
     pub thread_scope: bool,
     pub slower_than_ns: Option<u64>,
     pub keep_last_bytes: Option<u64>,
+    /// Under `RTL_SAMPLE`, the leader's trace, whose folder has the journal of samples.
+    pub samples_output: Option<String>,
     /// The `RTL_` variables in force.
     pub settings: Vec<(String, String)>,
 }
@@ -47,6 +49,7 @@ impl Description {
             ("thread_scope", self.thread_scope.to_string()),
             ("slower_than_ns", optional(self.slower_than_ns)),
             ("keep_last_bytes", optional(self.keep_last_bytes)),
+            ("samples_output", self.samples_output.clone().unwrap_or_default()),
         ];
         let settings = self.settings.iter().map(|(name, value)| (name.as_str(), value.clone()));
         facts
@@ -74,6 +77,7 @@ impl Description {
             thread_scope: fact("thread_scope")?.parse().ok()?,
             slower_than_ns: fact("slower_than_ns")?.parse().ok(),
             keep_last_bytes: fact("keep_last_bytes")?.parse().ok(),
+            samples_output: fact("samples_output").filter(|path| !path.is_empty()).map(String::from),
             settings: settings.map(|(name, value)| (name.into(), value.into())).collect(),
         })
     }

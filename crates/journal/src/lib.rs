@@ -13,6 +13,7 @@ mod mapping;
 mod process;
 mod read;
 pub mod record;
+pub mod stack;
 mod write;
 
 pub use control::{Control, ControlFile, ControlWatch};

@@ -45,7 +45,8 @@ macro_rules! bodies {
 
 // Records of equal time are read in the order of these numbers.
 bodies! {
-    /// A kernel dispatch, at the time and with the thread of its launch.
+    /// A kernel dispatch, at the time and with the thread of its launch. Text: nothing, or the number of
+    /// its [`Stack`] as a u32.
     Launch = 1 {
         /// Rises within a queue.
         sequence: u64,
@@ -83,7 +84,8 @@ bodies! {
         destination: u64,
         /// A [`Gpu`]'s index, or [`NONE`].
         gpu: u32,
-        reserved: u32,
+        /// A [`Stack`]'s number, or 0.
+        stack: u32,
     }
     /// The GPU's times for the [`Transfer`] with the same time and thread, or 0 as in a [`Completion`].
     Transferred = 6 {
@@ -112,6 +114,22 @@ bodies! {
     /// Like [`Close`], for an [`InstanceOpen`].
     InstanceClose = 12 {
         opened_ns: u64,
+    }
+    /// Under `RTL_SAMPLE`: which threads record from now on. Text: the u32 id of each thread that differs.
+    Recording = 23 {
+        /// 1 if threads record.
+        is_on: u64,
+    }
+    /// In a journal of samples: `rtl ctl` paused or resumed the run.
+    SamplingPaused = 24 {
+        is_paused: u64,
+    }
+    /// In a journal of samples: where a thread was at this time, and then after each interval.
+    Samples = 25 {
+        pid: u32,
+        stack: u32,
+        count: u32,
+        is_waiting: u32,
     }
 
     // The rest are declarations.
@@ -169,6 +187,21 @@ bodies! {
     ItemMatched = 44 {}
     /// Text: the symbol of a kernel that `RTL_KERNELS` left out.
     SymbolLeftOut = 45 {}
+    /// An executable or library with a frame in a [`Stack`]. Text: its path, a NUL, and its identity.
+    Binary = 60 {
+        id: u32,
+        reserved: u32,
+    }
+    /// Text: its name, a NUL, and its file.
+    PythonFunction = 61 {
+        id: u32,
+        reserved: u32,
+    }
+    /// A call stack. Text: its frames, outermost first, as [`crate::stack`] draws them.
+    Stack = 62 {
+        id: u32,
+        reserved: u32,
+    }
 }
 
 /// In a field that may have no value.

@@ -102,6 +102,7 @@ impl Run {
             thread_scope: settings.policy.scope == Scope::Thread,
             slower_than_ns: settings.slower_than.map(|it| it.as_nanos() as u64),
             keep_last_bytes: settings.keep_last,
+            samples_output: settings.sample.and(self.output.to_str()).map(String::from),
             settings: settings.given.iter().map(|(name, value)| ((*name).into(), value.clone())).collect(),
         }
     }

@@ -45,6 +45,9 @@ pub struct Settings {
     /// Includes the HIP domain in mode `hip`.
     pub domains: Domains,
     pub frameworks: Frameworks,
+    pub stacks: bool,
+    /// The interval between samples of the host's threads.
+    pub sample: Option<Duration>,
     /// The variables that were set, with their values.
     pub given: Vec<(&'static str, String)>,
     /// What was understood but cannot be done, a line each.

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 
 use rtl_journal::record::{NONE, Transfer};
+use rtl_journal::stack::NO_STACK;
 
 use super::with_runtime;
 use crate::inject::hsa::types::{Dim3, PitchedPointer, SUCCESS, Status};
@@ -42,7 +43,10 @@ unsafe fn traced(
             return runtime.program_signals.cancel(watch);
         }
         let (transfer, kind) = describe(runtime);
-        with_thread(|thread| thread.append(stamp, &transfer, kind.as_bytes()));
+        with_thread(|thread| {
+            let transfer = Transfer { stack: thread.stack_id(), ..transfer };
+            thread.append(stamp, &transfer, kind.as_bytes())
+        });
         runtime.copies.submitted(watch);
         runtime.harvest_soon();
     });
@@ -55,7 +59,7 @@ fn transfer(to: *mut c_void, from: *mut c_void, bytes: u64, gpu: Option<u32>) ->
         source: from.addr() as u64,
         destination: to.addr() as u64,
         gpu: gpu.unwrap_or(NONE),
-        reserved: 0,
+        stack: NO_STACK,
     }
 }
 

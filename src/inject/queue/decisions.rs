@@ -4,7 +4,7 @@
 //! the packet's index is sure to run on the launching thread.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use crate::recorder::{self, Stamp};
 
@@ -12,13 +12,15 @@ use crate::recorder::{self, Stamp};
 #[derive(Clone, Copy)]
 pub struct Decision {
     pub stamp: Stamp,
+    /// The number of its call stack, or 0.
+    pub stack: u32,
 }
 
 impl Decision {
     /// For what the calling thread launches now. None if it is not selected.
     #[inline]
     pub fn now() -> Option<Self> {
-        recorder::launch_stamp().map(|stamp| Self { stamp })
+        recorder::with_thread(|thread| Some(Self { stamp: thread.stamp_event()?, stack: thread.stack_id() }))?
     }
 }
 
@@ -29,6 +31,7 @@ struct Entry {
     /// The packet's tag above the thread id, which is 0 if the launch is not selected.
     owner: AtomicU64,
     time_ns: AtomicU64,
+    stack: AtomicU32,
 }
 
 /// Twice as long as the ring, so that those who wait for a slot overwrite no entry in use.
@@ -51,10 +54,12 @@ impl Decisions {
 
     #[inline]
     pub fn put(&self, packets: Range<u64>, decision: Option<Decision>) {
-        let (tid, time_ns) = decision.map_or((0, 0), |Decision { stamp }| (stamp.tid, stamp.time_ns));
+        let (tid, time_ns, stack) =
+            decision.map_or((0, 0, 0), |it| (it.stamp.tid, it.stamp.time_ns, it.stack));
         for index in packets.take(self.0.len()) {
             let entry = self.entry(index);
             entry.time_ns.store(time_ns, Relaxed);
+            entry.stack.store(stack, Relaxed);
             entry.owner.store(tag(index) | u64::from(tid), Relaxed);
         }
     }
@@ -64,6 +69,7 @@ impl Decisions {
     pub fn get(&self, index: u64) -> Option<Option<Decision>> {
         let entry = self.entry(index);
         let tid = u32::try_from(entry.owner.load(Relaxed) ^ tag(index)).ok()?;
-        Some((tid != 0).then(|| Decision { stamp: Stamp { tid, time_ns: entry.time_ns.load(Relaxed) } }))
+        let stamp = Stamp { tid, time_ns: entry.time_ns.load(Relaxed) };
+        Some((tid != 0).then(|| Decision { stamp, stack: entry.stack.load(Relaxed) }))
     }
 }

@@ -5,6 +5,7 @@ use std::iter;
 use rtl_journal::EventWriter;
 use rtl_journal::format::Counter;
 use rtl_journal::record::Launch;
+use rtl_journal::stack::NO_STACK;
 use rtl_settings::Mode;
 use rtrb::PushError;
 
@@ -203,7 +204,8 @@ impl Dispatcher {
         let (sequence, workgroup) = (self.sequence, workgroup.map(u32::from));
         let launch =
             Launch { sequence, queue: queue.id, symbol, grid, workgroup, group_bytes, private_bytes };
-        self.launches.append(stamp.tid, stamp.time_ns, &launch, &[]).then_some(Launched { stamp, sequence })
+        let stack: &[u8] = if decision.stack == NO_STACK { &[] } else { &decision.stack.to_le_bytes() };
+        self.launches.append(stamp.tid, stamp.time_ns, &launch, stack).then_some(Launched { stamp, sequence })
     }
 
     #[inline]

@@ -64,14 +64,24 @@ pub struct Journal {
 impl Journal {
     /// Starts a journal in the folder of the trace `output`, which is an absolute path.
     pub fn create(output: &Path, description: Description, hooks: Hooks) -> io::Result<Self> {
+        let name =
+            format!("{}.{}-{}.journal", description.run, description.process.pid, description.started_ns);
+        Self::create_named(output, &name, description, hooks)
+    }
+
+    /// Like [`Self::create`], for a journal that is no traced process's.
+    pub fn create_named(
+        output: &Path,
+        name: &str,
+        description: Description,
+        hooks: Hooks,
+    ) -> io::Result<Self> {
         let text = description.encode();
         let preamble = Preamble { magic: MAGIC, version: VERSION, description_bytes: text.len() as u32 };
         let mut head = preamble.as_bytes().to_vec();
         head.resize(DESCRIPTION_AT, 0);
         head.extend(text.bytes());
-        let name =
-            format!("{}.{}-{}.journal", description.run, description.process.pid, description.started_ns);
-        let (disk, head) = Disk::create(output, &name, &head, preamble.head_bytes())?;
+        let (disk, head) = Disk::create(output, name, &head, preamble.head_bytes())?;
         let journal = Self {
             instances: Instances::new(description.slower_than_ns.unwrap_or(0), description.thread_scope),
             description,
