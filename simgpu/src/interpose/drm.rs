@@ -82,3 +82,39 @@ unsafe extern "C" fn amdgpu_query_gpu_info(_device: *const Device, info: *mut Gp
     unsafe { info.write(answer) };
     0
 }
+
+// The runtime attaches metadata to a buffer that it exports. Only an importer would read it.
+
+/// `struct amdgpu_bo_import_result`: a handle, which is never looked into, and a size.
+type Imported = [u64; 2];
+/// `struct amdgpu_bo_info`.
+type BufferInfo = [u64; 39];
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn amdgpu_bo_import(
+    _device: *const Device,
+    _kind: c_int,
+    _fd: u32,
+    out: *mut Imported,
+) -> c_int {
+    // SAFETY: `out` is the caller's place for the result.
+    unsafe { out.write([1, 0]) };
+    0
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn amdgpu_bo_query_info(_buffer: u64, info: *mut BufferInfo) -> c_int {
+    // SAFETY: `info` is the caller's place for the result.
+    unsafe { info.write_bytes(0, 1) };
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn amdgpu_bo_set_metadata(_buffer: u64, _metadata: *const u8) -> c_int {
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn amdgpu_bo_free(_buffer: u64) -> c_int {
+    0
+}
