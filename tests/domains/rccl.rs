@@ -105,6 +105,19 @@ fn a_preset_and_amds_variable_choose_domains_too() {
 }
 
 #[test]
+fn a_preset_without_rocm_gives_the_defaults_and_an_endless_one_is_refused() {
+    let scratch = Scratch::new();
+    let with_preset =
+        |path| scratch.run("printenv").arg("RTL_DOMAINS").traced(&["--no-export", "--preset", path]);
+    for preset in [r#"{"domains": {"gpu": {"enabled": true}}}"#, r#"{"tracing": {"enabled": true}}"#] {
+        fs::write(scratch.join("preset.json"), preset).unwrap();
+        assert_eq!(with_preset("preset.json").ok().stdout, "marker_api,kernel_dispatch\n");
+    }
+    let output = with_preset("/dev/zero").output();
+    assert!(output.code() != 0 && output.stderr.contains("larger than 1 MiB"), "{output:?}");
+}
+
+#[test]
 fn a_program_that_only_links_the_library_is_told_why_it_gets_no_calls() {
     let (scratch, user) = (Scratch::new(), user().linked().build());
     let output = scratch.run(&user).env("RTL_DOMAINS", "rccl_api").ok();

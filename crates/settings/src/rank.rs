@@ -3,13 +3,16 @@
 use crate::Lookup;
 
 /// Innermost launcher first: under Slurm, the workers of one torchrun share a `SLURM_PROCID`.
-pub(crate) const RANK_VARIABLES: [&str; 7] = [
+pub(crate) const RANK_VARIABLES: [&str; 10] = [
     "RANK",
     "OMPI_COMM_WORLD_RANK",
     "MV2_COMM_WORLD_RANK",
     "PMI_RANK",
     "MPI_RANK",
     "PMIX_RANK",
+    "PALS_RANKID",
+    "ALPS_APP_PE",
+    "FLUX_TASK_RANK",
     "SLURM_PROCID",
 ];
 

@@ -119,6 +119,9 @@ fn output_keys_expand_with_and_without_a_closing_sign() {
 fn the_innermost_launcher_gives_the_rank() {
     assert_eq!(rank(&lookup(&[("SLURM_PROCID", "1"), ("RANK", "9")])), Some(9));
     assert_eq!(rank(&lookup(&[("SLURM_PROCID", "1"), ("RANK", "junk")])), Some(1));
+    for variable in ["FLUX_TASK_RANK", "PALS_RANKID", "ALPS_APP_PE"] {
+        assert_eq!(rank(&lookup(&[("SLURM_PROCID", "1"), (variable, "9")])), Some(9));
+    }
     let batch = [("SLURM_PROCID", "0"), ("ENVIRONMENT", "BATCH"), ("SLURM_STEP_ID", "0")];
     assert_eq!(rank(&lookup(&batch)), Some(0));
     assert_eq!(rank(&lookup(&batch[..2])), None);

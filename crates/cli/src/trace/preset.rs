@@ -1,16 +1,30 @@
 //! Reads the domains from a JSON preset of rocprofiler-systems.
 
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use rtl_settings::Domains;
 use serde_json::Value;
 
+const MAX_BYTES: u64 = 1 << 20;
+
 /// The value for `RTL_DOMAINS`, and a warning for each domain that we lack.
 pub fn read(path: &Path) -> Result<(String, Vec<String>)> {
-    let domains = fs::read(path).map_err(Into::into).and_then(|bytes| domains(&decode(&bytes)));
+    let domains = read_limited(path).and_then(|bytes| domains(&decode(&bytes)));
     domains.with_context(|| format!("cannot use the preset {}", path.display()))
+}
+
+/// Reading stops at the limit, since the file may be a pipe or a device that never ends.
+fn read_limited(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() as u64 <= MAX_BYTES,
+        "it is larger than 1 MiB, the limit for a preset; is it the right file?"
+    );
+    Ok(bytes)
 }
 
 /// Editors on Windows begin a file with a byte order mark, and PowerShell writes UTF-16.
@@ -27,13 +41,17 @@ fn decode(bytes: &[u8]) -> String {
 
 fn domains(text: &str) -> Result<(String, Vec<String>)> {
     let preset: Value = serde_json::from_str(text).context("it is not JSON")?;
-    let rocm = &preset["domains"]["rocm"];
-    ensure!(rocm.is_object(), "it has no \"domains\": {{\"rocm\": {{...}}}}");
-    ensure!(is_enabled("rocm", rocm)?, "it turns \"rocm\" off, which leaves nothing to record");
+    ensure!(preset.is_object(), "it is not a JSON object, as in {{\"domains\": {{\"rocm\": {{...}}}}}}");
+    let all = &preset["domains"];
+    ensure!(all.is_object() || all.is_null(), "its \"domains\" is {all}; expected {{\"rocm\": {{...}}}}");
+    let rocm = &all["rocm"];
+    ensure!(
+        rocm.is_null() || is_enabled("rocm", rocm)?,
+        "it turns \"rocm\" off, which leaves nothing to record"
+    );
 
     let mut warnings = Vec::new();
-    for (name, _) in entries(&preset["domains"]).filter(|(name, it)| *name != "rocm" && it["enabled"] == true)
-    {
+    for (name, _) in entries(all).filter(|(name, it)| *name != "rocm" && it["enabled"] == true) {
         warnings.push(format!("the domain '{name}' is not supported, and is left out"));
     }
     if rocm["api_domains"].is_null() {
