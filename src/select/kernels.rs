@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
-use crate::parse::{self, Dialect, SyntaxError};
+use crate::abbreviation::abbreviate;
+use crate::parse::{self, Dialect, ELLIPSIS, SyntaxError};
 use crate::pattern::Pattern;
 use crate::selector::Item;
 use crate::sightings::{MAX_NAMES, nearest};
@@ -28,7 +29,12 @@ impl KernelFilter {
 }
 
 fn matches(item: &Item, spellings: &[&str]) -> bool {
-    spellings.iter().any(|&it| it == item.text || item.pattern.matches(it.as_bytes()))
+    let matches = |name: &str| name == item.text || item.pattern.matches(name.as_bytes());
+    let is_shortened = item.text.contains(ELLIPSIS);
+    // A SYCL kernel's symbol is the name of a type, which other demanglers print like this.
+    let is_sycl = spellings.last().is_some_and(|mangled| mangled.starts_with("_ZTS"));
+    spellings.iter().any(|&name| matches(name) || (is_shortened && matches(&abbreviate(name))))
+        || (is_sycl && matches(&format!("typeinfo name for {}", spellings[0])))
 }
 
 impl FromStr for KernelFilter {
@@ -50,10 +56,12 @@ pub struct KernelSightings {
 impl KernelSightings {
     /// The first of the `spellings` is the one to suggest.
     pub fn note(&mut self, filter: &KernelFilter, spellings: &[&str]) {
-        for item in &filter.items {
-            let (_, has_matched) =
-                self.items.entry(item.to_string()).or_insert_with(|| (item.clone(), false));
-            *has_matched |= matches(item, spellings);
+        for (place, item) in filter.items.iter().enumerate() {
+            let is_match = matches(item, spellings);
+            for written in &filter.items[item.stands_for(place)] {
+                self.items.entry(written.to_string()).or_insert_with(|| (written.clone(), false)).1 |=
+                    is_match;
+            }
         }
         if !filter.is_empty() && self.names.len() < MAX_NAMES {
             self.names.extend(spellings.first().map(|&name| name.into()));

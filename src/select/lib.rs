@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod abbreviation;
 mod kernels;
 mod matcher;
 mod parse;
@@ -17,6 +18,7 @@ mod rules;
 mod selector;
 mod sightings;
 
+pub use abbreviation::abbreviate;
 pub use kernels::{KernelFilter, KernelSightings};
 pub use parse::SyntaxError;
 pub use pattern::without_torch_tail;

@@ -4,7 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use crate::parse::MAX_OUTER_STEPS;
-use crate::selector::{Item, Selector};
+use crate::pattern::is_named;
+use crate::selector::{Item, Selector, Step};
 use crate::sightings::{Sampler, Sighting};
 
 /// The atomics in this file are counters and once-only flags; they order nothing else.
@@ -12,6 +13,8 @@ pub(crate) struct Matcher {
     watches: Vec<Watch>,
     /// Most names are told from every item by their first byte.
     may_begin: [bool; 256],
+    /// For each outer step, how many ranges have had its name.
+    step_openings: [AtomicU64; MAX_OUTER_STEPS],
     sampler: Sampler,
 }
 
@@ -56,7 +59,8 @@ impl Matcher {
         let mut may_begin = [false; 256];
         let (mut watches, mut first_step) = (Vec::new(), 0);
         for item in &selector.items {
-            for pattern in item.outer.iter().chain([&item.pattern]) {
+            // A step's name without its occurrence begins as it does with it.
+            for pattern in item.outer.iter().map(|step| &step.pattern).chain([&item.pattern]) {
                 match pattern.first_byte() {
                     Some(byte) => may_begin[usize::from(byte)] = true,
                     None => may_begin = [true; 256],
@@ -67,7 +71,8 @@ impl Matcher {
             watches.push(Watch { item: item.clone(), first_step, openings, passed, matched });
             first_step += item.outer.len();
         }
-        Self { watches, may_begin, sampler: Sampler::new(selector) }
+        let step_openings = [const { AtomicU64::new(0) }; MAX_OUTER_STEPS];
+        Self { watches, may_begin, step_openings, sampler: Sampler::new(selector) }
     }
 
     #[inline]
@@ -80,26 +85,40 @@ impl Matcher {
     }
 
     fn try_items(&self, name: &[u8], inside: &OpenSteps, report: &mut dyn FnMut(Sighting)) -> Match {
-        let is_first = |flag: &AtomicBool| !flag.load(Relaxed) && !flag.swap(true, Relaxed);
         let mut found = Match::default();
-        for watch @ Watch { item, first_step, .. } in &self.watches {
+        for (place, watch @ Watch { item, first_step, .. }) in self.watches.iter().enumerate() {
             let reached = |step: usize| step == 0 || inside.0[first_step + step - 1].load(Relaxed) > 0;
-            for (step, pattern) in item.outer.iter().enumerate() {
-                found.steps |= u64::from(reached(step) && pattern.matches(name)) << (first_step + step);
+            for (at, step) in item.outer.iter().enumerate() {
+                let is_taken = reached(at) && step.matches(name, &self.step_openings[first_step + at]);
+                found.steps |= u64::from(is_taken) << (first_step + at);
             }
-            let is_named = reached(item.outer.len()) && item.pattern.matches(name);
+            let has_name = reached(item.outer.len()) && item.pattern.matches(name);
             let nth = || watch.openings.fetch_add(1, Relaxed) + 1;
-            let is_due = is_named && item.occurrence.as_ref().is_none_or(|it| it.includes(nth()));
-            if is_due || name == item.text.as_bytes() {
+            let is_due = has_name && item.occurrence.as_ref().is_none_or(|it| it.includes(nth()));
+            if is_due || is_named(name, item.text.as_bytes()) {
                 *(if item.excludes { &mut found.excluded } else { &mut found.selected }) = true;
-                if is_first(&watch.matched) {
+                for written in self.watches[item.stands_for(place)].iter().filter(|it| is_first(&it.matched))
+                {
                     self.sampler.item_matched();
-                    report(Sighting::Matched(&item.text));
+                    report(Sighting::Matched(&written.item.text));
                 }
-            } else if is_named && is_first(&watch.passed) {
+            } else if has_name && is_first(&watch.passed) {
                 report(Sighting::Passed(&item.text));
             }
         }
         found
     }
+}
+
+impl Step {
+    fn matches(&self, name: &[u8], openings: &AtomicU64) -> bool {
+        let is_due = self.by_occurrence.as_ref().is_some_and(|(pattern, occurrence)| {
+            pattern.matches(name) && occurrence.includes(openings.fetch_add(1, Relaxed) + 1)
+        });
+        is_due || self.pattern.matches(name)
+    }
+}
+
+fn is_first(flag: &AtomicBool) -> bool {
+    !flag.load(Relaxed) && !flag.swap(true, Relaxed)
 }

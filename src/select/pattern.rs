@@ -16,6 +16,8 @@ pub(crate) enum Piece {
     Byte(u8),
     AnyText,
     Number(RangeInclusive<u64>),
+    /// Whatever a report prints as `#`.
+    AnyNumber,
 }
 
 impl Piece {
@@ -35,9 +37,7 @@ impl Pattern {
     #[inline]
     pub(crate) fn matches(&self, name: &[u8]) -> bool {
         match self {
-            Self::Exact(text) => {
-                name.strip_prefix(&text[..]).is_some_and(|rest| rest.is_empty() || is_tail(rest))
-            }
+            Self::Exact(text) => is_named(name, text),
             Self::Wild(pieces) => wild_match(pieces, without_torch_tail(name)),
             Self::Regex(regex) => regex.is_match(without_torch_tail(name)),
         }
@@ -51,6 +51,16 @@ impl Pattern {
             Self::Regex(_) => None,
         }
     }
+}
+
+/// Whether `name` is `text`, but for PyTorch's tail or Fortran's padding.
+#[inline]
+pub(crate) fn is_named(name: &[u8], text: &[u8]) -> bool {
+    name.strip_prefix(text).is_some_and(|rest| is_padding(rest) || is_tail(rest))
+}
+
+fn is_padding(text: &[u8]) -> bool {
+    text.iter().all(|&byte| byte == b' ')
 }
 
 fn is_tail(text: &[u8]) -> bool {
@@ -68,9 +78,10 @@ pub fn without_torch_tail(name: &[u8]) -> &[u8] {
 fn wild_match(pieces: &[Piece], name: &[u8]) -> bool {
     let (mut piece, mut at) = (0, 0);
     let mut retry = None;
+    let padding_from = name.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1);
     loop {
         let end = match pieces.get(piece) {
-            None if at == name.len() => return true,
+            None if at >= padding_from => return true,
             None => None,
             Some(Piece::AnyText) if piece + 1 == pieces.len() => return true,
             Some(Piece::AnyText) => {
@@ -79,6 +90,8 @@ fn wild_match(pieces: &[Piece], name: &[u8]) -> bool {
             }
             Some(Piece::Byte(byte)) => (name.get(at) == Some(byte)).then_some(at + 1),
             Some(Piece::Number(span)) => number_end(name, at, span),
+            Some(Piece::AnyNumber) if name.get(at) == Some(&b'#') => Some(at + 1),
+            Some(Piece::AnyNumber) => folded_number_end(name, at),
         };
         match (end, &mut retry) {
             (Some(end), _) => (piece, at) = (piece + 1, end),
@@ -99,4 +112,18 @@ fn number_end(name: &[u8], at: usize, span: &RangeInclusive<u64>) -> Option<usiz
     let end = at + name[at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
     let value = str::from_utf8(&name[at..end]).ok()?.parse().ok()?;
     span.contains(&value).then_some(end)
+}
+
+/// Where the number at `at` ends, if it touches no letter: `12`, `0.25` or `0x7f`.
+fn folded_number_end(name: &[u8], at: usize) -> Option<usize> {
+    let word_end = |at: usize| {
+        let word = name[at..].split(|byte| !byte.is_ascii_alphanumeric()).next()?;
+        let is_number = match word.strip_prefix(b"0x") {
+            Some(digits) => !digits.is_empty() && digits.iter().all(u8::is_ascii_hexdigit),
+            None => !word.is_empty() && word.iter().all(u8::is_ascii_digit),
+        };
+        is_number.then_some(at + word.len())
+    };
+    let fraction_end = |&end: &usize| (name.get(end) == Some(&b'.')).then(|| word_end(end + 1))?;
+    std::iter::successors(word_end(at), fraction_end).last()
 }

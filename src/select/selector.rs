@@ -2,15 +2,17 @@
 
 use std::fmt;
 use std::num::NonZeroU64;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::str::FromStr;
 
-use crate::parse::{self, Dialect, SyntaxError};
+use crate::parse::{self, Dialect, ELLIPSIS, SyntaxError, is_wildcard_hash};
 use crate::pattern::Pattern;
 
 /// The value of `RTL_SELECTED_REGIONS` or `-r`. The default is empty, and selects everything.
 #[derive(Clone, Debug, Default)]
 pub struct Selector {
+    list: String,
+    /// The items as written, and then their aliases.
     pub(crate) items: Vec<Item>,
 }
 
@@ -20,9 +22,36 @@ pub(crate) struct Item {
     pub text: String,
     pub excludes: bool,
     /// The steps of a path before the last, outermost first.
-    pub outer: Vec<Pattern>,
+    pub outer: Vec<Step>,
     pub pattern: Pattern,
     pub occurrence: Option<Occurrence>,
+    /// For another reading of some written items, their places in the list.
+    pub alias_of: Option<Range<usize>>,
+}
+
+impl Item {
+    pub fn new(text: &str, pattern: Pattern) -> Self {
+        Self {
+            text: text.into(),
+            excludes: false,
+            outer: Vec::new(),
+            pattern,
+            occurrence: None,
+            alias_of: None,
+        }
+    }
+
+    /// The written items that have matched when this one, at `place` in the list, has.
+    pub fn stands_for(&self, place: usize) -> Range<usize> {
+        self.alias_of.clone().unwrap_or(place..place + 1)
+    }
+}
+
+/// `layer[5]` before a slash is both a range of that name and the fifth `layer`.
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    pub pattern: Pattern,
+    pub by_occurrence: Option<(Pattern, Occurrence)>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,7 +79,8 @@ impl Selector {
     /// The selector for a comma-separated list of names in which no character is special.
     pub fn quote_names(names: &str) -> String {
         let quote = |name: &str| {
-            escape(name, |at, it| matches!(it, '/' | '[') || (it == '.' && name[..at].ends_with('.')))
+            let is_bracket = |it| matches!(it, '[' | '(' | '{' | '<');
+            escape(name, |at, it| it == '/' || is_bracket(it) || (it == '.' && name[..at].ends_with('.')))
         };
         names.split(',').map(str::trim).map(quote).collect::<Vec<_>>().join(",")
     }
@@ -64,6 +94,10 @@ impl Selector {
             '.' => name[..at].ends_with(|it: char| it.is_ascii_digit()) && name[at..].starts_with(".."),
             _ => character.is_whitespace() && (at == 0 || at + character.len_utf8() == name.len()),
         })
+    }
+
+    pub(crate) fn written(&self) -> impl Iterator<Item = &Item> {
+        self.items.iter().filter(|item| item.alias_of.is_none())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -81,7 +115,8 @@ fn escape(name: &str, is_special_too: impl Fn(usize, char) -> bool) -> String {
     let mut escaped = String::new();
     for (at, character) in name.char_indices() {
         let is_special = match character {
-            '\\' | '*' => true,
+            '\\' | '*' | ELLIPSIS => true,
+            '#' => is_wildcard_hash(name, at),
             '!' => at == 0,
             ':' => &name[..at] == "re",
             _ => is_special_too(at, character),
@@ -96,13 +131,14 @@ impl FromStr for Selector {
     type Err = SyntaxError;
 
     fn from_str(list: &str) -> Result<Self, SyntaxError> {
-        Ok(Self { items: parse::items(list, Dialect::Regions)? })
+        let items = parse::items(list, Dialect::Regions)?;
+        Ok(Self { list: if items.is_empty() { String::new() } else { list.into() }, items })
     }
 }
 
 /// Prints text that parses to the same selector.
 impl fmt::Display for Selector {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&self.items.iter().map(Item::to_string).collect::<Vec<_>>().join(","))
+        out.write_str(&self.list)
     }
 }

@@ -36,8 +36,8 @@ pub(crate) struct Sampler {
 impl Sampler {
     pub fn new(selector: &Selector) -> Self {
         Self {
-            unmatched_items: AtomicIsize::new(selector.items.len() as isize),
-            wanted: selector.items.iter().take(16).map(|item| wanted_name(item).to_vec()).collect(),
+            unmatched_items: AtomicIsize::new(selector.written().count() as isize),
+            wanted: selector.written().take(16).map(|item| wanted_name(item).to_vec()).collect(),
             budget: AtomicIsize::new(2 * QUOTA),
             fingerprints: Box::new([const { AtomicU32::new(0) }; 1024]),
         }
@@ -112,7 +112,7 @@ impl Sightings {
 
     /// A line for each item of `selector` that matched nothing.
     pub fn warnings(&self, selector: &Selector) -> Vec<String> {
-        let unmatched = selector.items.iter().filter(|item| !self.matched.contains(&item.text));
+        let unmatched = selector.written().filter(|item| !self.matched.contains(&item.text));
         unmatched.map(|item| format!("'{item}' matched no range: {}", self.explain(item))).collect()
     }
 

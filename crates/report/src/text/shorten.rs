@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rtl_select::abbreviate;
+
 use super::{clip, width};
 
 /// A form of each name that fits in `room` columns. Different names get different forms.
 pub fn shorten(names: &[String], room: usize) -> Vec<String> {
     let distinct: BTreeSet<&str> = names.iter().map(String::as_str).collect();
-    let plain: Vec<String> = distinct.iter().map(|name| without_namespaces(name)).collect();
+    let plain: Vec<String> = distinct.iter().map(|name| abbreviate(name)).collect();
     let mut uses = BTreeMap::new();
     plain.iter().for_each(|name| *uses.entry(name).or_insert(0) += 1);
     // Namespaces stay where nothing else differs.
@@ -18,7 +20,12 @@ pub fn shorten(names: &[String], room: usize) -> Vec<String> {
     let mut taken: BTreeSet<String> = distinct.iter().copied().filter(fits).map(String::from).collect();
     let mut short = BTreeMap::new();
     for (name, own) in distinct.iter().zip(&words).filter(|(name, _)| !fits(name)) {
-        let form = abridge(own, &differences(own, &words), room);
+        let within = |room| abridge(own, &differences(own, &words), room);
+        let mut form = within(room);
+        // The mark tells `-k` that this is no whole name.
+        if !form.contains('…') {
+            form = if width(&form) < room { format!("…{form}") } else { within(room - 1) };
+        }
         let numbered = (2..).map(|nth| {
             let tag = format!(" ({nth})");
             clip(&form, room.saturating_sub(tag.len())) + &tag
@@ -27,16 +34,6 @@ pub fn shorten(names: &[String], room: usize) -> Vec<String> {
         short.extend(free.map(|form| (*name, form)));
     }
     names.iter().map(|name| short.get(name.as_str()).unwrap_or(name).clone()).collect()
-}
-
-fn without_namespaces(name: &str) -> String {
-    let name = name.replace("(anonymous namespace)::", "");
-    let mut plain = String::new();
-    for part in name.split_inclusive("::") {
-        let outside = part.strip_suffix("::").map(|it| (it, it.trim_end_matches(is_identifier)));
-        plain += outside.filter(|(whole, rest)| rest.len() < whole.len()).map_or(part, |(_, rest)| rest);
-    }
-    plain
 }
 
 fn is_identifier(character: char) -> bool {
@@ -112,7 +109,7 @@ mod tests {
     fn namespaces_go_first() {
         let name = "at::native::(anonymous namespace)::fill<c10::Half, 4>";
         assert_eq!(short([name], 60), [name]);
-        assert_eq!(short([name], 20), ["fill<Half, 4>"]);
+        assert_eq!(short([name], 20), ["…fill<Half, 4>"]);
     }
 
     #[test]
@@ -133,6 +130,19 @@ mod tests {
     fn a_namespace_stays_if_nothing_else_differs() {
         let names = ["outer::fast::kernel<float, 128, true>", "outer::slow::kernel<float, 128, true>"];
         assert_eq!(short(names, 22), ["outer::fast::kernel<…", "outer::slow::kernel<…"]);
+    }
+
+    #[test]
+    fn kokkos_kernels_show_their_functors_and_can_be_pasted() {
+        let launch = "Kokkos::Impl::hip_parallel_launch_local_memory<Kokkos::Impl::ParallelFor<app::";
+        let names =
+            ["Axpy<double>", "Stencil"].map(|it| format!("{launch}{it}, Kokkos::RangePolicy<>>, 1024u, 1u>"));
+        assert_eq!(shorten(&names, 30), ["ParallelFor<Axpy<double>…", "ParallelFor<Stencil…"]);
+        for room in 12..90 {
+            for (short, name) in shorten(&names, room).iter().zip(&names) {
+                assert!(short.parse::<rtl_select::KernelFilter>().unwrap().admits(&[name]), "{short}");
+            }
+        }
     }
 
     proptest! {

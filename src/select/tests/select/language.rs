@@ -3,13 +3,13 @@
 use rtl_select::{KernelFilter, Period, Policy, Rules, Selector, Sightings};
 
 /// Opens and closes each name in turn; `a>b` opens `b` inside `a`. Returns those selected, and the warnings.
-fn run<'n>(list: &str, names: &[&'n str]) -> (Vec<&'n str>, Vec<String>) {
+pub fn run<'n>(list: &str, names: &[&'n str]) -> (Vec<&'n str>, Vec<String>) {
     let selector: Selector = list.parse().unwrap();
     let (rules, mut sightings) = (Rules::new(&selector, Policy::default()), Sightings::default());
     let mut thread = rules.thread(1);
     let mut is_selected = |path: &&str| {
         let open = |name: &str| thread.open(name.as_bytes(), &mut |sighting| sightings.note(sighting));
-        let claims: Vec<_> = path.split('>').map(open).collect();
+        let claims: Vec<_> = steps(path).into_iter().map(open).collect();
         let selected = claims.last().unwrap().as_ref().is_some_and(|claim| claim.is_selected());
         claims.into_iter().flatten().for_each(|claim| rules.close(claim));
         selected
@@ -18,8 +18,13 @@ fn run<'n>(list: &str, names: &[&'n str]) -> (Vec<&'n str>, Vec<String>) {
     (selected, sightings.warnings(&selector))
 }
 
+/// A name that has a `<` is taken whole.
+fn steps(path: &str) -> Vec<&str> {
+    if path.contains('<') { vec![path] } else { path.split('>').collect() }
+}
+
 #[track_caller]
-fn check(list: &str, selects: &[&str], leaves: &[&str]) {
+pub fn check(list: &str, selects: &[&str], leaves: &[&str]) {
     assert_eq!(run(list, &[selects, leaves].concat()).0, selects, "{list}");
 }
 
@@ -63,6 +68,12 @@ fn a_path_matches_at_any_depth() {
         &["prefill", "prefill>step", "x>prefill"],
     );
     check("a/a/b", &["a>a>b"], &["a>b"]);
+}
+
+#[test]
+fn a_step_of_a_path_takes_an_occurrence_or_has_brackets_in_its_name() {
+    assert_eq!(run("d[2..3]/a*", &["d>a1", "d>a2", "a", "d>a3", "d>a4"]).0, ["d>a2", "d>a3"]);
+    check("l[2]/a,m[0..1]/a", &["l[2]>a", "m[0]>a"], &["l>a", "m[2]>a"]);
 }
 
 #[test]

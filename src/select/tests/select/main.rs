@@ -1,3 +1,4 @@
 mod language;
 mod model;
+mod pasting;
 mod properties;

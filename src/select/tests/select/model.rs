@@ -68,6 +68,12 @@ impl Item {
         }
     }
 
+    /// Whether `name` matches with the path's slashes taken as text. No name has more than one.
+    fn spells(&self, name: &str) -> bool {
+        let [first, last] = &self.path[..] else { return false };
+        name.split_once('/').is_some_and(|(before, after)| first.matches(before) && last.matches(after))
+    }
+
     fn wants(&self, nth: u64) -> bool {
         match self.occurrence {
             Occurrence::Any => true,
@@ -103,7 +109,8 @@ impl Range {
 
 pub struct Model {
     policy: Policy,
-    items: Vec<(Item, u64)>,
+    /// With how often each has matched as a path, and as one name.
+    items: Vec<(Item, u64, u64)>,
     open: Vec<Range>,
     /// The pauses and resumes that have covered each thread since its state was last reset.
     switches: [Vec<Switch>; THREADS],
@@ -120,7 +127,7 @@ impl Model {
     }
 
     pub fn reselect(&mut self, items: &[Item]) {
-        self.items = items.iter().map(|item| (item.clone(), 0)).collect();
+        self.items = items.iter().map(|item| (item.clone(), 0, 0)).collect();
         self.open.iter_mut().for_each(|range| range.inside = None);
         self.reset_pauses();
     }
@@ -135,10 +142,12 @@ impl Model {
         };
         let inside = Some(self.open.iter().filter(|range| range.thread == thread).map(recent).collect());
         let mut range = Range { thread, name, selected: false, excluded: false, inside };
-        for (item, openings) in &mut self.items {
+        for (item, openings, spellings) in &mut self.items {
             let is_named = range.is_at(&item.path);
             *openings += u64::from(is_named);
-            if (is_named && item.wants(*openings)) || name == item.text() {
+            *spellings += u64::from(item.spells(name));
+            let is_spelled = item.spells(name) && item.wants(*spellings);
+            if (is_named && item.wants(*openings)) || is_spelled || name == item.text() {
                 *(if item.excludes { &mut range.excluded } else { &mut range.selected }) = true;
             }
         }
@@ -200,7 +209,7 @@ impl Model {
     }
 
     fn rule_one(&self, thread: usize) -> bool {
-        self.items.iter().all(|(item, _)| item.excludes) || self.in_scope(thread).any(|range| range.selected)
+        self.items.iter().all(|(item, ..)| item.excludes) || self.in_scope(thread).any(|range| range.selected)
     }
 
     fn in_scope(&self, thread: usize) -> impl Iterator<Item = &Range> {
