@@ -25,12 +25,19 @@ fn assert_the_query_runs_in(engine: &str, configure: impl FnOnce(Run) -> Run) {
     for ((file, process), steps) in files.into_iter().zip(processes).zip(1..) {
         start_trace(&scratch, file, process).steps(1000, steps, file).finish();
     }
+    // The process without a rank is there before the ranks, and is converted again beside them.
+    scratch.rtl(["convert", "d", "-o", "job.parquet"]).ok();
     let at_once = files.map(|file| scratch.rtl(["convert", file, "-o", "job.parquet"]).spawn());
     at_once.into_iter().for_each(|running| drop(running.wait().ok()));
     scratch.rtl(["convert", "b", "c", "-o", "job.parquet"]).ok();
 
+    fs::create_dir(scratch.join("no-ranks")).unwrap();
+    scratch.rtl(["convert", "d", "-o", "no-ranks/job.parquet"]).ok();
+
     fs::write(scratch.join("query.sql"), documented("sql", "kernels")).unwrap();
-    let script = documented("python", engine) + "import json; print(json.dumps(rows))";
+    let query = documented("python", engine);
+    let again = query.replace("job.parquet", "no-ranks/job.parquet");
+    let script = format!("{query}first = rows\n{again}import json; print(json.dumps([first, rows]))");
     let rows = configure(scratch.run(python()).without_simgpu().args(["-c", &script])).ok().json();
     let wanted = json!([
         [null, "decoded", 4, 1608],
@@ -38,13 +45,29 @@ fn assert_the_query_runs_in(engine: &str, configure: impl FnOnce(Run) -> Run) {
         [1, "decodeb", 2, 804],
         [0, "decodea", 1, 402]
     ]);
-    assert_eq!(rows, wanted);
+    assert_eq!(rows, json!([wanted, [wanted[0]]]));
 }
 
 #[test]
 #[ignore = "needs make venv"]
 fn the_documented_query_runs_in_duckdb() {
     assert_the_query_runs_in("duckdb", |run| run);
+}
+
+#[test]
+#[ignore = "needs make venv"]
+fn pandas_reads_every_view_with_and_without_ranks() {
+    let script = "
+import json, pathlib, pandas
+views = {view.name: pandas.read_parquet(view) for view in pathlib.Path('job.parquet').iterdir()}
+print(json.dumps([views['kernels'].name.tolist(), json.loads(views['kernels']['rank'].to_json(orient='values'))]))";
+    for rank in [None, Some(2)] {
+        let scratch = Scratch::new();
+        start_trace(&scratch, "a", Process { rank, ..process("a", 0) }).steps(1000, 2, "").finish();
+        scratch.rtl(["convert", "a", "-o", "job.parquet"]).ok();
+        let read = scratch.run(python()).without_simgpu().args(["-c", script]).ok().json();
+        assert_eq!(read, json!([["gemm", "gemm"], [rank, rank]]));
+    }
 }
 
 #[test]

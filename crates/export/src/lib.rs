@@ -60,6 +60,7 @@ pub fn export(trace: &Trace, format: Format, output: Output, advance: &dyn Fn(u6
     };
     write(&source, &mut staging, output.path)
         .and_then(|()| staging.publish())
+        .and_then(|()| if format == Format::Parquet { parquet::settle(output.path) } else { Ok(()) })
         .with_context(|| format!("cannot write {}", output.path.display()))?;
 
     let left_out = if format.holds_unfinished_work() { 0 } else { trace.unfinished_work()? };

@@ -3,41 +3,78 @@
 //! A file's name depends on its process alone. So ranks that are converted apart never collide, and
 //! converting a process again replaces its files instead of counting it twice.
 
+mod layout;
 mod part;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rtl_store::{Id, Process};
 
 use crate::source::Source;
 use crate::staging::Staging;
+use layout::partition;
 use part::{Column, Part};
 
-const EVENT_VIEWS: [&str; 5] = ["kernels", "ranges", "marks", "calls", "copies"];
-const SMALL_VIEWS: [&str; 6] = ["processes", "threads", "streams", "gpus", "settings", "warnings"];
+/// How the rows of a view find their process.
+#[derive(Clone, Copy)]
+enum Owner {
+    /// By a column, and the rows lie process by process.
+    InOrder,
+    /// By a column, which is NULL in a row about the whole run.
+    Column,
+    Kernel,
+    /// Each process that has stacks gets all rows.
+    Stacks,
+}
 
-/// Hive's spelling of a partition whose value is NULL.
-const NO_RANK: &str = "__HIVE_DEFAULT_PARTITION__";
+const VIEWS: [(&str, Owner); 16] = [
+    ("kernels", Owner::InOrder),
+    ("ranges", Owner::InOrder),
+    ("marks", Owner::InOrder),
+    ("calls", Owner::InOrder),
+    ("copies", Owner::InOrder),
+    ("samples", Owner::InOrder),
+    ("processes", Owner::Column),
+    ("threads", Owner::Column),
+    ("streams", Owner::Column),
+    ("gpus", Owner::Column),
+    ("settings", Owner::Column),
+    ("warnings", Owner::Column),
+    ("captured_ranges", Owner::Column),
+    ("counters", Owner::Kernel),
+    ("metrics", Owner::Kernel),
+    ("frames", Owner::Stacks),
+];
 
 pub fn write(source: &Source, staging: &mut Staging, output: &Path) -> Result<()> {
     staging.folder(output)?;
     let keys = process_keys(source);
-    for view in EVENT_VIEWS.into_iter().chain(SMALL_VIEWS) {
+    for (view, owner) in VIEWS {
         let columns = columns_of(source, view).with_context(|| source.trace.damaged())?;
         let folder = &output.join(view);
+        let has_ranks = has_ranks(source, folder);
         staging.folder(folder)?;
-        Dataset { source, staging, keys: &keys, view, folder, columns }.write()?;
+        Dataset { source, staging, keys: &keys, view, owner, folder, has_ranks, columns }.write()?;
     }
     Ok(())
 }
 
+/// The last step, once the files have their names.
+pub fn settle(output: &Path) -> Result<()> {
+    Ok(VIEWS.into_iter().try_for_each(|(view, _)| layout::settle(&output.join(view)))?)
+}
+
+fn has_ranks(source: &Source, dataset: &Path) -> bool {
+    source.processes.values().any(|process| process.rank.is_some()) || layout::has_ranks(dataset)
+}
+
 fn columns_of(source: &Source, view: &str) -> rusqlite::Result<Vec<Column>> {
     // The rank is in the folder's name, where readers take it from.
-    let sql = "SELECT name, type = 'TEXT' FROM pragma_table_info(?) WHERE name != 'rank'";
-    let column = |row: &rusqlite::Row| Ok(Column { name: row.get(0)?, is_text: row.get(1)? });
+    let sql = "SELECT name, type FROM pragma_table_info(?) WHERE name != 'rank'";
+    let column = |row: &rusqlite::Row| Ok(Column { name: row.get(0)?, declared: row.get(1)? });
     source.trace.connection().prepare(sql)?.query_map([view], column)?.collect()
 }
 
@@ -46,8 +83,9 @@ fn columns_of(source: &Source, view: &str) -> rusqlite::Result<Vec<Column>> {
 pub fn strangers(source: &Source, output: &Path) -> Option<String> {
     let ours: BTreeSet<_> = process_keys(source).into_values().collect();
     let dataset = output.join("processes");
+    let has_ranks = has_ranks(source, &dataset);
     let folders: BTreeSet<_> =
-        source.processes.values().map(|process| partition(&dataset, process)).collect();
+        source.processes.values().map(|process| partition(&dataset, process, has_ranks)).collect();
     let files = folders.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.file_name());
     let keys = files.filter_map(|name| Some(name.to_str()?.strip_suffix(".parquet")?.to_owned()));
     let others: BTreeSet<_> = keys.filter(|key| !ours.contains(key)).collect();
@@ -59,17 +97,14 @@ pub fn strangers(source: &Source, output: &Path) -> Option<String> {
     ))
 }
 
-fn partition(dataset: &Path, process: &Process) -> PathBuf {
-    let rank = process.rank.map_or(NO_RANK.to_owned(), |rank| rank.to_string());
-    dataset.join(format!("rank={rank}"))
-}
-
 struct Dataset<'a> {
     source: &'a Source<'a>,
     staging: &'a mut Staging,
     keys: &'a BTreeMap<Id, String>,
     view: &'a str,
+    owner: Owner,
     folder: &'a Path,
+    has_ranks: bool,
     columns: Vec<Column>,
 }
 
@@ -79,15 +114,23 @@ impl Dataset<'_> {
         let Some(&first_process) = self.keys.keys().next() else { return Ok(()) };
         let damaged = || source.trace.damaged();
         let columns: String =
-            self.columns.iter().map(|it| format!("\"{}\", ", it.name.replace('"', "\"\""))).collect();
-        let sql = if EVENT_VIEWS.contains(&view) {
-            format!("SELECT {columns} process_id FROM {view} ORDER BY id")
-        } else {
+            self.columns.iter().map(|it| format!("v.\"{}\", ", it.name.replace('"', "\"\""))).collect();
+        let rest = match self.owner {
+            Owner::InOrder => format!("process_id FROM {view} v ORDER BY id"),
             // A row about the whole run goes with the first process.
-            format!(
-                "SELECT {columns} coalesce(process_id, {first_process}) AS owner FROM {view} ORDER BY owner"
-            )
+            Owner::Column => format!("coalesce(process_id, {first_process}) AS owner FROM {view} v ORDER BY owner"),
+            Owner::Kernel => format!(
+                "(SELECT process_id FROM kernels WHERE id = kernel_id) AS owner FROM {view} v ORDER BY owner"
+            ),
+            Owner::Stacks => format!(
+                "process_id FROM {view} v, (
+                     SELECT process_id FROM kernels WHERE EXISTS (SELECT 1 FROM {view}) AND stack_id IS NOT NULL
+                     UNION SELECT process_id FROM copies WHERE stack_id IS NOT NULL
+                     UNION SELECT process_id FROM samples
+                 ) ORDER BY process_id"
+            ),
         };
+        let sql = format!("SELECT {columns} {rest}");
         let mut query = source.trace.connection().prepare(&sql).with_context(damaged)?;
         let mut rows = query.query([])?;
 
@@ -118,11 +161,11 @@ impl Dataset<'_> {
     }
 
     fn part(&mut self, process_id: Id) -> Result<Part> {
-        let (folder, key) =
-            (partition(self.folder, self.source.process(process_id)?), &self.keys[&process_id]);
+        let (process, key) = (self.source.process(process_id)?, &self.keys[&process_id]);
+        let folder = partition(self.folder, process, self.has_ranks);
         self.staging.folder(&folder)?;
         let (file, _) = self.staging.file(&folder.join(format!("{key}.parquet")))?;
-        Part::new(file, &self.columns, key)
+        Part::new(file, &self.columns, key, !self.has_ranks)
     }
 }
 

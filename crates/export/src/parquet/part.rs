@@ -1,12 +1,13 @@
 //! One Parquet file, filled from the rows of a query, a row group at a time.
 
+use std::cmp::Ordering;
 use std::fs::File;
 use std::sync::Arc;
 
 use anyhow::Result;
 use foldhash::HashMap;
 use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
-use parquet::data_type::{ByteArray, ByteArrayType, Int64Type};
+use parquet::data_type::{ByteArray, ByteArrayType, DoubleType, Int64Type};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
@@ -21,14 +22,15 @@ const PROCESS_COLUMN: &str = "process";
 
 pub struct Column {
     pub name: String,
-    /// Otherwise it holds integers.
-    pub is_text: bool,
+    /// Its type in SQL. That of a computed column is empty, and those all hold integers.
+    pub declared: String,
 }
 
 pub struct Part {
     writer: SerializedFileWriter<File>,
     process: String,
-    /// The view's columns, and then [`PROCESS_COLUMN`].
+    view_columns: usize,
+    /// The view's columns, then [`PROCESS_COLUMN`], and then perhaps a rank that is always NULL.
     buffers: Vec<Buffer>,
     /// The row group's texts, so that a repeated one is held once.
     texts: HashMap<Box<[u8]>, ByteArray>,
@@ -43,19 +45,19 @@ struct Buffer {
 
 enum Values {
     Integers(Vec<i64>),
+    Reals(Vec<f64>),
     Texts(Vec<ByteArray>),
 }
 
 impl Part {
-    pub fn new(file: File, columns: &[Column], process: &str) -> Result<Self> {
+    pub fn new(file: File, columns: &[Column], process: &str, holds_rank: bool) -> Result<Self> {
         let (mut fields, mut buffers) = (Vec::new(), Vec::new());
-        for (name, is_text) in
-            columns.iter().map(|it| (&*it.name, it.is_text)).chain([(PROCESS_COLUMN, true)])
-        {
-            let (physical, logical, values) = if is_text {
-                (Physical::BYTE_ARRAY, Some(LogicalType::String), Values::Texts(Vec::new()))
-            } else {
-                (Physical::INT64, None, Values::Integers(Vec::new()))
+        let added = [(PROCESS_COLUMN, "TEXT")].into_iter().chain(holds_rank.then_some(("rank", "INTEGER")));
+        for (name, declared) in columns.iter().map(|it| (&*it.name, &*it.declared)).chain(added) {
+            let (physical, logical, values) = match declared {
+                "TEXT" => (Physical::BYTE_ARRAY, Some(LogicalType::String), Values::Texts(Vec::new())),
+                "REAL" => (Physical::DOUBLE, None, Values::Reals(Vec::new())),
+                _ => (Physical::INT64, None, Values::Integers(Vec::new())),
             };
             let field = Type::primitive_type_builder(name, physical).with_logical_type(logical);
             fields.push(Arc::new(field.with_repetition(Repetition::OPTIONAL).build()?));
@@ -64,17 +66,28 @@ impl Part {
         let schema = Type::group_type_builder("schema").with_fields(fields).build()?;
         let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
         let writer = SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties))?;
-        Ok(Self { writer, process: process.to_owned(), buffers, texts: HashMap::default(), text_bytes: 0 })
+        Ok(Self {
+            writer,
+            process: process.to_owned(),
+            view_columns: columns.len(),
+            buffers,
+            texts: HashMap::default(),
+            text_bytes: 0,
+        })
     }
 
     pub fn push(&mut self, row: &Row) -> Result<()> {
-        let last = self.buffers.len() - 1;
         for (index, Buffer { levels, values }) in self.buffers.iter_mut().enumerate() {
-            let value = if index == last { ValueRef::from(&*self.process) } else { row.get_ref(index)? };
+            let value = match index.cmp(&self.view_columns) {
+                Ordering::Less => row.get_ref(index)?,
+                Ordering::Equal => ValueRef::from(&*self.process),
+                Ordering::Greater => ValueRef::Null,
+            };
             levels.push(i16::from(value != ValueRef::Null));
             match values {
                 _ if value == ValueRef::Null => {}
                 Values::Integers(integers) => integers.push(value.as_i64()?),
+                Values::Reals(reals) => reals.push(row.get(index)?),
                 Values::Texts(texts) => {
                     let bytes = value.as_bytes()?;
                     if let Some(text) = self.texts.get(bytes) {
@@ -108,6 +121,10 @@ impl Part {
                 Values::Integers(integers) => {
                     column.typed::<Int64Type>().write_batch(integers, Some(levels), None)?;
                     integers.clear();
+                }
+                Values::Reals(reals) => {
+                    column.typed::<DoubleType>().write_batch(reals, Some(levels), None)?;
+                    reals.clear();
                 }
                 Values::Texts(texts) => {
                     column.typed::<ByteArrayType>().write_batch(texts, Some(levels), None)?;
