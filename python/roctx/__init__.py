@@ -7,11 +7,17 @@ Nothing is recorded unless the program runs under `rtl trace`, or with a variabl
 from __future__ import annotations
 
 import ctypes as _ctypes
+import typing as _typing
 
 from . import _frameworks, _library, context_decorators
 from ._library import pop as _pop
 from ._library import push as _push
 from .context_decorators import RoctxProfiler, RoctxRange
+
+if _typing.TYPE_CHECKING:
+    from os import PathLike
+
+    from ._dataframes import Trace
 
 __all__ = [
     "RoctxProfiler",
@@ -82,6 +88,17 @@ def nameOsThread(name: str | bytes) -> int:
 def nameHipDevice(name: str | bytes, device_id: int = 0) -> int:
     """Name the GPU that HIP calls `device_id`. Return 0."""
     return int(_library.tracer.roctxNameHipDevice(_library.encode(name), _ctypes.c_int(device_id)))
+
+
+def load(*files: str | PathLike[str], regions: str | None = None, kernels: str | None = None) -> Trace:
+    """Read any traces that `rtl` reads, as a pandas DataFrame for each view: `load("trace.db").kernels`.
+
+    `regions` and `kernels` are the selectors of `-r` and `-k`. Events get a `duration_ns`, and the name
+    (`range`) and `path` of the range that they ran in.
+    """
+    from . import _dataframes
+
+    return _dataframes.load(files, {"regions": regions, "kernels": kernels})
 
 
 if _library.is_tracing:

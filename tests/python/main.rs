@@ -1,5 +1,6 @@
 //! The Python package, the wheel and `--frameworks`.
 
+mod dataframes;
 mod module;
 mod slow;
 mod start_up;

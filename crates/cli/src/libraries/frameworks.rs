@@ -27,6 +27,7 @@ pub fn inject(settings: &Settings, command: &mut Command) -> Result<()> {
     let sources = sources![
         "site/sitecustomize.py",
         "roctx/__init__.py",
+        "roctx/_dataframes.py",
         "roctx/_library.py",
         "roctx/_messages.py",
         "roctx/_wrapping.py",
