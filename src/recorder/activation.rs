@@ -71,6 +71,9 @@ fn decide() -> Role {
     };
     let run = Run::inherited(&settings, &environment).unwrap_or_else(|| {
         settings.warnings.iter().for_each(say);
+        if settings.sample.is_some() {
+            say("RTL_SAMPLE works only under `rtl trace`, which samples from outside the program");
+        }
         let run = Run::begin(&settings, &environment);
         variables::set(RUN_VARIABLE, run.encode().as_ref());
         run

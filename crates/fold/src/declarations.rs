@@ -10,6 +10,7 @@ use rtl_select::{KernelFilter, Sighting};
 use rtl_store::{Gpu, Id, KernelName, Queue, Stream, Thread, VisibleGpu, Warning, Writer, text_from_bytes};
 
 use crate::findings::Findings;
+use crate::stacks::Stacks;
 
 /// The run's GPUs. Processes number them as they see them; here each is known by its identity.
 #[derive(Default)]
@@ -55,6 +56,7 @@ pub(crate) struct Declared {
     pub functions: HashMap<u32, Function>,
     threads: HashMap<u32, Id>,
     streams: HashMap<u64, Id>,
+    pub stacks: Stacks,
 }
 
 /// Names may be given before what they name is declared, and the last one holds.
@@ -117,7 +119,7 @@ impl Declared {
                 Event::NameSeen(_) => findings.sightings.note(Sighting::Name(bytes)),
                 Event::ItemPassed(_) => findings.sightings.note(Sighting::Passed(&text)),
                 Event::ItemMatched(_) => findings.sightings.note(Sighting::Matched(&text)),
-                _ => {}
+                _ => this.stacks.declare(event, bytes),
             }
             Ok(())
         })?;
@@ -146,6 +148,11 @@ impl Declared {
 
     pub fn thread(&mut self, tid: u32, writer: &mut Writer) -> Result<Id> {
         self.threads.get(&tid).copied().map_or_else(|| self.add_thread(tid, None, writer), Ok)
+    }
+
+    /// None until the thread has done anything.
+    pub fn known_thread(&self, tid: u32) -> Option<Id> {
+        self.threads.get(&tid).copied()
     }
 
     pub fn stream(&mut self, handle: u64, writer: &mut Writer) -> Result<Id> {

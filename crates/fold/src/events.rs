@@ -4,12 +4,14 @@ use anyhow::Result;
 use foldhash::HashMap;
 use rtl_journal::Reader;
 use rtl_journal::record::{self, Event, Record};
+use rtl_journal::stack::NO_STACK;
 use rtl_select::Scope;
-use rtl_store::{Call, Id, Kernel, Mark, MemoryCopy, Shape, Writer, text_from_bytes};
+use rtl_store::{Call, Id, Kernel, Mark, MemoryCopy, Sample, Shape, Writer, text_from_bytes};
 
 use crate::declarations::Declared;
 use crate::ranges::{Ending, Ranges};
 use crate::retention::Retention;
+use crate::samples::Samples;
 use crate::{arguments, signed};
 
 #[derive(Default)]
@@ -24,6 +26,7 @@ pub(crate) struct Counts {
     pub untimed_copies: u64,
     pub ranges: u64,
     pub marks: u64,
+    pub first_sample_ns: Option<u64>,
     pub latest_ns: u64,
 }
 
@@ -51,7 +54,12 @@ struct Running {
 }
 
 impl<'w> EventFold<'w> {
-    pub fn run(journal: &Reader, declared: Declared, writer: &'w mut Writer) -> Result<Counts> {
+    pub fn run(
+        journal: &Reader,
+        declared: Declared,
+        mut samples: Option<Samples>,
+        writer: &'w mut Writer,
+    ) -> Result<Counts> {
         let scope = if journal.head().description.thread_scope { Scope::Thread } else { Scope::Process };
         let mut fold = Self {
             ranges: Ranges::new(scope, writer),
@@ -67,7 +75,14 @@ impl<'w> EventFold<'w> {
             arguments: String::new(),
             counts: Counts::default(),
         };
-        journal.events().try_for_each(|record, event, text| fold.take(record, event, text))?;
+        journal.events().try_for_each(|record, event, text| {
+            if let Some(samples) = &mut samples {
+                fold.take_samples(samples, record.time_ns)?;
+                samples.observe(record, event, text);
+            }
+            fold.take(record, event, text)
+        })?;
+        samples.map_or(Ok(()), |mut samples| fold.take_samples(&mut samples, u64::MAX))?;
         fold.write_begun()?;
         fold.ranges.finish(fold.writer)?;
         Ok(Counts {
@@ -101,7 +116,7 @@ impl<'w> EventFold<'w> {
                 self.counts.discarded += 1;
                 Ok(())
             }
-            Event::Open(_) | Event::InstanceOpen(_) | Event::InstanceClose(_) => Ok(()),
+            Event::Open(_) | Event::InstanceOpen(_) | Event::InstanceClose(_) | Event::Recording(_) => Ok(()),
             _ if !self.retention.keeps(tid, time_ns) => Ok(()),
             _ => {
                 let thread_id = self.declared.thread(tid, self.writer)?;
@@ -112,7 +127,7 @@ impl<'w> EventFold<'w> {
 
     fn take_kept(&mut self, thread_id: Id, event: Event, text: &[u8]) -> Result<()> {
         match event {
-            Event::Launch(launch) => self.launch(thread_id, launch)?,
+            Event::Launch(launch) => self.launch(thread_id, launch, text)?,
             Event::Mark(_) => {
                 self.ranges.thread_recorded(thread_id);
                 let (name_id, time_ns) = (self.writer.text(&text_from_bytes(text))?, signed(self.now_ns));
@@ -138,12 +153,37 @@ impl<'w> EventFold<'w> {
         Ok(())
     }
 
+    fn take_samples(&mut self, samples: &mut Samples, before_ns: u64) -> Result<()> {
+        while let Some(sample) =
+            samples.next_before(before_ns, |tid| self.ranges.has_owner(self.declared.known_thread(tid)))
+        {
+            if !self.retention.keeps(sample.tid, sample.time_ns) {
+                continue;
+            }
+            let thread_id = self.declared.thread(sample.tid, self.writer)?;
+            let range_id = self.ranges.attribute(thread_id).map(|it| it.range);
+            let (time_ns, stack_id) = (signed(sample.time_ns), samples.frame(&sample, self.writer)?);
+            self.writer.add(|id| Sample {
+                id,
+                thread_id,
+                time_ns,
+                range_id,
+                stack_id,
+                is_waiting: sample.is_waiting,
+            })?;
+            self.counts.first_sample_ns.get_or_insert(sample.time_ns);
+            self.counts.latest_ns = self.counts.latest_ns.max(sample.time_ns);
+        }
+        Ok(())
+    }
+
     fn close(&mut self, tid: u32, opened_ns: u64, ending: Ending) -> Result<()> {
         let ending = if self.retention.is_recent(self.now_ns) { ending } else { Ending::Forgotten };
         self.ranges.close(tid, opened_ns, ending, self.writer)
     }
 
-    fn launch(&mut self, thread_id: Id, launch: record::Launch) -> Result<()> {
+    fn launch(&mut self, thread_id: Id, launch: record::Launch, text: &[u8]) -> Result<()> {
+        let stack = text.first_chunk().copied().map_or(NO_STACK, u32::from_le_bytes);
         let (queue_id, shape_id) = self.queue_and_shape(record::Launch { sequence: 0, ..launch })?;
         let owner = self.ranges.attribute(thread_id);
         let kernel = Kernel {
@@ -154,6 +194,7 @@ impl<'w> EventFold<'w> {
             range_id: owner.map(|it| it.range),
             cross_thread: owner.is_some_and(|it| it.cross_thread),
             call_id: self.running_call(thread_id),
+            stack_id: self.declared.stacks.frame(stack, self.writer)?,
             ..Kernel::default()
         };
         self.kernels.push(((launch.sequence, launch.queue), kernel));
@@ -217,6 +258,7 @@ impl<'w> EventFold<'w> {
             launch_ns: signed(self.now_ns),
             range_id: self.ranges.attribute(thread_id).map(|it| it.range),
             call_id: self.running_call(thread_id),
+            stack_id: self.declared.stacks.frame(transfer.stack, self.writer)?,
             ..MemoryCopy::default()
         };
         self.copies.push(copy);

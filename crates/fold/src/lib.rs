@@ -9,22 +9,26 @@ mod events;
 mod findings;
 mod ranges;
 mod retention;
+mod samples;
+mod stacks;
 
 use anyhow::Result;
-use rtl_journal::Reader;
 use rtl_journal::format::{Counter, Word};
+use rtl_journal::{Description, Reader};
 use rtl_store::{Process, Setting, Warning, Writer};
 
 pub use crate::attribution::{Attribution, Owner};
 use crate::declarations::{Declared, Gpus};
 use crate::events::EventFold;
 use crate::findings::Findings;
+use crate::samples::SampleJournal;
 
 /// A trace to which journals are being added.
 pub struct Fold<'w> {
     writer: &'w mut Writer,
     gpus: Gpus,
     findings: Findings,
+    samples: Option<SampleJournal>,
     outcome: Outcome,
 }
 
@@ -40,7 +44,24 @@ pub struct Outcome {
 
 impl<'w> Fold<'w> {
     pub fn new(writer: &'w mut Writer) -> Self {
-        Self { writer, gpus: Gpus::default(), findings: Findings::default(), outcome: Outcome::default() }
+        Self {
+            writer,
+            gpus: Gpus::default(),
+            findings: Findings::default(),
+            samples: None,
+            outcome: Outcome::default(),
+        }
+    }
+
+    /// Gives the run's journal of samples, before its processes are added. `others` are the heads of all
+    /// of them, since a pid may be that of several.
+    pub fn with_samples(&mut self, samples: Reader, others: &[&Description]) -> Result<()> {
+        let mut samples = SampleJournal::new(samples, others)?;
+        for message in std::mem::take(&mut samples.warnings) {
+            self.writer.add(|id| Warning { id, process_id: None, message })?;
+        }
+        self.samples = Some(samples);
+        Ok(())
     }
 
     /// Adds the process whose journal has this `name`. `died_ns` is its death, if someone saw that.
@@ -51,7 +72,8 @@ impl<'w> Fold<'w> {
             self.writer.add(|id| Setting { id, process_id, name, value })?;
         }
         let declared = Declared::read(journal, process_id, self.writer, &mut self.gpus, &mut self.findings)?;
-        let counts = EventFold::run(journal, declared, self.writer)?;
+        let samples = self.samples.as_mut().map(|samples| samples.of_process(journal)).transpose()?;
+        let counts = EventFold::run(journal, declared, samples, self.writer)?;
 
         // What was counted and not found was dropped on purpose, or else by damage.
         let missing = head.total(Counter::Launched).saturating_sub(counts.launches_found);
@@ -69,7 +91,7 @@ impl<'w> Fold<'w> {
             complete: ended_ns.is_some(),
             was_running: ended_ns.is_none() && journal.cut_ns().is_some(),
             runtime_loaded: head.word(Word::RuntimeLoaded) != 0,
-            start_ns: signed(about.started_ns),
+            start_ns: signed(about.started_ns.min(counts.first_sample_ns.unwrap_or(u64::MAX))),
             end_ns: signed(last_seen_ns.max(counts.latest_ns)),
             clock_offset_ns: 0,
             wall_offset_ns: Some(about.wall_offset_ns),

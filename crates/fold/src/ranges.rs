@@ -85,6 +85,11 @@ impl Ranges {
         self.attribution.owner(thread_id).inspect(|owner| self.keep(owner.range))
     }
 
+    /// Whether what the thread did now would have an owner. A thread without an id has no range of its own.
+    pub fn has_owner(&self, thread_id: Option<Id>) -> bool {
+        self.attribution.owner(thread_id.unwrap_or(0)).is_some()
+    }
+
     /// Does nothing if the opening is not in the trace.
     pub fn close(&mut self, tid: u32, opened_ns: u64, ending: Ending, writer: &mut Writer) -> Result<()> {
         let Some(range) = self.open.remove(&(tid, opened_ns)) else { return Ok(()) };

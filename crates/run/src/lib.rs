@@ -17,5 +17,5 @@ pub use finish::{Finished, Leader};
 pub use place::{check_output, relative, shown, trace_name, with_suffix};
 pub use recover::{Recovered, recover, set_aside};
 pub use run::{RUN_VARIABLE, Run};
-pub use survey::{Found, Survey};
+pub use survey::{Found, Survey, samples_name};
 pub use write::{Written, snapshot};

@@ -7,7 +7,7 @@ use anyhow::Result;
 use rtl_journal::{Folder, Liveness};
 
 use crate::place::{Existing, shown, unused_name};
-use crate::survey::{Found, Survey};
+use crate::survey::{Found, Survey, samples_name};
 use crate::write::{Extent, Job, snapshot};
 
 /// The trace to read for a name that the user gave.
@@ -110,6 +110,8 @@ pub fn set_aside(output: &Path, run: &str) -> Vec<String> {
         for found in others {
             fs::rename(survey.folder.path().join(&found.name), folder.path().join(&found.name)).ok()?;
         }
+        let samples = samples_name(&journals[0].about().run);
+        let _ = fs::rename(survey.folder.path().join(&samples), folder.path().join(&samples));
         survey.tidy(&journals[0].about().run);
         Some(format!(
             "set aside the journal of an earlier run that was cut short; `rtl summary {}` reads it",

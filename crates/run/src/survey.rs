@@ -125,6 +125,26 @@ impl Survey {
         read().with_context(|| self.cannot_read(&found.name))
     }
 
+    /// The journal of samples of the run that `found` belongs to, if it has one.
+    pub(crate) fn read_samples(&self, found: &Found) -> Option<Result<Reader>> {
+        let (output, name) = (found.about().samples_output.as_ref()?, samples_name(&found.about().run));
+        // If each process has a trace of its own, it lies in the leader's folder.
+        let leaders = Folder::open(output.as_ref()).ok().filter(Folder::is_ours);
+        let (folder, file) = [&self.folder]
+            .into_iter()
+            .chain(&leaders)
+            .find_map(|it| Some((it, it.read_only(&name).ok()?)))?;
+        let read = || match Head::read(&file)? {
+            head if head.word(Word::EndedNs) == 0
+                && head.description.process.liveness(&self.me) == Liveness::Alive =>
+            {
+                Reader::of_live(folder.read_write(&name)?, tempfile::tempfile)
+            }
+            _ => Reader::new(file),
+        };
+        Some(read().with_context(|| self.cannot_read(&name)))
+    }
+
     pub(crate) fn cannot_read(&self, name: &str) -> String {
         format!("cannot read {}", self.folder.path().join(name).display())
     }
@@ -146,12 +166,14 @@ impl Survey {
         };
         let is_journal = |name: &String| name.ends_with(".journal") && !is_empty(name);
         let (of_run, others): (Vec<_>, Vec<_>) = names.iter().partition(|name| name.starts_with(run));
-        // A process that outlives the run can still be steered.
+        // A process that outlives the run can still be steered, and needs its samples.
         let has_journal = of_run.iter().any(|name| is_journal(name));
-        let steers = |name: &str| has_journal && (name.ends_with(".control") || name.ends_with(".selector"));
+        let is_needed = |name: &str| {
+            has_journal && [".control", ".selector", ".samples"].iter().any(|it| name.ends_with(it))
+        };
         of_run
             .iter()
-            .filter(|name| !is_journal(name) && !steers(name))
+            .filter(|name| !is_journal(name) && !is_needed(name))
             .for_each(|name| self.folder.remove(name));
         // With no journal left, no fold is at work: these are what killed ones began.
         if !names.iter().any(is_journal) {
@@ -159,6 +181,11 @@ impl Survey {
         }
         self.folder.remove_if_empty();
     }
+}
+
+/// The name of a run's journal of samples, which `rtl trace` writes.
+pub fn samples_name(run: &str) -> String {
+    format!("{run}.samples")
 }
 
 /// After `exec` a process lives on with a new journal, and the old one is as good as dead.

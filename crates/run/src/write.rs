@@ -87,6 +87,13 @@ impl<'a> Job<'a> {
     fn fill(&self, survey: &Survey, writer: &mut Writer) -> Result<Outcome> {
         writer.metadata(RUN_TAG, self.run)?;
         let mut fold = Fold::new(writer);
+        match self.journals.first().and_then(|found| survey.read_samples(found)) {
+            Some(Ok(samples)) => {
+                fold.with_samples(samples, &Vec::from_iter(self.journals.iter().map(|it| it.about())))?
+            }
+            Some(Err(error)) => fold.note(format!("{error:#}"))?,
+            None => {}
+        }
         for found in &self.journals {
             let is_last_image = |pid| {
                 self.journals

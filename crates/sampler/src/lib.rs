@@ -17,10 +17,16 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::Result;
+use rtl_journal::record::Warning;
 use rtl_journal::{ControlWatch, Journal};
 
 pub use crate::events::Events;
 use crate::sampling::Sampling;
+
+/// Puts a warning into the trace that the journal of samples will be folded into.
+pub fn note(journal: &Journal, message: &str) {
+    journal.declare(0, &Warning {}, message.as_bytes());
+}
 
 /// Samples until it is stopped.
 pub struct Sampler {

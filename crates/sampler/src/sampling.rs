@@ -7,7 +7,7 @@ use std::io::ErrorKind;
 use foldhash::HashSet;
 use rtl_journal::clock::now_ns;
 use rtl_journal::format::Word;
-use rtl_journal::record::{Samples, SamplingPaused, Warning};
+use rtl_journal::record::{Samples, SamplingPaused};
 use rtl_journal::{EventWriter, Journal};
 use rtl_unwind::{Registers, StackTable};
 
@@ -181,7 +181,7 @@ impl Stacks<'_> {
 
 fn tell(journal: &Journal, warn: fn(&str), message: &str) {
     warn(message);
-    journal.declare(0, &Warning {}, message.as_bytes());
+    crate::note(journal, message);
 }
 
 fn ptrace_is_restricted() -> bool {

@@ -1,5 +1,8 @@
 //! The table itself.
 
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
 use rtl_select::{PauseStyle, Selector};
 
 use crate::values::{keyword, parse_duration, parse_milliseconds, parse_period, parse_size, parse_switch};
@@ -7,6 +10,9 @@ use crate::{Domains, Settings};
 
 /// Less would not hold a chunk of the journal for each of a few threads and queues.
 const MIN_KEEP_LAST: u64 = 1 << 20;
+
+/// With a shorter one, the copying of stacks would take much of the program's time.
+const SAMPLE_INTERVALS: RangeInclusive<Duration> = Duration::from_micros(100)..=Duration::from_secs(1);
 
 /// A variable, and the flag of `rtl trace` that overrides it.
 pub struct Setting {
@@ -194,6 +200,29 @@ pub const SETTINGS: &[Setting] = &[
         choices: &["torch", "torch-ops", "triton"],
         help: "Add ranges to a Python program without changing it: torch, torch-ops (each operator too), triton",
         apply: |settings, text| set(&mut settings.frameworks, text.parse()),
+        ..PLAIN
+    },
+    Setting {
+        variable: "RTL_STACKS",
+        flag: "stacks",
+        value_name: "SWITCH",
+        bare_value: Some("1"),
+        help: "Record the call stack of each selected launch and copy, for `rtl profile`",
+        apply: |settings, text| set(&mut settings.stacks, parse_switch(text)),
+        ..PLAIN
+    },
+    Setting {
+        variable: "RTL_SAMPLE",
+        flag: "sample",
+        value_name: "INTERVAL",
+        bare_value: Some("1ms"),
+        help: "Sample the host's stacks inside the selection, for `rtl profile --host` [bare: 1ms]",
+        apply: |settings, text| {
+            let interval = parse_milliseconds(text).ok().filter(|it| SAMPLE_INTERVALS.contains(it));
+            let is_off = parse_switch(text) == Ok(false);
+            let expected = "expected an interval from 100us to 1s, as in 2ms, or off";
+            set(&mut settings.sample, if is_off { Ok(None) } else { interval.map(Some).ok_or(expected) })
+        },
         ..PLAIN
     },
     Setting {

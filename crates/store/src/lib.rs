@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod amendment;
 mod copier;
 mod identify;
 mod kernel_name;
@@ -17,6 +18,7 @@ pub mod temporary;
 mod text;
 mod writer;
 
+pub use amendment::Amendment;
 pub use copier::{Copier, Stage};
 pub use identify::{Content, SQLITE_MAGIC, identify};
 pub use kernel_name::KernelName;

@@ -105,7 +105,7 @@ impl clap::FromArgMatches for Flags {
     }
 }
 
-/// Lets `rtl trace --debug 2 ./app` mean `--debug=2`, while `--debug ./app` still runs the program.
+/// Lets `rtl trace --debug 2 ./app` mean `--debug=2`, and so for `--sample 2ms`, while `--debug ./app` still runs the program.
 pub fn join_optional_values(mut words: Vec<OsString>) -> Vec<OsString> {
     if words.get(1).is_none_or(|command| command != "trace") {
         return words;
@@ -117,7 +117,13 @@ pub fn join_optional_values(mut words: Vec<OsString>) -> Vec<OsString> {
         let is_this = |it: &&Setting| {
             word == format!("--{}", it.flag) || it.short.is_some_and(|short| word == format!("-{short}"))
         };
-        let is_number = |next: &&OsString| next.to_str().is_some_and(|it| it.parse::<u8>().is_ok());
+        let is_number = |next: &&OsString| {
+            let number = |text: &str| {
+                ["us", "ms", "s"].iter().find_map(|it| text.strip_suffix(it)).unwrap_or(text).parse::<f32>()
+            };
+            next.to_str()
+                .is_some_and(|it| it.starts_with(|it: char| it.is_ascii_digit()) && number(it).is_ok())
+        };
         match (SETTINGS.iter().find(is_this), words.get(at + 1).filter(is_number)) {
             (Some(Setting { bare_value: Some(_), .. }), Some(number)) => {
                 words[at] = format!("{word}={}", number.display()).into();

@@ -3,6 +3,7 @@
 mod flags;
 mod present;
 mod preset;
+mod sampling;
 mod signals;
 
 use std::ffi::OsString;
@@ -14,6 +15,7 @@ use std::process::{Command, ExitCode, ExitStatus};
 use anyhow::{Context, Result, bail};
 use rtl_journal::{ControlFile, clock};
 use rtl_run::{Leader, RUN_VARIABLE, Run, shown};
+use rtl_sampler::Sampler;
 use rtl_settings::Settings;
 
 use self::flags::Flags;
@@ -57,14 +59,16 @@ pub fn run(args: Args, libraries: &Libraries) -> Result<ExitCode> {
     libraries.inject(&settings, &mut command)?;
     prepare(&run, &settings)?;
 
-    let Ended { pid, status, was_interrupted } = match signals.run(command) {
+    let sampler = sampling::start(&run, &settings);
+    let (ended, died_ns) = (signals.run(command), clock::now_ns());
+    sampler.into_iter().for_each(Sampler::stop);
+    let Ended { pid, status, was_interrupted } = match ended {
         Ok(ended) => ended,
         Err(error) => {
             run.abandon();
             return Ok(cannot_run(&args.command[0], &error));
         }
     };
-    let died_ns = clock::now_ns();
     if let Some(signal) = status.signal() {
         say(format!("the program was killed by signal {signal} ({})", signals::name(signal)));
     }

@@ -3,13 +3,13 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use rtl_report::{Report, Style, Summary};
 use rtl_run::{Written, relative};
 use rtl_store::{Trace, temporary};
 
 use crate::view::measure;
-use crate::{convert, say};
+use crate::{convert, progress, say};
 
 pub fn present(traces: &[Written], export: bool) {
     // Of several traces each gets a line, since their summaries would drown one another.
@@ -17,10 +17,17 @@ pub fn present(traces: &[Written], export: bool) {
     for written in traces {
         written.outcome.warnings.iter().filter(|_| !print).for_each(say);
         say(written);
+        if let Err(error) = progress::spinner("reading symbols", || resolve_symbols(&written.path)) {
+            say(format!("{error:#}"));
+        }
         if let Some(Err(error)) = (print || export).then(|| summarise(&written.path, print, export)) {
             say(format!("{error:#}"));
         }
     }
+}
+
+fn resolve_symbols(path: &Path) -> Result<()> {
+    rtl_symbols::resolve(path, || bail!("cannot store the symbols in {}", path.display())).map(drop)
 }
 
 fn summarise(path: &Path, print: bool, export: bool) -> Result<()> {

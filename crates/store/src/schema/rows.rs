@@ -154,6 +154,13 @@ tables! {
         offset: Option<i64>,
     }
 
+    /// A native frame, of the same id, whose function and line `rtl` has not looked up yet.
+    #[derive(Copy)]
+    struct PendingFrame in "rtl_pending_frame", Special {
+        /// Which build of its module ran.
+        identity_id: Id => Text,
+    }
+
     /// A HIP graph that can be launched.
     #[derive(Copy)]
     struct Graph in "rtl_graph", Owned {
@@ -266,6 +273,9 @@ tables! {
         is_derived: bool,
     }
 }
+
+/// The ids of recorded frames are this far apart, which leaves room for the callers that were inlined.
+pub const FRAME_SPACING: Id = 64;
 
 impl Gpu {
     /// Whether it can be recognised in another process or file.
