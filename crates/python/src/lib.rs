@@ -3,6 +3,7 @@
 //! It is not an extension module, and knows the layout of no Python object, so one build serves every
 //! version of CPython.
 
+mod backward;
 mod builtins;
 mod torch;
 

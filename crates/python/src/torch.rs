@@ -11,15 +11,17 @@ use std::sync::OnceLock;
 use crate::{function, markers};
 
 /// An `at::RecordFunction`.
-type Event = *const c_void;
+pub type Event = *const c_void;
 
 /// A `std::unique_ptr<at::ObserverContext>`, which C++ returns through a hidden first argument.
-type Returned = *mut *mut OpenRange;
+pub type Returned = *mut *mut OpenRange;
+
+type Begin = unsafe extern "C" fn(Returned, Event) -> Returned;
 
 /// `at::RecordFunctionCallback`.
 #[repr(C)]
 struct Callback {
-    begin: unsafe extern "C" fn(Returned, Event) -> Returned,
+    begin: Begin,
     end: unsafe extern "C" fn(Event, *mut OpenRange),
     sampling_probability: f64,
     scopes: [bool; 10],
@@ -28,7 +30,7 @@ struct Callback {
 
 /// An `at::ObserverContext`. The range is a started one, since a collective ends on another thread.
 #[repr(C)]
-struct OpenRange {
+pub struct OpenRange {
     /// The virtual destructor: in place, and with `delete`.
     destructors: &'static [unsafe extern "C" fn(*mut OpenRange); 2],
     id: u64,
@@ -46,8 +48,15 @@ pub unsafe extern "C" fn rtl_python_observe_torch(
     scopes: c_int,
     only_compiled: bool,
 ) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { observe(torch, scopes, if only_compiled { begin::<true> } else { begin::<false> }) }
+}
+
+/// # Safety
+/// As for [`rtl_python_observe_torch`].
+pub unsafe fn observe(torch: *mut c_void, scopes: c_int, begin: Begin) -> bool {
     let callback = Callback {
-        begin: if only_compiled { begin::<true> } else { begin::<false> },
+        begin,
         end,
         sampling_probability: 1.0,
         scopes: std::array::from_fn(|scope| scopes >> scope & 1 != 0),

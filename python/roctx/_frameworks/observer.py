@@ -24,6 +24,18 @@ _LAYOUT = (
     r"std::array<bool,static_cast<size_t>\(RecordScope::NUM_SCOPES\)>\w+=\{\};(boolneeds\w+=false;){3}\}",
     r"constchar\*name\(\)const",
 )
+# What crates/python/src/backward.rs relies on: all members of an event, up to the two that it reads.
+_NODE_LAYOUT = (
+    r"kSoftLimitCallbacks=4;",
+    r"c10::SmallVector<std::unique_ptr<ObserverContext>,kSoftLimitCallbacks>(ObserverContextList)?;",
+    r"usingStartEndPairs=c10::SmallVector<StartEndPair,kSoftLimitCallbacks>;StartEndPairs\w+;"
+    r"uint64_t\w+\{0\};RecordScope\w+\{[\w:]+\};(bool\w+\{false\};){3}\}",
+    r"virtual~RecordFunction\(\);",
+    r"private:voidrunStartCallbacks\(\);StepCallbacks\w+;bool\w+=false;#ifndefNDEBUGbool\w+=false;#endif"
+    r"ObserverContextList\w+;std::variant<std::string,schema_ref_t>\w+;int64_tsequence_nr_=-1;"
+    r"c10::ArrayRef<constIValue>\w+;std::unordered_map<std::string,IValue>\w+;std::vector<c10::IValue>\w+;"
+    r"uint64_tfwd_thread_id_=0;",
+)
 
 
 class Observer:
@@ -31,7 +43,8 @@ class Observer:
 
     def __init__(self) -> None:
         header = Path(torch.__file__).parent / "include/ATen/record_function.h"
-        self._torch = _library.loaded("libtorch_cpu.so") if _is_familiar(header) else None
+        self._header = _condensed(header)
+        self._torch = _library.loaded("libtorch_cpu.so") if self._declares(_LAYOUT) else None
         if self._torch is None:
             _give_up(f"{header} is missing or of another design")
 
@@ -44,13 +57,29 @@ class Observer:
             self._torch = None
             _give_up("libtorch_cpu.so lacks at::addGlobalCallback")
 
+    def observe_backward(self) -> None:
+        """Have each autograd node run in the ranges of the modules that created it."""
+        if self._torch is None:
+            return
+        # Strings are of another size in the older C++ ABI.
+        is_familiar = self._declares(_NODE_LAYOUT) and torch.compiled_with_cxx11_abi()
+        add = _library.native.rtl_python_observe_backward
+        add.argtypes, add.restype = (ctypes.c_void_p,), ctypes.c_bool
+        if not (is_familiar and add(self._torch._handle)):
+            say(
+                f"with PyTorch {torch.__version__}, a backward pass is not split by module: "
+                "its at::RecordFunction is of another design"
+            )
 
-def _is_familiar(header: Path) -> bool:
+    def _declares(self, layout: tuple[str, ...]) -> bool:
+        return all(re.search(part, self._header) for part in layout)
+
+
+def _condensed(header: Path) -> str:
     try:
-        text = re.sub(r"//.*|\s", "", header.read_text(errors="replace"))
+        return re.sub(r"//.*|\s", "", header.read_text(errors="replace"))
     except OSError:
-        return False
-    return all(re.search(part, text) for part in _LAYOUT)
+        return ""
 
 
 def _give_up(reason: str) -> None:

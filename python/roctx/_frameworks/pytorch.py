@@ -9,6 +9,7 @@ break they really run, and it is told not to compile them.
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import threading
 from typing import Any
@@ -35,6 +36,13 @@ _call_module = Module.__call__
 _restore_module = Module.__setstate__
 # Both `backward` and `grad` end here. Neither has a hook, and the compiler knows them by identity.
 _run_backward = torch.autograd._engine_run_backward
+# These tell crates/python/src/backward.rs whose nodes are being created, and when they are run.
+# They are brief, so they keep the GIL.
+_native = ctypes.PyDLL(_library.native._name)
+_enter_module = _native.rtl_python_enter_module
+_leave_module = _native.rtl_python_leave_module
+_enter_backward = _native.rtl_python_enter_backward
+_leave_backward = _native.rtl_python_leave_backward
 
 
 def install(*, operators: bool) -> None:
@@ -44,6 +52,8 @@ def install(*, operators: bool) -> None:
     torch.autograd._engine_run_backward = _traced_backward
 
     observer = Observer()
+    # First, so that the range of a node under `torch-ops` opens inside those of its modules.
+    observer.observe_backward()
     observer.observe(ANNOTATIONS | (OPERATORS | AUTOGRAD_NODES | SCRIPT_FUNCTIONS if operators else 0))
 
     def meet_compiler() -> None:
@@ -84,11 +94,17 @@ def _traced_call(self: Module, *args: Any, **kwargs: Any) -> Any:
     call = _name(self, caller)
     # Started, so that a push which the module leaves open cannot be mistaken for this range.
     started = None if call.name is None else _library.start(call.name)
+    is_entered = False
     try:
+        if call.name is not None and torch.is_grad_enabled():
+            _enter_module(call.name.encode(errors="backslashreplace"))
+            is_entered = True
         _thread.caller = call
         return _call_module(self, *args, **kwargs)
     finally:
         _thread.caller = caller
+        if is_entered:
+            _leave_module()
         if started is not None:
             _library.stop(started)
 
@@ -97,9 +113,11 @@ def _traced_backward(*args: Any, **kwargs: Any) -> Any:
     if _is_compiling():
         return _run_backward(*args, **kwargs)
     started = _library.start("backward")
+    _enter_backward()
     try:
         return _run_backward(*args, **kwargs)
     finally:
+        _leave_backward()
         _library.stop(started)
 
 

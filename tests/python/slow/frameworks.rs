@@ -49,6 +49,31 @@ fn training_gets_ranges_and_is_unchanged() {
 
 #[test]
 #[ignore = "needs PyTorch"]
+fn autograd_work_runs_in_the_ranges_of_the_modules_that_created_it() {
+    let scratch = Scratch::new();
+    let untraced = script(&scratch, "backward.py").ok().stdout;
+    assert_eq!(script(&scratch, "backward.py").traced(&["--frameworks", "torch"]).ok().stdout, untraced);
+
+    let found = paths(&scratch.trace());
+    for way in ["plain", "checkpoint", "reentrant", "threads"] {
+        let second =
+            if way == "reentrant" { "backward/model.second.backward" } else { "model.second.backward" };
+        for path in [
+            "grad:loss",
+            "Net.backward/grad:between",
+            "Net.backward/model.first.backward/grad:first",
+            "Net.backward/model.first.backward/model.first.linear.backward",
+            &format!("Net.backward/{second}/grad:second"),
+        ] {
+            assert_has(&found, &format!("{way}/backward/{path}"), 1);
+        }
+    }
+    assert_has(&found, "plain/backward/Net.backward/model.first.backward/grad:first-extra", 1);
+    assert_eq!(scratch.trace().count("ranges WHERE unclosed"), 0);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
 fn one_layer_is_selected_by_name() {
     let scratch = Scratch::new();
     script(&scratch, "transformer.py").traced(&["--frameworks", "torch", "-r", "model.layers.3"]).ok();
