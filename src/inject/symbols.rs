@@ -52,6 +52,14 @@ impl Symbols {
     }
 
     #[cold]
+    fn in_graph(&self, object: u64) -> rtl_graphs::Kernel {
+        let kernels = self.kernels.lock();
+        // SAFETY: the executable exists until `remove`, which needs the lock that is held here.
+        let name = kernels.get(&object).and_then(|kernel| unsafe { kernel.source?.1.name() });
+        rtl_graphs::Kernel::from_symbol(name.unwrap_or_default().as_bytes())
+    }
+
+    #[cold]
     fn selected_id(&self, object: u64) -> SelectedId {
         let mut kernels = self.kernels.lock();
         let Kernel { source, selected_id } = kernels.entry(object).or_default();
@@ -78,21 +86,35 @@ fn declare(symbol: &str, session: &Session) -> SelectedId {
 pub struct SymbolCache {
     symbols: &'static Symbols,
     ids: HashMap<u64, SelectedId>,
+    in_graphs: HashMap<u64, rtl_graphs::Kernel>,
     generation: u64,
 }
 
 impl SymbolCache {
     pub fn new(symbols: &'static Symbols) -> Self {
-        Self { symbols, ids: HashMap::default(), generation: 0 }
+        Self { symbols, ids: HashMap::default(), in_graphs: HashMap::default(), generation: 0 }
     }
 
     #[inline]
     pub fn selected_id(&mut self, object: u64) -> SelectedId {
+        self.refresh();
+        *self.ids.entry(object).or_insert_with(|| self.symbols.selected_id(object))
+    }
+
+    /// What a graph's plan needs to know of the kernel.
+    #[inline]
+    pub fn in_graph(&mut self, object: u64) -> rtl_graphs::Kernel {
+        self.refresh();
+        *self.in_graphs.entry(object).or_insert_with(|| self.symbols.in_graph(object))
+    }
+
+    #[inline]
+    fn refresh(&mut self) {
         let generation = self.symbols.generation.load(Relaxed);
         if generation != self.generation {
             self.ids.clear();
+            self.in_graphs.clear();
             self.generation = generation;
         }
-        *self.ids.entry(object).or_insert_with(|| self.symbols.selected_id(object))
     }
 }

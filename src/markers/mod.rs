@@ -11,6 +11,8 @@ use rtl_journal::record::Body;
 use rtl_select::Switch;
 
 use self::callback::{Operation, notify};
+pub use self::stack::heed_capture;
+use crate::graphs::range_log::{self, Key};
 use crate::recorder::{Misuse, Session, Thread, catch_panic, is_active, next_range_id, with_thread};
 
 /// A name from the program: NULL, or a C string that lasts for the call.
@@ -26,6 +28,13 @@ impl Name {
     fn bytes(&self, session: &Session) -> &[u8] {
         if self.0.is_null() {
             session.report(Misuse::NullName);
+        }
+        self.text()
+    }
+
+    #[inline(always)]
+    fn text(&self) -> &[u8] {
+        if self.0.is_null() {
             return &[];
         }
         // SAFETY: a `Name` is made only from an argument that the C API requires to be a C string.
@@ -53,12 +62,22 @@ fn mark(name: Name) {
 fn start(name: Name) -> u64 {
     let id = if_active(move |thread| thread.start(name.bytes(thread.session))).unwrap_or_else(next_range_id);
     notify(Operation::Start, name, id);
+    note_for_capture(Key::Started { id }, Some(name));
     id
 }
 
 fn stop(id: u64) {
     notify(Operation::Stop, Name::NONE, id);
     if_active(move |thread| thread.stop(id));
+    note_for_capture(Key::Started { id }, None);
+}
+
+/// A range opens under this `name`, or else closes.
+#[inline(always)]
+fn note_for_capture(key: Key, name: Option<Name>) {
+    if range_log::is_on() {
+        catch_panic((), || range_log::note(key, name.as_ref().map(Name::text)));
+    }
 }
 
 fn switch(switch: Switch, tid: u64) -> c_int {

@@ -5,20 +5,31 @@ use std::ffi::c_int;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Name;
 use super::callback::{Operation, notify};
 use super::forward::tracer;
+use super::{Name, note_for_capture};
+use crate::graphs::range_log::Key;
 use crate::recorder::{Misuse, catch_panic, is_active, is_decided, with_local};
 
-/// The bits below, which are only ever set. It orders nothing: any value but the first two leads to the
+/// The bits below; only the last is ever cleared. It orders nothing: any value but the first two leads to the
 /// general version, which looks for itself.
 static ROUTE: AtomicU8 = AtomicU8::new(0);
 const IDLE: u8 = 1;
 const ACTIVE: u8 = 2;
 const HAS_HAD_CALLBACK: u8 = 4;
+const IS_CAPTURING: u8 = 8;
 
 pub(super) fn heed_callback() {
     ROUTE.fetch_or(HAS_HAD_CALLBACK, Relaxed);
+}
+
+/// While a graph is being captured, ranges also go to the range log.
+pub fn heed_capture(is_capturing: bool) {
+    if is_capturing {
+        ROUTE.fetch_or(IS_CAPTURING, Relaxed);
+    } else {
+        ROUTE.fetch_and(!IS_CAPTURING, Relaxed);
+    }
 }
 
 #[inline(always)]
@@ -71,7 +82,9 @@ extern "C" fn push_in_general(name: Name) -> c_int {
         return (other.push)(name);
     }
     notify(Operation::Push, name, 0);
-    if learn_route() { push_as::<true>(name) } else { push_as::<false>(name) }
+    let depth = if learn_route() { push_as::<true>(name) } else { push_as::<false>(name) };
+    note_for_capture(Key::Pushed { depth }, Some(name));
+    depth
 }
 
 #[cold]
@@ -83,7 +96,9 @@ extern "C" fn pop_in_general() -> c_int {
     if with_local(|local| local.depth.get() > 0) {
         notify(Operation::Pop, Name::NONE, 0);
     }
-    if learn_route() { pop_as::<true>() } else { pop_as::<false>() }
+    let depth = if learn_route() { pop_as::<true>() } else { pop_as::<false>() };
+    note_for_capture(Key::Pushed { depth }, None);
+    depth
 }
 
 /// Returns whether the library is active.

@@ -21,6 +21,7 @@ mod upkeep;
 mod wrappers;
 
 pub use self::activation::{Role, is_active, is_decided, role};
+pub use self::environment::forget_loader_error;
 pub use self::exit::at_exit;
 pub use self::isolation::{catch_panic, spawn};
 pub use self::local::{with_local, with_thread};

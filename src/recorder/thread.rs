@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use rtl_journal::record::{Abandon, Body, Close, ItemMatched, ItemPassed, Mark, NameSeen, Open, Recording};
 use rtl_journal::stack::NO_STACK;
 use rtl_journal::{Control, CriticalSection, EventWriter};
-use rtl_select::{Claim, Period, Sighting, Standing, Switch, ThreadRules};
+use rtl_select::{CapturedMatches, Claim, Period, ReplaySelection, Sighting, Standing, Switch, ThreadRules};
 use rtl_settings::Domain;
 
 use super::clock::Clock;
@@ -92,6 +92,22 @@ impl Thread {
     #[inline]
     pub fn stack_id(&mut self) -> u32 {
         if self.session.settings.stacks { ThreadStacks::id(&mut self.stacks, self.session) } else { NO_STACK }
+    }
+
+    /// Opens the captured ranges of a graph that this thread launches now. None if it records no kernel of it.
+    pub fn select_replay<'n>(
+        &mut self,
+        ranges: impl Iterator<Item = (&'n [u8], Option<u32>)>,
+        matches: &mut CapturedMatches,
+    ) -> Option<ReplaySelection> {
+        self.take_orders();
+        let session = self.session;
+        let selection = self.rules.select_replay(ranges, matches, &mut |seen| declare(session, seen))?;
+        let time_ns = self.clock.now_ns();
+        (!self.orders.is_paused() && self.is_in_period(time_ns)).then(|| {
+            self.write_held();
+            selection
+        })
     }
 
     pub fn now_ns(&mut self) -> u64 {

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod abbreviation;
+mod captured;
 mod kernels;
 mod matcher;
 mod parse;
@@ -19,6 +20,7 @@ mod selector;
 mod sightings;
 
 pub use abbreviation::abbreviate;
+pub use captured::{CapturedMatches, ReplaySelection};
 pub use kernels::{KernelFilter, KernelSightings};
 pub use parse::SyntaxError;
 pub use pattern::without_torch_tail;

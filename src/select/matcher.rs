@@ -46,6 +46,11 @@ impl Default for OpenSteps {
 }
 
 impl OpenSteps {
+    /// A bit for each step that is open.
+    pub fn bits(&self) -> u64 {
+        self.0.iter().rev().fold(0, |bits, count| bits << 1 | u64::from(count.load(Relaxed) > 0))
+    }
+
     pub fn add(&self, mut steps: u64, change: i32) {
         while steps != 0 {
             self.0[steps.trailing_zeros() as usize].fetch_add(change.cast_unsigned(), Relaxed);
@@ -82,6 +87,12 @@ impl Matcher {
             return Match::default();
         }
         self.try_items(name, inside, report)
+    }
+
+    /// Rises whenever a range counts as an occurrence of something.
+    pub fn openings(&self) -> u64 {
+        let counts = self.watches.iter().map(|watch| &watch.openings).chain(&self.step_openings);
+        counts.map(|count| count.load(Relaxed)).sum()
     }
 
     fn try_items(&self, name: &[u8], inside: &OpenSteps, report: &mut dyn FnMut(Sighting)) -> Match {

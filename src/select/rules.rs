@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::captured::{CapturedMatches, ReplaySelection};
 use crate::matcher::{Match, Matcher, OpenSteps};
 use crate::pause::{PauseBook, PublicLevel, Switch, ThreadState};
 use crate::policy::{Policy, Scope};
@@ -174,6 +175,26 @@ impl ThreadRules<'_> {
         }
         let found = self.matcher.as_ref()?.open(name, &self.inside, report);
         (found != Match::default()).then(|| self.claim(found))
+    }
+
+    /// Opens the ranges of a graph that this thread launches, each given as its name and its parent's
+    /// index. None if no kernel of the replay is recorded.
+    pub fn select_replay<'n>(
+        &mut self,
+        ranges: impl Iterator<Item = (&'n [u8], Option<u32>)>,
+        matches: &mut CapturedMatches,
+        report: &mut dyn FnMut(Sighting),
+    ) -> Option<ReplaySelection> {
+        if self.edition != self.rules.edition.load(Relaxed) {
+            self.take_new_selector();
+        }
+        match &self.matcher {
+            Some(matcher) => matches.open((matcher, self.edition), &self.inside, ranges, report),
+            None => matches.clear(),
+        }
+        let counts = self.counts();
+        let is_kept_out = counts.any_excluded() || self.state.is_paused_in(counts.regions().epoch());
+        if is_kept_out { None } else { matches.selection(self.standing() == Standing::Recording) }
     }
 
     /// Makes a claim like one from other [`Rules`]: a forked child is inside its parent's ranges.

@@ -115,6 +115,20 @@ bodies! {
     InstanceClose = 12 {
         opened_ns: u64,
     }
+    /// The [`Launch`] with the same time, sequence and queue came from a graph.
+    Replayed = 13 {
+        sequence: u64,
+        queue: u32,
+        /// Counts the process's instantiations from 0.
+        graph: u32,
+        /// Counts the graph's launches from 1.
+        replay: u32,
+        /// Counts the replay's kernels from 0.
+        position: u32,
+        /// Its innermost [`CapturedRange`], or [`NONE`].
+        range: u32,
+        reserved: u32,
+    }
     /// Under `RTL_SAMPLE`: which threads record from now on. Text: the u32 id of each thread that differs.
     Recording = 23 {
         /// 1 if threads record.
@@ -187,6 +201,15 @@ bodies! {
     ItemMatched = 44 {}
     /// Text: the symbol of a kernel that `RTL_KERNELS` left out.
     SymbolLeftOut = 45 {}
+    /// A range that opened while a graph was captured. Text: its name.
+    CapturedRange = 46 {
+        id: u32,
+        /// The same for all ranges that the graph has at one time. An update may give it others.
+        edition: u32,
+        /// An earlier one, or [`NONE`].
+        parent: u32,
+        graph: u32,
+    }
     /// An executable or library with a frame in a [`Stack`]. Text: its path, a NUL, and its identity.
     Binary = 60 {
         id: u32,

@@ -41,6 +41,17 @@ impl Route {
     }
 }
 
+/// The tracer has put a `hook` of its own in the place of `real`, to follow graphs.
+#[unsafe(no_mangle)]
+pub extern "C" fn rtl_wrappers_reroute(real: *mut c_void, hook: *mut c_void) {
+    for function in crate::table::FUNCTIONS.iter().copied().flatten() {
+        for route in [function._linked, function.looked_up] {
+            let _ = route.real.compare_exchange(real, hook, Relaxed, Relaxed);
+            let _ = route.entry.compare_exchange(real, hook, Relaxed, Relaxed);
+        }
+    }
+}
+
 macro_rules! functions {
     ($($domain:ident {$(
         $name:ident $version:literal $(/ $second:ident $second_version:literal)?

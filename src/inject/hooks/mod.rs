@@ -21,6 +21,7 @@ use super::hsa::types::Status;
 use super::hsa::{NEXT, Tables, slots};
 use super::runtime::Runtime;
 use super::signals::Scan;
+use crate::graphs::follow_hip;
 use crate::recorder::{Session, catch_panic};
 
 /// Starts to trace the runtime that owns these tables, unless that is done already.
@@ -60,6 +61,8 @@ fn hook_domains(tables: &Tables, domains: Domains) {
         descriptors::install(tables);
         indices::install(tables);
         code::install(tables);
+        tables.hook(slots::hsa_init, init);
+        follow_hip();
     }
     if copies {
         copies::install(tables);
@@ -72,6 +75,13 @@ fn hook_domains(tables: &Tables, domains: Domains) {
         scratch::install(tables);
     }
     calls::install(tables, domains);
+}
+
+/// HIP calls this as it starts, if another client has started the runtime before it.
+unsafe extern "C" fn init() -> Status {
+    with_runtime(|_| follow_hip());
+    // SAFETY: passed on.
+    unsafe { NEXT.get(slots::hsa_init)() }
 }
 
 /// ROCm 7.2 refuses every call in `OnUnload`. Since this may not be the last shutdown, only what is

@@ -64,6 +64,13 @@ impl Ring {
         self.raw().read_index.load(Acquire)
     }
 
+    /// # Safety
+    /// The packet has been written, and its slot is not freed meanwhile.
+    pub unsafe fn packet(self, index: u64) -> Packet {
+        // SAFETY: the ring holds `size` packets; the rest is the caller's promise.
+        unsafe { self.raw().queue.base_address.cast::<Packet>().add((index % self.size()) as usize).read() }
+    }
+
     /// Has the runtime move on the packets that are complete. A proxy ignores the doorbell's value.
     pub fn flush_proxy(self) {
         let value = self.read_index() as i64;

@@ -50,6 +50,7 @@ type SymbolVisitor = unsafe extern "C" fn(Executable, Symbol, Pointer) -> Status
 
 slots! {
     Core {
+        hsa_init = 0: fn() -> Status;
         hsa_shut_down = 1: fn() -> Status;
         hsa_iterate_agents = 5: fn(AgentVisitor, Pointer) -> Status;
         hsa_agent_get_info = 6: fn(Agent, u32, Pointer) -> Status;

@@ -6,6 +6,9 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
+use rtl_journal::record::Replayed;
+
+use crate::graphs::{Placed, with_launch};
 use crate::recorder::{self, Stamp};
 
 /// That a launch is selected, and all that only its own thread knows about it.
@@ -14,13 +17,38 @@ pub struct Decision {
     pub stamp: Stamp,
     /// The number of its call stack, or 0.
     pub stack: u32,
+    /// Its place in a graph. The callback fills this in.
+    pub replayed: Option<Replayed>,
 }
 
 impl Decision {
     /// For what the calling thread launches now. None if it is not selected.
     #[inline]
     pub fn now() -> Option<Self> {
-        recorder::with_thread(|thread| Some(Self { stamp: thread.stamp_event()?, stack: thread.stack_id() }))?
+        with_launch(|launch| {
+            recorder::with_thread(|thread| {
+                let Some(launch) = launch else {
+                    return Some(Self {
+                        stamp: thread.stamp_event()?,
+                        stack: thread.stack_id(),
+                        replayed: None,
+                    });
+                };
+                // A replay was decided as a whole. Which of its kernels this is, only the packet will tell.
+                let stack = launch.replay.as_ref()?.stack;
+                Some(Self {
+                    stamp: Stamp { tid: thread.tid, time_ns: thread.now_ns() },
+                    stack,
+                    replayed: None,
+                })
+            })?
+        })
+    }
+
+    /// For a kernel that has proved to be a graph's. None if it is not selected.
+    #[inline]
+    pub fn placed(self, placed: Placed) -> Option<Self> {
+        placed.is_selected.then_some(Self { stack: placed.stack, replayed: Some(placed.record), ..self })
     }
 }
 
@@ -70,6 +98,6 @@ impl Decisions {
         let entry = self.entry(index);
         let tid = u32::try_from(entry.owner.load(Relaxed) ^ tag(index)).ok()?;
         let stamp = Stamp { tid, time_ns: entry.time_ns.load(Relaxed) };
-        Some((tid != 0).then(|| Decision { stamp, stack: entry.stack.load(Relaxed) }))
+        Some((tid != 0).then(|| Decision { stamp, stack: entry.stack.load(Relaxed), replayed: None }))
     }
 }

@@ -4,7 +4,7 @@ use std::iter;
 
 use rtl_journal::EventWriter;
 use rtl_journal::format::Counter;
-use rtl_journal::record::Launch;
+use rtl_journal::record::{Launch, Replayed};
 use rtl_journal::stack::NO_STACK;
 use rtl_settings::Mode;
 use rtrb::PushError;
@@ -12,6 +12,7 @@ use rtrb::PushError;
 use super::decisions::Decision;
 use super::outgoing::Outgoing;
 use super::{Queue, debug};
+use crate::graphs::Placed;
 use crate::inject::context::Context;
 use crate::inject::hsa::{Dispatch, LiveSignal, OwnSignal, Packet, PacketKind, Signal};
 use crate::inject::signals::{LaunchSide, Launched, Pending, RING_ENTRIES, Scan, Work};
@@ -60,6 +61,8 @@ pub struct Dispatcher {
     pool: LaunchSide,
     symbols: SymbolCache,
     outgoing: Outgoing,
+    /// By packet, for the callback that is running. Empty if none is a graph's.
+    placed: Vec<Option<Placed>>,
     /// The runtime can name the hardware's ring, and has not been asked yet.
     must_ask_for_ring: bool,
     /// How many more signals to make before a launch tries a harvest instead.
@@ -77,6 +80,7 @@ impl Dispatcher {
             pool,
             symbols: SymbolCache::new(symbols),
             outgoing: Outgoing::default(),
+            placed: Vec::new(),
             must_ask_for_ring: !context.is_rocm_5,
             signals_to_make: RING_ENTRIES,
             sequence: 0,
@@ -111,6 +115,7 @@ impl Dispatcher {
             // SAFETY: a queue's state outlives the queue, in one place.
             self.outgoing.insert(packets, 0, &[unsafe { queue.backpressure.hardware.discovery_packet() }]);
         }
+        queue.replays.place(packets, first_index, &mut self.placed);
         let mut any_recorded = false;
         for (offset, packet) in packets.iter().enumerate() {
             let index = first_index + offset as u64;
@@ -118,7 +123,11 @@ impl Dispatcher {
                 // An unknown index is that of a packet which another tool added, or the program
                 // moved the write index without calling the runtime.
                 let decision = queue.decisions.get(index).or_else(|| queue.decisions.get(first_index));
-                self.kernel(queue, packet, decision.unwrap_or_else(Decision::now), packets.len() > 1)
+                let mut decision = decision.unwrap_or_else(Decision::now);
+                if let Some(&Some(placed)) = self.placed.get(offset) {
+                    decision = decision.and_then(|decision| decision.placed(placed));
+                }
+                self.kernel(queue, packet, decision, packets.len() > 1)
             });
             if self.debug > 1 {
                 debug::print_packet(queue.id, packet, index, outcome.map(Outcome::name));
@@ -205,7 +214,13 @@ impl Dispatcher {
         let launch =
             Launch { sequence, queue: queue.id, symbol, grid, workgroup, group_bytes, private_bytes };
         let stack: &[u8] = if decision.stack == NO_STACK { &[] } else { &decision.stack.to_le_bytes() };
-        self.launches.append(stamp.tid, stamp.time_ns, &launch, stack).then_some(Launched { stamp, sequence })
+        self.launches.append(stamp.tid, stamp.time_ns, &launch, stack).then_some(())?;
+        if let Some(replayed) = decision.replayed.map(|it| Replayed { sequence, queue: queue.id, ..it })
+            && !self.launches.append(stamp.tid, stamp.time_ns, &replayed, &[])
+        {
+            queue.context.session.lose_event(stamp.tid);
+        }
+        Some(Launched { stamp, sequence })
     }
 
     #[inline]

@@ -8,6 +8,7 @@ mod directory;
 mod dispatch;
 mod outgoing;
 mod registry;
+mod replays;
 
 use std::cell::UnsafeCell;
 use std::collections::VecDeque;
@@ -19,10 +20,12 @@ pub use self::decisions::Decision;
 use self::decisions::Decisions;
 use self::dispatch::Dispatcher;
 pub use self::registry::Queues;
+use self::replays::Replays;
 use super::context::Context;
 use super::hsa::{Agent, Packet, Ring};
 use super::lock::Lock;
 use super::signals::{HarvestSide, Pending, ProgramSignals, Progress, Scan};
+use crate::graphs::with_launch;
 use crate::recorder::catch_panic;
 
 /// A value that only the intercept callback uses. The runtime holds a lock of its own during that
@@ -39,6 +42,7 @@ pub struct Queue {
     context: &'static Context,
     program_signals: &'static ProgramSignals,
     decisions: Decisions,
+    replays: Replays,
     backpressure: Backpressure,
     dispatcher: CallbackOnly<Dispatcher>,
     harvest_side: Lock<Option<HarvestSide>>,
@@ -49,6 +53,11 @@ impl Queue {
     #[inline]
     pub fn reserve(&self, packets: Range<u64>, decision: Option<Decision>) {
         self.backpressure.wait_for(&packets);
+        if decision.is_some() {
+            with_launch(|launch| {
+                launch.map(|launch| self.replays.reserve(launch, self.ring, packets.clone()))
+            });
+        }
         self.decisions.put(packets, decision);
     }
 

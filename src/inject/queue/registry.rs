@@ -8,6 +8,7 @@ use super::backpressure::Backpressure;
 use super::decisions::Decisions;
 use super::directory::Directory;
 use super::dispatch::Dispatcher;
+use super::replays::Replays;
 use super::{CallbackOnly, Queue};
 use crate::inject::context::Context;
 use crate::inject::hsa::types::{InterceptHandler, RawQueue, SUCCESS};
@@ -57,6 +58,7 @@ impl Queues {
             context,
             program_signals,
             decisions: Decisions::new(ring.size()),
+            replays: Replays::new(symbols),
             backpressure: Backpressure::new(ring, dispatcher.packets_per_dispatch()),
             dispatcher: CallbackOnly(Some(dispatcher).into()),
             harvest_side: Lock::new(Some(harvest_side)),

@@ -1,0 +1,77 @@
+//! The ranges that opened during a capture and have not closed, as the [`range_log`] tells.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::Gap;
+use super::range_log::{self, Entry, Key};
+
+pub struct OpenRange {
+    /// Counts the openings of all threads.
+    pub serial: u64,
+    pub name: Arc<[u8]>,
+    key: Key,
+}
+
+#[derive(Default)]
+pub struct OpenRanges {
+    log: range_log::Reader,
+    /// Oldest first.
+    by_thread: HashMap<u64, Vec<OpenRange>>,
+    /// The thread of each started range, since another may stop it.
+    starters: HashMap<u64, u64>,
+    pub next_serial: u64,
+    /// Rises whenever a range opens or closes.
+    pub changes: u64,
+}
+
+impl OpenRanges {
+    #[inline]
+    pub fn catch_up(&mut self) {
+        let mut log = std::mem::take(&mut self.log);
+        let is_whole = log.drain(|entry| self.take(entry));
+        self.log = log;
+        if !is_whole {
+            self.forget();
+            Gap::TooManyRanges.report();
+        }
+    }
+
+    /// Drops all that is open, and all that the log holds.
+    pub fn restart(&mut self) {
+        self.log.drain(|_| {});
+        self.forget();
+    }
+
+    /// The ranges of `thread` from `first_serial` on, oldest first.
+    pub fn of(&self, thread: u64, first_serial: u64) -> &[OpenRange] {
+        let ranges = self.by_thread.get(&thread).map_or(&[][..], Vec::as_slice);
+        &ranges[ranges.partition_point(|range| range.serial < first_serial)..]
+    }
+
+    fn forget(&mut self) {
+        self.by_thread.clear();
+        self.starters.clear();
+        self.changes += 1;
+    }
+
+    fn take(&mut self, Entry { thread, key, name }: Entry) {
+        self.changes += 1;
+        if let Some(name) = name {
+            let range = OpenRange { serial: self.next_serial, name: name.into(), key };
+            self.by_thread.entry(thread).or_default().push(range);
+            self.next_serial += 1;
+            if let Key::Started { id } = key {
+                self.starters.insert(id, thread);
+            }
+            return;
+        }
+        let opener = if let Key::Started { id } = key { self.starters.remove(&id) } else { Some(thread) };
+        if let Some(ranges) = opener.and_then(|thread| self.by_thread.get_mut(&thread))
+            && let Some(index) = ranges.iter().rposition(|range| range.key == key)
+        {
+            ranges.remove(index);
+        }
+    }
+}

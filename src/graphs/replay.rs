@@ -1,0 +1,131 @@
+//! One launch of a graph: which of its kernels are selected, and where each stands in it.
+
+use std::cell::Cell;
+use std::ptr;
+use std::sync::{Arc, LazyLock, Mutex};
+
+use rtl_graphs::{Cursor, Kernel};
+use rtl_journal::record::{NONE, Replayed};
+use rtl_journal::stack::NO_STACK;
+use rtl_select::ReplaySelection;
+
+use super::executables::{self, Executable};
+use super::hip::ExecutableHandle;
+use super::{Gap, lock};
+use crate::recorder::{catch_panic, session, with_thread};
+
+thread_local! {
+    /// Points into the frame of [`launch`], while HIP runs below it.
+    static LAUNCH: Cell<*const Launch> = const { Cell::new(ptr::null()) };
+}
+
+/// A call of `hipGraphLaunch` that has not returned.
+pub struct Launch {
+    /// None if none of its kernels is selected.
+    pub replay: Option<Arc<Replay>>,
+    /// The handle of the queue that it last wrote to.
+    pub last_queue: Cell<usize>,
+}
+
+/// A launch with selected kernels. It lasts until the last of its packets has been seen.
+pub struct Replay {
+    graph: u32,
+    number: u32,
+    /// The call stack of the launch.
+    pub stack: u32,
+    first_range_id: u32,
+    selection: ReplaySelection,
+    cursor: Mutex<Cursor>,
+}
+
+/// What is known of a replayed kernel.
+#[derive(Clone, Copy)]
+pub struct Placed {
+    pub is_selected: bool,
+    /// That of its capture, or else that of the launch.
+    pub stack: u32,
+    /// Without its queue and sequence.
+    pub record: Replayed,
+}
+
+/// Gives `work` the launch that the calling thread is inside, if any.
+#[inline(always)]
+pub fn with_launch<T>(work: impl FnOnce(Option<&Launch>) -> T) -> T {
+    // SAFETY: `launch` resets the pointer before its frame ends, and that frame is above this one.
+    work(unsafe { LAUNCH.get().as_ref() })
+}
+
+/// Runs `hip_launch`, which replays the graph `handle` and returns whether it could.
+pub(super) fn launch(handle: ExecutableHandle, hip_launch: impl FnOnce() -> bool) {
+    struct Leave;
+    impl Drop for Leave {
+        fn drop(&mut self) {
+            LAUNCH.set(ptr::null());
+        }
+    }
+
+    // One of HIP's launch functions may call another.
+    if !LAUNCH.get().is_null() {
+        hip_launch();
+        return;
+    }
+    let mut is_unknown = false;
+    let replay = catch_panic(None, || {
+        let executable = executables::find(handle).unwrap_or_else(|| {
+            is_unknown = true;
+            executables::add(handle, Executable::default())
+        });
+        decide(&mut lock(&executable))
+    });
+    let launch = Launch { replay, last_queue: Cell::new(0) };
+    let leave = Leave;
+    LAUNCH.set(&launch);
+    let has_launched = hip_launch();
+    drop(leave);
+    catch_panic((), || match (is_unknown, has_launched) {
+        (true, true) => Gap::UnseenInstantiation.report(),
+        (true, false) => executables::remove(handle),
+        (false, true) => {}
+        (false, false) => executables::change(handle, |executable| executable.replays -= 1),
+    });
+}
+
+fn decide(executable: &mut Executable) -> Option<Arc<Replay>> {
+    static IS_INDIRECT: LazyLock<bool> =
+        LazyLock::new(|| std::env::var_os("AMD_DIRECT_DISPATCH").is_some_and(|value| value == "0"));
+    executable.replays = executable.replays.saturating_add(1);
+    if *IS_INDIRECT {
+        Gap::IndirectDispatch.report();
+        return None;
+    }
+    let ranges = executable.ranges.all().iter().map(|range| (&*range.name, range.parent));
+    let selection = with_thread(|thread| thread.select_replay(ranges, &mut executable.matches))??;
+    let session = session()?;
+    if session.settings.slower_than.is_some() && !selection.records(None) {
+        Gap::NoHostTime.report();
+    }
+    let (plan, first_range_id) = executable.prepare(session);
+    let (graph, number, cursor) = (executable.id, executable.replays, Mutex::new(Cursor::new(plan)));
+    let stack = with_thread(|thread| thread.stack_id())?;
+    Some(Arc::new(Replay { graph, number, stack, first_range_id, selection, cursor }))
+}
+
+impl Replay {
+    /// Takes its kernels in the order in which the launching thread wrote them. `grid` is in work-items.
+    #[inline]
+    pub fn place(&self, kernel: Kernel, workgroup: [u32; 3], grid: [u32; 3]) -> Placed {
+        let placement = lock(&self.cursor).place(kernel, workgroup, grid);
+        if let Some(doubt) = placement.doubt {
+            Gap::Doubt(doubt).report();
+        }
+        let record = Replayed {
+            graph: self.graph,
+            replay: self.number,
+            position: placement.position,
+            range: placement.label.range.map_or(NONE, |range| self.first_range_id + range),
+            ..Replayed::default()
+        };
+        let stack = if placement.label.stack == NO_STACK { self.stack } else { placement.label.stack };
+        Placed { is_selected: self.selection.records(placement.label.range), stack, record }
+    }
+}
