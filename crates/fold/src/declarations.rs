@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use foldhash::HashMap;
 use rtl_journal::Reader;
-use rtl_journal::record::{Event, NONE};
+use rtl_journal::record::{Event, NONE, Replayed};
 use rtl_select::{KernelFilter, Sighting};
 use rtl_store::{Gpu, Id, KernelName, Queue, Stream, Thread, VisibleGpu, Warning, Writer, text_from_bytes};
 
 use crate::findings::Findings;
+use crate::graphs::Graphs;
 use crate::stacks::Stacks;
 
 /// The run's GPUs. Processes number them as they see them; here each is known by its identity.
@@ -56,6 +57,7 @@ pub(crate) struct Declared {
     pub functions: HashMap<u32, Function>,
     threads: HashMap<u32, Id>,
     streams: HashMap<u64, Id>,
+    graphs: Graphs,
     pub stacks: Stacks,
 }
 
@@ -108,6 +110,7 @@ impl Declared {
                 Event::Function(function) => {
                     _ = this.functions.insert(function.id, described_function(&text, writer)?)
                 }
+                Event::CapturedRange(range) => this.graphs.add_range(process_id, range, &text, writer)?,
                 Event::ThreadName(_) => _ = names.threads.insert(record.tid, text),
                 Event::StreamName(name) => _ = names.streams.insert(name.stream, text),
                 Event::AgentName(name) => names.gpus.push((GpuKey::Agent(name.agent), text)),
@@ -144,6 +147,10 @@ impl Declared {
 
     pub fn gpu(&self, index: u32) -> Option<Id> {
         self.gpus.get(&index).copied()
+    }
+
+    pub fn node(&mut self, kernel: &Replayed, writer: &mut Writer) -> Result<Id> {
+        self.graphs.node(self.process_id, kernel, writer)
     }
 
     pub fn thread(&mut self, tid: u32, writer: &mut Writer) -> Result<Id> {

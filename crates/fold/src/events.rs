@@ -128,6 +128,12 @@ impl<'w> EventFold<'w> {
     fn take_kept(&mut self, thread_id: Id, event: Event, text: &[u8]) -> Result<()> {
         match event {
             Event::Launch(launch) => self.launch(thread_id, launch, text)?,
+            Event::Replayed(replayed) => {
+                if let Some(kernel) = begun(&mut self.kernels, replayed.sequence, replayed.queue) {
+                    kernel.node_id = Some(self.declared.node(&replayed, self.writer)?);
+                    kernel.replay = Some(replayed.replay);
+                }
+            }
             Event::Mark(_) => {
                 self.ranges.thread_recorded(thread_id);
                 let (name_id, time_ns) = (self.writer.text(&text_from_bytes(text))?, signed(self.now_ns));
@@ -216,11 +222,7 @@ impl<'w> EventFold<'w> {
     }
 
     fn complete(&mut self, completion: &record::Completion) {
-        // Launches of one time arrive in the order of their sequence.
-        let from = self.kernels.partition_point(|((sequence, _), _)| *sequence < completion.sequence);
-        let same_sequence =
-            self.kernels[from..].iter_mut().take_while(|(key, _)| key.0 == completion.sequence);
-        for (_, kernel) in same_sequence.filter(|(key, _)| key.1 == completion.queue) {
+        if let Some(kernel) = begun(&mut self.kernels, completion.sequence, completion.queue) {
             (kernel.start_ns, kernel.end_ns) =
                 (Some(signed(completion.start_ns)), Some(signed(completion.end_ns)));
             self.counts.latest_ns = self.counts.latest_ns.max(completion.end_ns);
@@ -297,6 +299,13 @@ impl<'w> EventFold<'w> {
         }
         Ok(())
     }
+}
+
+/// Launches of one time arrive in the order of their sequence.
+fn begun(kernels: &mut [((u64, u32), Kernel)], sequence: u64, queue: u32) -> Option<&mut Kernel> {
+    let from = kernels.partition_point(|(key, _)| key.0 < sequence);
+    let mut same_sequence = kernels[from..].iter_mut().take_while(|(key, _)| key.0 == sequence);
+    same_sequence.find(|(key, _)| key.1 == queue).map(|(_, kernel)| kernel)
 }
 
 impl Running {

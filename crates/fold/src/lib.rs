@@ -7,6 +7,7 @@ mod attribution;
 mod declarations;
 mod events;
 mod findings;
+mod graphs;
 mod ranges;
 mod retention;
 mod samples;

@@ -39,7 +39,7 @@ impl<'r> Judge<'r> {
         self.thread(thread).standing() == Standing::Recording
     }
 
-    fn thread(&mut self, id: Id) -> &mut ThreadRules<'r> {
+    pub fn thread(&mut self, id: Id) -> &mut ThreadRules<'r> {
         self.threads.entry(id).or_insert_with(|| self.rules.thread(id.cast_unsigned()))
     }
 }

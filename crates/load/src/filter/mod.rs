@@ -2,6 +2,7 @@
 //!
 //! Every row that stays keeps its id, except in shared tables such as the texts.
 
+mod captured;
 mod judge;
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ use rtl_store::{
 
 use crate::nesting::Nesting;
 use crate::{Selection, is_inherited};
+use captured::Captured;
 use judge::Judge;
 
 /// Writes the selected part of `trace`, and returns what the user should be told.
@@ -32,7 +34,7 @@ pub fn filter(trace: &Trace, selection: &Selection, mut writer: Writer) -> Resul
     copier.copy_table::<Shape>(|_| true)?;
     copier.copy_stage(Stage::BeforeEvents)?;
 
-    let mut sightings = Sightings::default();
+    let (mut sightings, mut captured) = (Sightings::default(), Captured::read(trace)?);
     let (mut events, mut samples) = (Replay::new(trace, Marks::Include)?, Scan::new(trace)?);
     while let Some(id) = events.next_process().into_iter().chain(samples.next_process()).min() {
         let mut unknown = Process { id, ..Process::default() };
@@ -42,6 +44,7 @@ pub fn filter(trace: &Trace, selection: &Selection, mut writer: Writer) -> Resul
             selection,
             copier: &mut copier,
             sightings: &mut sightings,
+            captured: &mut captured,
             process: processes.get_mut(&id).unwrap_or(&mut unknown),
             judge: Judge::new(&rules),
             nesting: Nesting::new(selection.scope),
@@ -65,6 +68,7 @@ struct Cut<'a, 't> {
     selection: &'a Selection,
     copier: &'a mut Copier<'t>,
     sightings: &'a mut Sightings,
+    captured: &'a mut Captured,
     process: &'a mut Process,
     judge: Judge<'a>,
     nesting: Nesting,
@@ -107,6 +111,12 @@ impl Cut<'_, '_> {
             (!self.selection.selector.selects_by_name(), None)
         } else {
             (self.judge.records(thread), self.nesting.owner(thread))
+        };
+        let is_kept = match &event {
+            Event::Kernel(kernel) => {
+                self.captured.records(kernel, &mut self.judge, self.sightings).unwrap_or(is_kept)
+            }
+            _ => is_kept,
         };
         let range_id = owner.map(|owner| owner.range);
         match event {

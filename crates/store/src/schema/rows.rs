@@ -173,6 +173,8 @@ tables! {
         graph_id: Id => Graph,
         name_id: Id => Text,
         parent_id: Option<Id> => CapturedRange,
+        /// A replay opens all ranges of one graph and edition. An update may give a graph a new edition.
+        edition: u32,
     }
 
     /// What is the same about a kernel at each replay of its graph.
