@@ -8,12 +8,14 @@ use std::process::Command;
 
 use crate::paths::{library_dir, profile_dir, root};
 use crate::rocm::Rocm;
+use crate::scratch::Scratch;
 
 /// A source file and how to build it. The project's `include/` is always searched.
 #[derive(Clone)]
 #[must_use]
 pub struct Program {
     source: PathBuf,
+    rocm: Rocm,
     linked: bool,
     hsa: bool,
     library_name: Option<String>,
@@ -24,7 +26,19 @@ impl Program {
     /// `source` is relative to the top of the repository, and ends in `.c`, `.cpp` or `.hip`.
     pub fn new(source: impl AsRef<Path>) -> Self {
         let source = root().join(source);
-        Self { source, linked: false, hsa: false, library_name: None, flags: Vec::new() }
+        Self {
+            source,
+            rocm: Rocm::chosen(),
+            linked: false,
+            hsa: false,
+            library_name: None,
+            flags: Vec::new(),
+        }
+    }
+
+    /// Builds against this release, whichever is chosen.
+    pub fn on(self, rocm: Rocm) -> Self {
+        Self { rocm, ..self }
     }
 
     /// Links with `-lroctx_rtl`, ahead of ROCm, even if the program calls nothing in it.
@@ -67,8 +81,13 @@ impl Program {
         program
     }
 
+    /// Compiles it afresh, and returns what the compiler printed.
+    pub fn messages(&self) -> String {
+        compile(&self.command(), &Scratch::new().join("program"))
+    }
+
     fn command(&self) -> Vec<String> {
-        let rocm = Rocm::chosen();
+        let rocm = self.rocm;
         let extension = self.source.extension().and_then(|extension| extension.to_str());
         let is_hip = extension == Some("hip");
         let mut command = match extension {
@@ -133,9 +152,10 @@ fn lock(folder: &Path) -> File {
     lock
 }
 
-fn compile(command: &[String], output: &Path) {
+fn compile(command: &[String], output: &Path) -> String {
     let result = Command::new(&command[0]).args(&command[1..]).arg("-o").arg(output).output();
     let result = result.unwrap_or_else(|error| panic!("cannot run {}: {error}", command[0]));
     let messages = String::from_utf8_lossy(&result.stderr);
     assert!(result.status.success(), "{}\n{messages}", command.join(" "));
+    messages.into_owned()
 }

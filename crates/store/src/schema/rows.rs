@@ -274,6 +274,30 @@ tables! {
         /// It is worked out from other counters.
         is_derived: bool,
     }
+
+    /// A counter that was asked for, raw or derived.
+    struct Metric in "rtl_metric", Owned {
+        process_id: Id => Process,
+        gpu_id: Id => Gpu,
+        name: String,
+        /// Of numbers and the names of raw values.
+        formula: String,
+        /// How many passes all the metrics took together.
+        passes: u32,
+    }
+
+    /// Where the thread trace of a kernel is.
+    struct ThreadTrace in "rtl_thread_trace", Owned {
+        kernel_id: Id => Kernel,
+        /// Relative to the folder in which the trace was written.
+        folder: String,
+        /// Their names, with a space between each.
+        files: String,
+        /// Of the tokens.
+        bytes: i64,
+        /// The buffer filled up.
+        truncated: bool,
+    }
 }
 
 /// The ids of recorded frames are this far apart, which leaves room for the callers that were inlined.

@@ -91,6 +91,10 @@ CREATE VIEW metrics AS
 SELECT c.kernel_id, name.text AS name, c.value
 FROM rtl_counter_value c LEFT JOIN rtl_text name ON name.id = c.name_id WHERE c.is_derived;
 
+CREATE VIEW metric_definitions AS SELECT process_id, gpu_id AS gpu, name, formula FROM rtl_metric;
+
+CREATE VIEW thread_traces AS SELECT kernel_id, folder, files, bytes, truncated FROM rtl_thread_trace;
+
 CREATE VIEW frames AS
 SELECT f.id, f.parent_id, function.text AS function, file.text AS file, f.line, module.text AS module,
        f.offset
