@@ -3,6 +3,7 @@
 mod convert;
 mod ctl;
 mod diff;
+mod doctor;
 mod info;
 mod input;
 mod install;
@@ -50,6 +51,7 @@ enum Command {
     Merge(merge::Args),
     Status(status::Args),
     Ctl(ctl::Args),
+    Doctor(doctor::Args),
     Install(install::Args),
 }
 
@@ -77,6 +79,7 @@ pub fn main(libraries: &Libraries) -> ExitCode {
         Command::Open(args) => open::run(args),
         Command::Convert(args) => convert::run(args),
         Command::Merge(args) => merge::run(args),
+        Command::Doctor(args) => doctor::run(args),
         Command::Install(args) => install::run(args, libraries),
     };
     outcome.unwrap_or_else(|error| {

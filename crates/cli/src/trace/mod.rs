@@ -20,6 +20,7 @@ use rtl_settings::Settings;
 
 use self::flags::Flags;
 pub use self::flags::join_optional_values;
+pub use self::signals::name as signal_name;
 use self::signals::{Ended, Signals};
 use crate::{Libraries, USAGE, interrupt, progress, say};
 

@@ -1,0 +1,29 @@
+//! The checks. Each is a file with a `CHECK`, which is listed here and in docs/doctor.md.
+
+mod copy;
+mod cost;
+mod graph;
+mod launches;
+mod pause;
+mod runs;
+mod threads;
+
+use anyhow::Result;
+
+pub use self::runs::Runs;
+use super::gpu::Gpu;
+
+pub const CHECKS: &[&Check] =
+    &[&launches::CHECK, &graph::CHECK, &copy::CHECK, &pause::CHECK, &threads::CHECK, &cost::CHECK];
+
+pub struct Check {
+    pub name: &'static str,
+    /// For `rtl trace`.
+    pub flags: &'static [&'static str],
+    /// Runs in two workers, untraced and traced. Returns what it has measured by itself.
+    pub work: fn(&Gpu) -> Result<Vec<i64>>,
+    /// Says in a few words what holds. An error is the cause of a failure.
+    pub judge: fn(&Runs) -> Result<String>,
+    /// For a failure that only the traced run has.
+    pub remedy: &'static str,
+}
