@@ -28,6 +28,6 @@ pub use event::{Accumulation, Event, Reading, Reduction};
 pub use formula::Formula;
 pub use installed::Installed;
 pub use occupancy::{Descriptor, Occupancy, Registers, Resource};
-pub use plan::{Pass, Plan};
+pub use plan::{PASS_VARIABLE, Pass, Plan};
 pub use resolve::{Metric, Topology};
 pub use roofline::{Capacity, Limit, Meter, Roofline, Work};

@@ -5,6 +5,9 @@ use std::cmp::Reverse;
 use crate::event::slots_of;
 use crate::{Architecture, Definitions, Event, Installed, Metric, Reading, Set, Topology};
 
+/// With this, `rtl trace --rerun` tells each run which pass is its own.
+pub const PASS_VARIABLE: &str = "RTL_COUNTER_PASS";
+
 pub struct Plan {
     pub metrics: Vec<Metric>,
     pub passes: Vec<Pass>,
@@ -49,6 +52,13 @@ impl Plan {
             return Err(format!("{} reads no counter; add one that does", names.join(", ")));
         }
         Ok(Self { metrics, passes })
+    }
+}
+
+impl Metric {
+    /// How many passes it takes by itself.
+    pub fn passes(&self) -> usize {
+        divide(std::slice::from_ref(self)).len()
     }
 }
 

@@ -11,6 +11,7 @@ use rtl_store::{Gpu, Id, KernelName, Queue, Stream, Thread, VisibleGpu, Warning,
 
 use crate::findings::Findings;
 use crate::graphs::Graphs;
+use crate::profiling::{Profiling, set_capacity};
 use crate::stacks::Stacks;
 
 /// The run's GPUs. Processes number them as they see them; here each is known by its identity.
@@ -59,6 +60,7 @@ pub(crate) struct Declared {
     streams: HashMap<u64, Id>,
     graphs: Graphs,
     pub stacks: Stacks,
+    pub profiling: Profiling,
 }
 
 /// Names may be given before what they name is declared, and the last one holds.
@@ -90,6 +92,13 @@ impl Declared {
         let filter: KernelFilter = filter.unwrap_or_default();
         journal.declarations().try_for_each(|record, event, bytes| {
             let text = text_from_bytes(bytes).into_owned();
+            this.profiling.declare(
+                event,
+                &text,
+                process_id,
+                |index| this.gpus.get(&index).copied(),
+                writer,
+            )?;
             match event {
                 Event::Gpu(gpu) => {
                     let id = this.add_gpu(gpu.index, described_gpu(host, &text), gpus, writer)?;
@@ -97,6 +106,10 @@ impl Declared {
                     names.gpu_keys.extend(
                         (gpu.hip_device != NONE).then(|| (GpuKey::HipDevice(gpu.hip_device.into()), id)),
                     );
+                }
+                Event::GpuCapacity(capacity) => {
+                    this.gpu(capacity.index)
+                        .inspect(|&id| set_capacity(&mut gpus.0[id as usize].1, capacity));
                 }
                 Event::Queue(queue) => _ = this.add_queue(queue.id, queue.gpu, queue.address, writer)?,
                 Event::Symbol(symbol) => {

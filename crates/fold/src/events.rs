@@ -28,6 +28,8 @@ pub(crate) struct Counts {
     pub marks: u64,
     pub first_sample_ns: Option<u64>,
     pub latest_ns: u64,
+    /// Some kernel has counters or a thread trace.
+    pub has_measured: bool,
 }
 
 pub(crate) struct EventFold<'w> {
@@ -87,6 +89,7 @@ impl<'w> EventFold<'w> {
         fold.ranges.finish(fold.writer)?;
         Ok(Counts {
             ranges: fold.ranges.written,
+            has_measured: fold.declared.profiling.has_measured,
             latest_ns: fold.counts.latest_ns.max(fold.now_ns),
             ..fold.counts
         })
@@ -134,6 +137,8 @@ impl<'w> EventFold<'w> {
                     kernel.replay = Some(replayed.replay);
                 }
             }
+            Event::Counted(counted) => self.declared.profiling.counted(counted, text),
+            Event::ThreadTraced(capture) => self.declared.profiling.thread_traced(capture, text),
             Event::Mark(_) => {
                 self.ranges.thread_recorded(thread_id);
                 let (name_id, time_ns) = (self.writer.text(&text_from_bytes(text))?, signed(self.now_ns));
@@ -214,8 +219,8 @@ impl<'w> EventFold<'w> {
         }
         let symbol_id = self.declared.symbol(launch.symbol, self.writer)?;
         let record::Launch { grid, workgroup, group_bytes, private_bytes, .. } = launch;
-        let shape_id =
-            self.writer.shape(Shape::new(symbol_id, grid, workgroup, group_bytes, private_bytes))?;
+        let shape = Shape::new(symbol_id, grid, workgroup, group_bytes, private_bytes);
+        let shape_id = self.writer.shape(self.declared.profiling.with_resources(shape, &launch))?;
         let queue_id = self.declared.queue(launch.queue, self.writer)?;
         self.last_shape = Some((launch, queue_id, shape_id));
         Ok((queue_id, shape_id))
@@ -274,7 +279,7 @@ impl<'w> EventFold<'w> {
     }
 
     fn write_begun(&mut self) -> Result<()> {
-        for (_, kernel) in self.kernels.drain(..) {
+        for (launch, kernel) in self.kernels.drain(..) {
             match kernel.end_ns {
                 Some(0) => {
                     self.counts.untimed += 1;
@@ -283,8 +288,10 @@ impl<'w> EventFold<'w> {
                 Some(_) => self.counts.recorded += 1,
                 None => self.counts.unfinished += 1,
             }
-            self.writer.add(|id| Kernel { id, ..kernel })?;
+            let id = self.writer.add(|id| Kernel { id, ..kernel })?;
+            self.declared.profiling.write(launch, id, self.writer)?;
         }
+        self.declared.profiling.forget_results();
         for (call, is_low_level) in self.calls.drain(..) {
             let running = self.running.entry(call.thread_id).or_default();
             while running.pop_if(|outer| !outer.runs_at(self.now_ns)).is_some() {}

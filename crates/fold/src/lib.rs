@@ -8,6 +8,7 @@ mod declarations;
 mod events;
 mod findings;
 mod graphs;
+mod profiling;
 mod ranges;
 mod retention;
 mod samples;
@@ -106,6 +107,9 @@ impl<'w> Fold<'w> {
         };
         for message in self.findings.about_process(&process, journal) {
             self.warn(Some(process_id), message)?;
+        }
+        if counts.has_measured && self.outcome.warnings.iter().all(|it| it != profiling::SERIALISED) {
+            self.warn(None, profiling::SERIALISED.into())?;
         }
         self.outcome.kernels += counts.recorded + counts.unfinished;
         self.outcome.ranges += counts.ranges;

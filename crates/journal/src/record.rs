@@ -145,6 +145,21 @@ bodies! {
         count: u32,
         is_waiting: u32,
     }
+    /// The counters of the [`Launch`] with the same time, sequence and queue. Text: an f64 for each name of
+    /// the [`CounterPass`]; NaN is no value.
+    Counted = 18 {
+        sequence: u64,
+        queue: u32,
+        pass: u32,
+    }
+    /// That launch's thread trace is on disk. Text: its folder from the trace's, a NUL, and its files with
+    /// a space between each.
+    ThreadTraced = 19 {
+        sequence: u64,
+        queue: u32,
+        is_truncated: u32,
+        bytes: u64,
+    }
 
     // The rest are declarations.
 
@@ -223,6 +238,33 @@ bodies! {
     /// A call stack. Text: its frames, outermost first, as [`crate::stack`] draws them.
     Stack = 62 {
         id: u32,
+        reserved: u32,
+    }
+    /// Text: the names of the values that one launch can give, with a NUL between each.
+    CounterPass = 53 {
+        id: u32,
+        /// A [`Gpu`]'s index, here and in the next.
+        gpu: u32,
+    }
+    /// Text: the name of a counter that was asked for, a NUL, and its formula over the passes' names.
+    Metric = 54 {
+        gpu: u32,
+        passes: u32,
+    }
+    /// The words of a [`Symbol`]'s kernel descriptor that hold its registers.
+    Registers = 55 {
+        symbol: u32,
+        resources_1: u32,
+        resources_3: u32,
+        properties: u32,
+    }
+    /// More about the [`Gpu`] with this index. 0 is unknown.
+    GpuCapacity = 56 {
+        index: u32,
+        compute_units: u32,
+        xccs: u32,
+        clock_mhz: u32,
+        memory_mb_per_s: u32,
         reserved: u32,
     }
 }
