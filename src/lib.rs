@@ -7,5 +7,8 @@
 mod graphs;
 mod inject;
 mod lifecycle;
+mod loader;
 mod markers;
 mod recorder;
+mod registration;
+mod sdk;

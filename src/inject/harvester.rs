@@ -11,10 +11,10 @@ use super::context::Context;
 use super::signals::Progress;
 use crate::recorder;
 
-const SHORTEST_SLEEP: Duration = Duration::from_millis(1);
-const LONGEST_SLEEP: Duration = Duration::from_millis(16);
+/// A kernel that ended longer ago than this keeps its times in a crash.
+const INTERVAL: Duration = Duration::from_millis(1);
 /// About a quarter of a second, so that a busy program starts the thread once.
-const IDLE_ROUNDS: u32 = 20;
+const IDLE_ROUNDS: u32 = 250;
 
 pub struct Harvester {
     context: &'static Context,
@@ -53,7 +53,7 @@ impl Harvester {
         loop {
             self.harvest_until_idle(&harvest);
             self.is_running.store(false, Relaxed);
-            sleep(SHORTEST_SLEEP);
+            sleep(INTERVAL);
             if !self.context.is_recording() || harvest() == Progress::Idle || !self.claim() {
                 return;
             }
@@ -61,13 +61,10 @@ impl Harvester {
     }
 
     fn harvest_until_idle(&self, harvest: impl Fn() -> Progress) {
-        let (mut interval, mut idle_rounds) = (SHORTEST_SLEEP, 0);
+        let mut idle_rounds = 0;
         while idle_rounds < IDLE_ROUNDS && self.context.is_recording() {
-            sleep(interval);
-            let progress = harvest();
-            idle_rounds = if progress == Progress::Idle { idle_rounds + 1 } else { 0 };
-            interval =
-                if progress == Progress::Moving { SHORTEST_SLEEP } else { LONGEST_SLEEP.min(2 * interval) };
+            sleep(INTERVAL);
+            idle_rounds = if harvest() == Progress::Idle { idle_rounds + 1 } else { 0 };
         }
     }
 }

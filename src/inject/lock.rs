@@ -48,9 +48,13 @@ pub struct Guard<G> {
 
 impl<G> Guard<G> {
     /// Poisoning is ignored: a panic is caught at the C boundary, and the tracer goes on.
+    #[cfg_attr(debug_assertions, track_caller)]
     fn new(acquire: impl FnOnce() -> Result<G, PoisonError<G>>) -> Self {
         let _counted = Counted::new();
-        Self { inner: acquire().unwrap_or_else(PoisonError::into_inner), _counted }
+        let guard = Self { inner: acquire().unwrap_or_else(PoisonError::into_inner), _counted };
+        #[cfg(debug_assertions)]
+        super::fault::inject(std::panic::Location::caller());
+        guard
     }
 }
 
@@ -76,6 +80,7 @@ impl<T> Lock<T> {
         Self(Mutex::new(value))
     }
 
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn lock(&self) -> Guard<MutexGuard<'_, T>> {
         Guard::new(|| self.0.lock())
     }
@@ -86,10 +91,12 @@ impl<T> Lock<T> {
 pub struct SharedLock<T>(RwLock<T>);
 
 impl<T> SharedLock<T> {
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn read(&self) -> Guard<RwLockReadGuard<'_, T>> {
         Guard::new(|| self.0.read())
     }
 
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn write(&self) -> Guard<RwLockWriteGuard<'_, T>> {
         Guard::new(|| self.0.write())
     }

@@ -13,17 +13,21 @@
 //! runtime                        owns the parts, from `hsa_init` to `hsa_shut_down`
 //! queue, copies, harvester       follow the work
 //! signals, symbols, gpus         its times, its names and its devices
-//! context, lock, ids, hsa        what all of them share
+//! context, lock, hsa, ...        what all of them share
 //! ```
 
 mod context;
 mod copies;
+#[cfg(debug_assertions)]
+mod fault;
 mod gpus;
 mod harvester;
 mod hooks;
 mod hsa;
 mod ids;
+mod imports;
 mod lock;
+mod moved;
 mod queue;
 mod runtime;
 mod signals;
@@ -45,6 +49,23 @@ pub static HSA_AMD_TOOL_PRIORITY: u32 = 50;
 /// `table` is null or the runtime's `HsaApiTable`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *const c_char) -> bool {
+    // SAFETY: promised by the caller.
+    unsafe { load(table) };
+    true
+}
+
+/// Called during `hsa_init` by AMD's own builds, before `OnLoad` and before rocprofiler-sdk sees the tables.
+///
+/// # Safety
+/// As for [`OnLoad`].
+pub unsafe fn before_the_sdk(table: *mut c_void) {
+    // SAFETY: promised by the caller.
+    unsafe { load(table) };
+}
+
+/// # Safety
+/// As for [`OnLoad`].
+unsafe fn load(table: *mut c_void) {
     catch_panic((), || {
         let Some(session) = recorder::session() else { return };
         // SAFETY: the runtime's tables are static.
@@ -53,7 +74,6 @@ pub unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *c
             session.warn(format_args!("no GPU work is recorded from this HSA runtime: {reason}"));
         }
     });
-    true
 }
 
 /// Called during the last `hsa_shut_down`. The runtime resets its tables itself.

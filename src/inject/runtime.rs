@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::time::{Duration, Instant};
-use std::{env, process, ptr, thread};
+use std::{process, ptr, thread};
 
 use rtl_journal::CriticalSection;
 use rtl_journal::format::Counter;
@@ -12,7 +12,7 @@ use super::context::Context;
 use super::copies::Copies;
 use super::gpus::Gpus;
 use super::harvester::Harvester;
-use super::hsa::{Tables, slots};
+use super::hsa::Tables;
 use super::ids::{self, QUEUE_IDS};
 use super::lock;
 use super::queue::{Cooperative, Queues};
@@ -29,8 +29,6 @@ static LATEST: AtomicPtr<Runtime> = AtomicPtr::new(ptr::null_mut());
 pub struct Runtime {
     pub context: &'static Context,
     pub tables_address: usize,
-    /// An earlier tool wants to see each queue being made.
-    pub queue_creation_is_hooked: bool,
     pub gpus: Gpus,
     pub queues: Queues,
     pub cooperative: Cooperative,
@@ -61,12 +59,11 @@ impl Runtime {
 
     /// Makes the current one.
     pub fn start(session: &'static Session, tables: &Tables) {
-        let context = leak(Context::new(session, tables.is_rocm_5()));
+        let context = leak(Context::new(session, tables));
         let (symbols, program_signals) = (leak(Symbols::new(session)), leak(ProgramSignals::new(context)));
         let runtime = leak(Self {
             context,
             tables_address: tables.address(),
-            queue_creation_is_hooked: tables.is_hooked(slots::hsa_queue_create),
             gpus: Gpus::declare(&session.journal),
             queues: Queues::new(context, symbols, program_signals),
             cooperative: Cooperative::default(),
@@ -77,25 +74,10 @@ impl Runtime {
             is_loaded: AtomicBool::new(true),
         });
         LATEST.store(ptr::from_ref(runtime).cast_mut(), Release);
-        runtime.warn_of_settings();
-    }
-
-    fn warn_of_settings(&self) {
-        // HIP takes "true" and any number but 0 for on.
-        let switch = |name| {
-            let value = env::var(name).ok().filter(|value| !value.is_empty())?;
-            Some(value == "true" || value.trim().parse::<i64>().is_ok_and(|number| number != 0))
-        };
-        if switch("AMD_DIRECT_DISPATCH") == Some(false) {
-            self.context.warn_once(
+        if hip_switch("AMD_DIRECT_DISPATCH") == Some(false) {
+            context.warn_once(
                 "with AMD_DIRECT_DISPATCH=0 HIP launches kernels later, from a thread of its own, so they \
                  may be wrongly selected and attributed; unset it",
-            );
-        }
-        if switch("DEBUG_CLR_DIRECT_DOORBELL") == Some(true) {
-            self.context.warn_once(
-                "with DEBUG_CLR_DIRECT_DOORBELL=1 HIP's kernels bypass every tracer, and are missing from \
-                 the trace; unset it",
             );
         }
     }
@@ -108,7 +90,12 @@ impl Runtime {
     /// Something was just put in flight.
     #[inline]
     pub fn harvest_soon(&'static self) {
-        self.harvester.wake(|| self.harvest(Scan::Oldest));
+        self.harvester.wake(|| self.advance());
+    }
+
+    /// Harvests, and rings the doorbells that had to wait for room.
+    fn advance(&self) -> Progress {
+        self.queues.ring_owed_doorbells().max(self.harvest(Scan::Oldest))
     }
 
     /// After this, nothing of ours calls the runtime or reads its memory.
@@ -133,7 +120,7 @@ impl Runtime {
         if lock::is_held() {
             return;
         }
-        while self.harvest(Scan::Oldest) != Progress::Idle && start.elapsed() < LAST_WAIT {
+        while self.advance() != Progress::Idle && start.elapsed() < LAST_WAIT {
             thread::sleep(Duration::from_micros(200));
         }
         self.harvest(Scan::All);
@@ -148,6 +135,12 @@ impl Runtime {
         }
         ids::after_fork();
     }
+}
+
+/// One of HIP's variables. It takes "true" and any number but 0 for on.
+pub fn hip_switch(name: &str) -> Option<bool> {
+    let value = std::env::var(name).ok().filter(|value| !value.is_empty())?;
+    Some(value == "true" || value.trim().parse::<i64>().is_ok_and(|number| number != 0))
 }
 
 fn print_counters(session: &Session) {

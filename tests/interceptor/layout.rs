@@ -63,11 +63,13 @@ fn common_facts() -> Facts {
         size_of::<types::Dim3>() => "sizeof(hsa_dim3_t)",
         slot_offset(Table::Core.slot_in_root()) => "offsetof(HsaApiTable, core_)",
         slot_offset(Table::AmdExt.slot_in_root()) => "offsetof(HsaApiTable, amd_ext_)",
+        types::INVALID_ARGUMENT => "HSA_STATUS_ERROR_INVALID_ARGUMENT",
         types::CU_MASK_REDUCED => "HSA_STATUS_CU_MASK_REDUCED",
         types::QUEUE_TYPE_COOPERATIVE => "HSA_QUEUE_TYPE_COOPERATIVE",
         types::QUEUE_PRIORITY_NORMAL => "HSA_AMD_QUEUE_PRIORITY_NORMAL",
         signal::GPU_ONLY => "HSA_AMD_SIGNAL_AMD_GPU_ONLY",
         packet::TYPE_VENDOR => "HSA_PACKET_TYPE_VENDOR_SPECIFIC",
+        packet::TYPE_INVALID => "HSA_PACKET_TYPE_INVALID",
         packet::TYPE_DISPATCH => "HSA_PACKET_TYPE_KERNEL_DISPATCH",
         packet::FORMAT_BARRIER_VALUE => "HSA_AMD_PACKET_TYPE_BARRIER_VALUE",
         agent::INFO_NAME => "HSA_AGENT_INFO_NAME",
@@ -160,13 +162,16 @@ fn the_bindings_agree_with_amds_headers() {
     let headers = read("hsa_api_trace.h") + &read("hsa_ext_amd.h");
 
     let mut facts = slot_facts(&headers);
-    let newer_than_rocm_5_2 = 10;
+    let newer_than_rocm_5_2 = 12;
     assert!(facts.len() / 2 >= slots::DECLARED.len() - newer_than_rocm_5_2, "a slot's name is wrong");
     facts.extend(common_facts());
     if headers.contains("amd_aql_intercept_marker_t") {
         facts.extend(marker_facts());
     } else {
         facts.extend(values![ring::ROCM_5_QUEUE_BYTES => "sizeof(amd_queue_t)"]);
+    }
+    if headers.contains("HSA_AMD_QUEUE_INFO_DOORBELL_ID") {
+        facts.extend(values![types::QUEUE_INFO_DOORBELL => "HSA_AMD_QUEUE_INFO_DOORBELL_ID"]);
     }
     facts.extend(headers.contains("ToolsApiTable").then(scratch_facts).unwrap_or_default());
     facts.extend(headers.contains("hsa_amd_queue_create_desc_t").then(descriptor_facts).unwrap_or_default());

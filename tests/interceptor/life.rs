@@ -5,7 +5,7 @@ use std::fs;
 use rtl_testkit::{Rocm, Scratch, library, wait_until};
 
 use crate::truth::{compare, tags, whole_trace};
-use crate::{hip, program, raw};
+use crate::{hip, linked, program, raw};
 
 #[test]
 #[ignore = "needs ROCm"]
@@ -22,6 +22,28 @@ fn kernels_that_were_waited_for_have_their_times_after_a_sudden_end() {
     hip(&scratch, "die-after-wait 400").env("SIMGPU_KERNEL_NS", "250000").ok();
     scratch.rtl(["info", "trace.db"]).ok();
     assert_eq!(tags(&whole_trace(&scratch)), [(1000, 400)]);
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn a_kernel_that_ended_a_few_milliseconds_before_an_abort_has_its_times() {
+    let scratch = Scratch::new();
+    let run = linked(&scratch, program("abort.c").linked().hsa().build(), "");
+    assert_eq!(run.env("SIMGPU_KERNEL_NS", "200000000").output().stdout, "1000\n");
+    scratch.rtl(["info", "trace.db"]).ok();
+    assert_eq!(tags(&whole_trace(&scratch)), [(1000, 1)]);
+}
+
+/// CPU time, unlike speed, does not grow with the machine's load.
+#[test]
+#[ignore = "needs ROCm"]
+fn an_idle_program_stays_idle() {
+    let cpu_ms = |output| {
+        let stdout = hip(&Scratch::new(), "idle 20").env("RTL_OUTPUT", output).ok().stdout;
+        stdout.trim().parse::<i64>().unwrap()
+    };
+    let (traced, untraced) = (cpu_ms("trace.db"), cpu_ms(""));
+    assert!(traced - untraced < 50, "{traced} ms in a second, against {untraced} ms");
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! Kernels reach the trace exactly as simgpu ran them, on the runtime that `RTL_TEST_ROCM` chooses.
 
+mod faults;
 mod identity;
 mod layout;
 mod life;
 mod modes;
 mod newer;
 mod pressure;
+mod rings;
 mod signals;
 mod slow;
 mod truth;

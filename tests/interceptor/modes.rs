@@ -77,13 +77,12 @@ fn debug_prints_calls_then_packets() {
 
 #[test]
 #[ignore = "needs ROCm"]
-fn settings_that_defeat_tracing_get_one_warning() {
-    for (name, bad, good) in [("AMD_DIRECT_DISPATCH", "0", "1"), ("DEBUG_CLR_DIRECT_DOORBELL", "1", "0")] {
-        for (value, warnings) in [(bad, 1), (good, 0)] {
-            let scratch = Scratch::new();
-            let stderr = crate::raw(&scratch, "plain").env(name, value).ok().stderr;
-            assert_eq!(stderr.matches(name).count(), warnings, "{stderr}");
-            assert_eq!(scratch.trace().count(&format!("warnings WHERE message LIKE '%{name}%'")), warnings);
-        }
+fn launching_from_hips_own_thread_gets_one_warning() {
+    let name = "AMD_DIRECT_DISPATCH";
+    for (value, warnings) in [("0", 1), ("1", 0)] {
+        let scratch = Scratch::new();
+        let stderr = crate::raw(&scratch, "plain").env(name, value).ok().stderr;
+        assert_eq!(stderr.matches(name).count(), warnings, "{stderr}");
+        assert_eq!(scratch.trace().count(&format!("warnings WHERE message LIKE '%{name}%'")), warnings);
     }
 }

@@ -53,6 +53,13 @@ fn a_kernel_that_ends_without_times_is_lost_with_a_warning() {
 }
 
 #[test]
+fn a_crash_that_cannot_be_prevented_is_announced_when_the_queue_is_made() {
+    let scratch = Scratch::new();
+    play(&scratch, "unknown-rocm-7");
+    assert!(warnings(&scratch)[0].contains("may crash if more than 256 packets wait"));
+}
+
+#[test]
 fn no_slot_past_the_end_of_a_table_is_touched() {
     for slots in [55, 76, 86] {
         let scratch = Scratch::new();

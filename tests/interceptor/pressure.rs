@@ -105,7 +105,7 @@ fn a_queue_holds_as_many_packets_as_it_does_untraced() {
 
 #[test]
 #[ignore = "needs ROCm"]
-fn a_slow_thread_leaves_no_backlog_across_the_end_of_the_ring() {
+fn a_slow_thread_may_leave_a_backlog_across_the_end_of_the_ring() {
     let scratch = Scratch::new();
     raw(&scratch, "laggard").ok();
     assert_eq!(tags(&whole_trace(&scratch)), [(1000, 3500), (1001, 1), (1002, 3000)]);

@@ -1,12 +1,9 @@
 //! Big runs, and real libraries.
 
-use std::time::Duration;
-use std::{fs, thread};
-
-use rtl_testkit::{Rocm, Scratch, WayIn, wait_until};
+use rtl_testkit::{Rocm, Scratch, WayIn};
 
 use crate::truth::{assert_attributed_by_tag, selected_trace, tags, whole_trace};
-use crate::{hip, program, raw};
+use crate::{hip, program};
 
 #[test]
 #[ignore = "slow; needs Debian's librocrand-dev"]
@@ -43,18 +40,4 @@ fn threads_go_round_their_shared_rings_many_times() {
     let trace = selected_trace(&scratch);
     assert_eq!(tags(&trace), Vec::from_iter((1000..1008).map(|tag| (tag, 4000))));
     assert_attributed_by_tag(&trace);
-}
-
-#[test]
-#[ignore = "slow; needs ROCm"]
-fn a_launch_goes_on_waiting_for_a_slow_thread_after_the_process_was_stopped() {
-    let scratch = Scratch::new();
-    let mut running = raw(&scratch, "laggard").env("STOP_MIDWAY", "1").spawn();
-    let status = format!("/proc/{}/status", running.pid());
-    wait_until("the stop", || fs::read_to_string(&status).unwrap().contains("(stopped)").then_some(()));
-    let longer_than_its_patience = Duration::from_millis(1200);
-    thread::sleep(longer_than_its_patience);
-    running.signal(libc::SIGCONT);
-    running.wait().ok();
-    assert_eq!(tags(&whole_trace(&scratch)), [(1000, 3500), (1001, 1), (1002, 3000)]);
 }

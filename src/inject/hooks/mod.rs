@@ -8,6 +8,7 @@ mod calls;
 mod code;
 mod copies;
 mod descriptors;
+mod event_ages;
 mod indices;
 mod packets;
 mod queues;
@@ -17,8 +18,9 @@ mod signals;
 use rtl_journal::format::Word;
 use rtl_settings::{Domain, Domains};
 
-use super::hsa::types::Status;
+use super::hsa::types::{SUCCESS, Status};
 use super::hsa::{NEXT, Tables, slots};
+use super::lock;
 use super::runtime::Runtime;
 use super::signals::Scan;
 use crate::graphs::follow_hip;
@@ -61,6 +63,9 @@ fn hook_domains(tables: &Tables, domains: Domains) {
         descriptors::install(tables);
         indices::install(tables);
         code::install(tables);
+        if NEXT.is_rocm_6_4_or_later() {
+            event_ages::install(tables);
+        }
         tables.hook(slots::hsa_init, init);
         follow_hip();
     }
@@ -87,12 +92,22 @@ unsafe extern "C" fn init() -> Status {
 /// ROCm 7.2 refuses every call in `OnUnload`. Since this may not be the last shutdown, only what is
 /// harmless at any time is done here.
 unsafe extern "C" fn shut_down() -> Status {
+    if must_leak() {
+        return SUCCESS;
+    }
     with_runtime(|runtime| {
         runtime.harvest(Scan::All);
         runtime.cooperative.give_back_unused(&runtime.queues);
     });
     // SAFETY: passed on.
     unsafe { NEXT.get(slots::hsa_shut_down)() }
+}
+
+/// On re-entry the tracer cannot let go of what the program destroys, so the hooks do not destroy it.
+/// That happens when a signal handler calls `exit`.
+#[inline]
+fn must_leak() -> bool {
+    lock::is_held()
 }
 
 /// Does nothing in a forked child, after a panic, or on re-entry.

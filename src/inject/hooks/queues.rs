@@ -4,11 +4,14 @@ use std::ffi::c_void;
 use std::ptr;
 
 use super::packets::on_packets;
-use super::with_runtime;
-use crate::inject::hsa::types::{QUEUE_TYPE_COOPERATIVE, QueueErrorHandler, RawQueue, SUCCESS, Status};
+use super::{must_leak, with_runtime};
+use crate::inject::hsa::types::{
+    INVALID_ARGUMENT, QUEUE_INFO_DOORBELL, QUEUE_TYPE_COOPERATIVE, QueueErrorHandler, RawQueue, SUCCESS,
+    Status,
+};
 use crate::inject::hsa::{Agent, NEXT, Ring, Slot, Tables, slots};
 use crate::inject::queue::Queue;
-use crate::inject::runtime::Runtime;
+use crate::inject::runtime::{Runtime, hip_switch};
 use crate::recorder::catch_panic;
 
 pub type Handle = *mut RawQueue;
@@ -23,6 +26,9 @@ pub fn install(tables: &Tables) {
     tables.hook(slots::hsa_amd_counted_queue_acquire, acquire_counted);
     tables.hook(slots::hsa_amd_profiling_set_profiler_enabled, set_profiling);
     tables.hook(slots::hsa_queue_destroy, destroy);
+    if hip_switch("DEBUG_CLR_DIRECT_DOORBELL") == Some(true) {
+        tables.hook(slots::hsa_amd_queue_get_info, hide_doorbell);
+    }
 }
 
 /// The arguments of `hsa_queue_create`, from a caller that vouches for them.
@@ -51,10 +57,18 @@ impl Request {
     /// None if the queue is not for a GPU, or cannot be had; the caller then asks for a plain one.
     pub fn traced(self, runtime: &'static Runtime) -> Option<Handle> {
         let gpu = runtime.gpus.index_of(self.agent)?;
+        if runtime.context.follows_the_sdk {
+            // The SDK never destroys a queue, and with queue interposition would hang on one of ours.
+            let handle = self.send(slots::hsa_queue_create)?;
+            if !self.attach(runtime, gpu, handle) {
+                warn_of_plain_queue(runtime, "rocprofiler-sdk was loaded first; use `rtl trace`");
+            }
+            return Some(handle);
+        }
         if self.kind == QUEUE_TYPE_COOPERATIVE {
             return runtime.cooperative.acquire(self.agent, || self.intercepted(runtime, gpu));
         }
-        if runtime.queue_creation_is_hooked {
+        if runtime.context.queue_creation_is_hooked {
             // If the earlier tool's queue is an intercepted one, both tools can have it.
             let handle = self.send(slots::hsa_queue_create)?;
             if self.attach(runtime, gpu, handle) {
@@ -64,6 +78,14 @@ impl Request {
             unsafe { NEXT.get(slots::hsa_queue_destroy)(handle) };
         }
         self.intercepted(runtime, gpu)
+    }
+
+    /// For a later tool, which adds a callback of its own to the queue, and so cannot share one.
+    fn traced_for_a_tool(self, runtime: &'static Runtime) -> Option<Handle> {
+        if self.kind == QUEUE_TYPE_COOPERATIVE {
+            return self.intercepted(runtime, runtime.gpus.index_of(self.agent)?);
+        }
+        self.traced(runtime)
     }
 
     fn intercepted(self, runtime: &'static Runtime, gpu: u32) -> Option<Handle> {
@@ -97,8 +119,9 @@ unsafe extern "C" fn create<const VARIANT: usize>(
     result: *mut Handle,
 ) -> Status {
     let request = Request { agent, size, kind, on_error, error_data, private_bytes, group_bytes };
+    let traced = [Request::traced, Request::traced_for_a_tool][VARIANT];
     if !result.is_null()
-        && let Some(handle) = with_runtime(|runtime| request.traced(runtime)).flatten()
+        && let Some(handle) = with_runtime(|runtime| traced(request, runtime)).flatten()
     {
         // SAFETY: the caller passed a place for it.
         unsafe { result.write(handle) };
@@ -137,6 +160,18 @@ unsafe extern "C" fn acquire_counted(
     status
 }
 
+/// HIP would write to the hardware's doorbell, and leave its packets in the proxy for ever. Without the
+/// address it rings through the runtime.
+unsafe extern "C" fn hide_doorbell(handle: Handle, attribute: u32, value: *mut c_void) -> Status {
+    // SAFETY: the caller keeps the queue alive, and the rest is passed on.
+    unsafe {
+        if attribute == QUEUE_INFO_DOORBELL && Queue::find(handle).is_some() {
+            return INVALID_ARGUMENT;
+        }
+        NEXT.get(slots::hsa_amd_queue_get_info)(handle, attribute, value)
+    }
+}
+
 /// The GPU writes no times on a queue whose profiling is off.
 unsafe extern "C" fn set_profiling(handle: Handle, enable: i32) -> Status {
     // SAFETY: the caller keeps the queue alive, and the rest is passed on.
@@ -147,7 +182,7 @@ unsafe extern "C" fn set_profiling(handle: Handle, enable: i32) -> Status {
 }
 
 pub unsafe extern "C" fn destroy(handle: Handle) -> Status {
-    if with_runtime(|runtime| runtime.cooperative.release(handle)) == Some(true) {
+    if must_leak() || with_runtime(|runtime| runtime.cooperative.release(handle)) == Some(true) {
         return SUCCESS;
     }
     let traced = with_runtime(|runtime| runtime.queues.detach(handle)).flatten();

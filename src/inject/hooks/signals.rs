@@ -1,8 +1,9 @@
 //! Reads the program's signals before it reuses them, and harvests when its waits end.
 
-use super::with_runtime;
-use crate::inject::hsa::types::Status;
+use super::{must_leak, with_runtime};
+use crate::inject::hsa::types::{SUCCESS, Status};
 use crate::inject::hsa::{NEXT, Signal, Slot, Tables, slots};
+use crate::inject::queue::Queue;
 use crate::inject::signals::Scan;
 
 const STORE: [Slot<unsafe extern "C" fn(Signal, i64)>; 4] = [
@@ -22,16 +23,28 @@ pub fn install(tables: &Tables) {
 
 /// Every doorbell comes through here too.
 unsafe extern "C" fn store<const VARIANT: usize>(signal: Signal, value: i64) {
-    with_runtime(|runtime| {
+    let is_deferred = with_runtime(|runtime| {
         if !runtime.program_signals.is_empty() {
             runtime.program_signals.before_store(signal);
         }
+        // SAFETY: the caller keeps the signal alive, and so its queue.
+        let is_deferred =
+            unsafe { Queue::short_of_room(signal) }.is_some_and(|queue| !queue.before_doorbell());
+        if is_deferred {
+            runtime.harvest_soon();
+        }
+        is_deferred
     });
-    // SAFETY: passed on.
-    unsafe { NEXT.get(STORE[VARIANT])(signal, value) }
+    if is_deferred != Some(true) {
+        // SAFETY: passed on.
+        unsafe { NEXT.get(STORE[VARIANT])(signal, value) }
+    }
 }
 
 unsafe extern "C" fn destroy(signal: Signal) -> Status {
+    if must_leak() {
+        return SUCCESS;
+    }
     with_runtime(|runtime| {
         if !runtime.program_signals.is_empty() {
             runtime.program_signals.before_destroy(signal);

@@ -3,7 +3,7 @@
 use super::types::{SUCCESS, Times};
 use super::{Agent, NEXT, slots};
 
-/// When a packet ran, on its GPU's clock.
+/// When a packet ran, on its GPU's clock. Some GPUs now and then swap the two.
 #[derive(Clone, Copy)]
 pub struct Ticks {
     pub start: u64,
@@ -21,7 +21,9 @@ pub struct GpuClock {
 impl GpuClock {
     /// A clock that is good for all of `ticks`. None if there are none, or the runtime refuses.
     pub fn spanning(agent: Agent, ticks: impl Iterator<Item = Ticks>) -> Option<Self> {
-        let span = ticks.reduce(|a, b| Ticks { start: a.start.min(b.start), end: a.end.max(b.end) })?;
+        let span = ticks
+            .map(|Ticks { start, end }| Ticks { start: start.min(end), end: start.max(end) })
+            .reduce(|a, b| Ticks { start: a.start.min(b.start), end: a.end.max(b.end) })?;
         let convert = |tick| {
             let (convert, mut ns) = (NEXT.get(slots::hsa_amd_profiling_convert_tick_to_system_domain), 0);
             // SAFETY: the runtime checks the agent, and `ns` is writable.
@@ -35,8 +37,9 @@ impl GpuClock {
 
     #[inline]
     pub fn times(&self, ticks: Ticks) -> Times {
-        let ns =
-            |tick: u64| self.first_ns + ((tick - self.first_tick) as f64 * self.ns_per_tick + 0.5) as u64;
+        let ns = |tick: u64| {
+            self.first_ns.saturating_add(((tick - self.first_tick) as f64 * self.ns_per_tick + 0.5) as u64)
+        };
         Times { start: ns(ticks.start), end: ns(ticks.end) }
     }
 }

@@ -8,6 +8,7 @@ pub mod packet;
 pub mod ring;
 pub mod signal;
 pub mod slots;
+pub mod staging;
 pub mod table;
 pub mod types;
 

@@ -5,7 +5,7 @@ use super::types::RawQueue;
 
 /// Any packet, with the fields of `hsa_kernel_dispatch_packet_t`.
 #[repr(C)]
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Packet {
     pub header: u16,
     /// In a vendor's packet, the low byte is its format.
@@ -23,6 +23,7 @@ pub struct Packet {
 }
 
 pub const TYPE_VENDOR: u8 = 0;
+pub const TYPE_INVALID: u8 = 1;
 pub const TYPE_DISPATCH: u8 = 2;
 pub const FORMAT_PM4: u8 = 1;
 pub const FORMAT_BARRIER_VALUE: u8 = 2;
@@ -68,6 +69,11 @@ impl Packet {
             (TYPE_VENDOR, format) => PacketKind::UnknownFormat(format),
             _ => PacketKind::Other,
         }
+    }
+
+    /// Whether the two are equal but for their first word, which a GPU overwrites when it takes a packet.
+    pub fn has_body_of(self, other: &Self) -> bool {
+        Self { header: other.header, setup: other.setup, ..self } == *other
     }
 
     /// Meaningful if the packet is a kernel.

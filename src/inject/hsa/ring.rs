@@ -3,11 +3,11 @@
 
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64};
+use std::sync::atomic::{AtomicPtr, AtomicU16, AtomicU64};
 
-use super::packet::{Marker, Packet};
+use super::packet::{Marker, Packet, TYPE_INVALID};
 use super::types::RawQueue;
-use super::{NEXT, slots};
+use super::{NEXT, Signal, slots};
 
 /// `amd_queue_t`, as far as it is the same in all releases. Acquiring an index orders the packets
 /// below it.
@@ -64,18 +64,33 @@ impl Ring {
         self.raw().read_index.load(Acquire)
     }
 
+    pub fn doorbell(self) -> Signal {
+        self.raw().queue.doorbell
+    }
+
+    #[inline]
+    pub fn slot(self, index: u64) -> *const Packet {
+        self.raw().queue.base_address.wrapping_add((index & (self.size() - 1)) as usize)
+    }
+
+    /// Whether the slot holds a packet that has not been taken yet. That orders the rest of the packet.
+    pub fn is_written(self, index: u64) -> bool {
+        // SAFETY: the slot is in the ring, and everybody writes its header atomically.
+        unsafe { AtomicU16::from_ptr(self.slot(index).cast_mut().cast()) }.load(Acquire) as u8 != TYPE_INVALID
+    }
+
     /// # Safety
     /// The packet has been written, and its slot is not freed meanwhile.
     pub unsafe fn packet(self, index: u64) -> Packet {
         // SAFETY: the ring holds `size` packets; the rest is the caller's promise.
-        unsafe { self.raw().queue.base_address.cast::<Packet>().add((index % self.size()) as usize).read() }
+        unsafe { self.slot(index).read() }
     }
 
     /// Has the runtime move on the packets that are complete. A proxy ignores the doorbell's value.
     pub fn flush_proxy(self) {
         let value = self.read_index() as i64;
         // SAFETY: the doorbell lives as long as its queue.
-        unsafe { NEXT.get(slots::hsa_signal_store_screlease)(self.raw().queue.doorbell, value) };
+        unsafe { NEXT.get(slots::hsa_signal_store_screlease)(self.doorbell(), value) };
     }
 
     /// Finds the hardware's ring behind a proxy of ROCm 5, which has no call that tells it.

@@ -58,19 +58,24 @@ impl LiveSignal {
         self.raw().end_ticks.load(Acquire)
     }
 
+    fn ticks(&self) -> Option<Ticks> {
+        let (end, start) = (self.end_ticks(), self.raw().start_ticks.load(Relaxed));
+        (start != 0 && end != 0).then_some(Ticks { start, end })
+    }
+
     pub fn dispatch_times(&self, agent: Agent) -> Option<Times> {
         let mut times = Times::default();
         // SAFETY: the signal is live, and the runtime checks the agent.
         let status =
             unsafe { NEXT.get(slots::hsa_amd_profiling_get_dispatch_time)(agent, self.0, &mut times) };
-        (status == SUCCESS && self.end_ticks() != 0 && times.start <= times.end).then_some(times)
+        (status == SUCCESS && self.ticks().is_some()).then_some(times)
     }
 
     pub fn copy_times(&self) -> Option<Times> {
         let mut times = Times::default();
         // SAFETY: the signal is live.
         let status = unsafe { NEXT.find(slots::hsa_amd_profiling_get_async_copy_time)?(self.0, &mut times) };
-        (status == SUCCESS && times.start != 0 && times.start <= times.end).then_some(times)
+        (status == SUCCESS && times.start != 0 && times.end != 0).then_some(times)
     }
 }
 
@@ -97,11 +102,11 @@ impl OwnSignal {
 
     /// Reads the times of the packet that fired it, and makes it ready for the next.
     pub fn take_ticks(&mut self) -> Option<Ticks> {
-        let ticks = Ticks { start: self.0.raw().start_ticks.load(Relaxed), end: self.0.end_ticks() };
+        let ticks = self.0.ticks();
         // Relaxed: whoever passes the signal on to the next packet orders these.
         self.0.raw().end_ticks.store(0, Relaxed);
         self.0.raw().value.store(1, Relaxed);
-        (1..=ticks.end).contains(&ticks.start).then_some(ticks)
+        ticks
     }
 
     /// # Safety

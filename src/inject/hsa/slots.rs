@@ -95,6 +95,7 @@ slots! {
         hsa_amd_profiling_get_dispatch_time = 4: fn(Agent, Signal, *mut Times) -> Status;
         hsa_amd_profiling_get_async_copy_time = 5: fn(Signal, *mut Times) -> Status;
         hsa_amd_profiling_convert_tick_to_system_domain = 6: fn(Agent, u64, *mut u64) -> Status;
+        hsa_amd_async_function = 8: fn(unsafe extern "C" fn(Pointer), Pointer) -> Status;
         hsa_amd_signal_wait_any = 9: fn(u32, *mut Signal, *mut u32, *mut i64, u64, u32, *mut i64) -> u32;
         hsa_amd_queue_cu_set_mask = 10: fn(Queue, u32, *const u32) -> Status;
         hsa_amd_memory_pool_allocate = 13: fn(Handle, usize, u32, *mut Pointer) -> Status;
@@ -117,6 +118,8 @@ slots! {
                Agent, u32, u32, *const Signal, Signal) -> Status;
         hsa_amd_memory_lock_to_pool = 42:
             fn(Pointer, usize, *mut Agent, i32, Handle, u32, *mut Pointer) -> Status;
+        hsa_amd_queue_get_info = 68: fn(Queue, u32, Pointer) -> Status;
+        hsa_amd_signal_wait_all = 71: fn(u32, *mut Signal, *mut u32, *mut i64, u64, u32, *mut i64) -> u32;
         hsa_amd_counted_queue_acquire = 76:
             fn(Agent, u32, u32, QueueErrorHandler, Pointer, u64, *mut Queue) -> Status;
         hsa_amd_memory_async_batch_copy = 78: fn(Pointer, u32, u32, *const Signal) -> Status;

@@ -134,6 +134,10 @@ impl Tables {
         self.cell(table, index).map_or(ptr::null_mut(), |cell| cell.load(Relaxed))
     }
 
+    pub fn address_of<F>(&self, slot: Slot<F>) -> *const c_void {
+        self.function(slot.table, slot.index)
+    }
+
     /// Whether an earlier tool has replaced the function: it lies in another file than the tables.
     pub fn is_hooked<F>(&self, slot: Slot<F>) -> bool {
         let file_of = |address: *const c_void| {
@@ -144,7 +148,7 @@ impl Tables {
                 info.dli_fbase
             }
         };
-        file_of(self.function(slot.table, slot.index)) != file_of(self.root.0.as_ptr().cast())
+        file_of(self.address_of(slot)) != file_of(self.root.0.as_ptr().cast())
     }
 
     /// Puts `hook` in front of the function, if this runtime has it.
@@ -193,6 +197,11 @@ impl Layer {
         let address = NonNull::new(self.0[slot.table as usize][slot.index].load(Relaxed))?;
         // SAFETY: the address came from this slot, whose type is `F`.
         Some(unsafe { mem::transmute_copy(&address) })
+    }
+
+    /// No table has a release's number, so this goes by a function that came with it.
+    pub fn is_rocm_6_4_or_later(&self) -> bool {
+        self.find(super::slots::hsa_amd_signal_wait_all).is_some()
     }
 
     /// For a hook's own slot, which exists because it was hooked, and those that `OnLoad` requires.

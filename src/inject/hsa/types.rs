@@ -7,10 +7,12 @@ use super::signal::Signal;
 
 pub type Status = u32;
 pub const SUCCESS: Status = 0;
+pub const INVALID_ARGUMENT: Status = 0x1001;
 /// A success: the mask named compute units that the process may not use.
 pub const CU_MASK_REDUCED: Status = 44;
 
 pub const QUEUE_TYPE_COOPERATIVE: u32 = 2;
+pub const QUEUE_INFO_DOORBELL: u32 = 1;
 pub const QUEUE_PRIORITY_NORMAL: u32 = 1;
 
 pub type QueueErrorHandler = Option<unsafe extern "C" fn(Status, *mut RawQueue, *mut c_void)>;
@@ -56,7 +58,7 @@ impl QueueDescriptor {
 
 /// When a dispatch or a copy ran, in `CLOCK_BOOTTIME` nanoseconds.
 #[repr(C)]
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Times {
     pub start: u64,
     pub end: u64,

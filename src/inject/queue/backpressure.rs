@@ -1,37 +1,47 @@
-//! Makes a launch wait for room in the hardware's queue, as it would untraced.
+//! Holds packets back until the hardware's ring has room for them.
 //!
 //! The program looks for room in the proxy ring, which is nearly always empty, so by itself it would
-//! run on and pile up a backlog there. ROCm 5 aborts on any backlog. ROCm 7.2 overruns a buffer when
-//! more than 256 waiting packets span the end of the ring, which also happens with no queue full, if
-//! one thread is slow to write its packet while others go on.
+//! run on. A doorbell makes the runtime forward every written packet, and ROCm 5 aborts if two do not fit.
+//!
+//! 1. A thread that reserves slots waits until there is room for them. That is all, nearly always.
+//! 2. If they cannot fit at once, or the GPU stands still, it goes on, and its doorbells wait instead.
+//! 3. If the GPU still stands still, it goes on again, and the harvester rings when there is room.
+//!
+//! So the program ends up waiting in its own loop, for room in the proxy, as it would untraced.
 
-use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use rtl_journal::CriticalSection;
 
+use crate::inject::context::Context;
 use crate::inject::hsa::{HardwareRing, Ring};
 
-/// The size of ROCm 7.2's buffer for packets that span the end of the ring.
-const STAGING_PACKETS: u64 = 256;
-
-/// How long to wait with nothing moving, where an untraced launch would not have waited at all.
+/// How long to wait with nothing moving.
 const TIMEOUT: Duration = Duration::from_secs(1);
+/// On ROCm 5 with added packets, where a full proxy does not fit the hardware's ring.
+const LONG_TIMEOUT: Duration = Duration::from_secs(60);
+/// Some GPUs move their read index in steps of this many, so that their ring never looks empty.
+const READ_STEP: u64 = 8;
 
-/// The atomics order nothing: a stale value only leads to a closer look.
+/// The atomics order nothing. A thread that must see a value has set it, or looks again later.
 pub struct Backpressure {
+    context: &'static Context,
     proxy: Ring,
-    packets_per_dispatch: u64,
     pub hardware: HardwareRing,
+    packets_per_dispatch: u64,
     /// Packets below this index are known to fit.
     clear_until: AtomicU64,
-    /// The proxy's read index at the last timeout, so that the next launch does not wait again.
+    /// Packets below this index may have been reserved without room.
+    unchecked_until: AtomicU64,
+    /// [`Backlog::progress`] at the last timeout, so that the next launch does not wait again.
     timed_out_at: AtomicU64,
+    owes_doorbell: AtomicBool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// The state of the two rings.
+#[derive(Clone, Copy)]
 struct Backlog {
     size: u64,
     /// The most packets that one in the proxy becomes in the hardware's ring.
@@ -39,90 +49,139 @@ struct Backlog {
     /// The proxy's read index: packets below it have gone to the hardware.
     forwarded: u64,
     in_hardware: u64,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-enum Admission {
-    Go {
-        clear_until: u64,
-    },
-    WaitForGpu,
-    /// The runtime keeps one slot for itself, but can hold a few packets back safely.
-    WaitForLastSlot,
-    WaitForEarlierPackets,
+    /// Rises whenever a packet moves.
+    progress: u64,
 }
 
 impl Backlog {
-    fn admit(self, reserved: &Range<u64>) -> Admission {
-        let unforwarded =
-            reserved.end.saturating_sub(self.forwarded).saturating_mul(self.packets_per_dispatch);
-        let needed = self.in_hardware.saturating_add(unforwarded);
-        let fits = needed < self.size;
-        let end_of_ring = (self.forwarded + 1).next_multiple_of(self.size);
-        let stageable = end_of_ring.max(self.forwarded + STAGING_PACKETS);
-        if !fits && self.in_hardware > 0 {
-            let is_few = reserved.end.saturating_sub(reserved.start) <= STAGING_PACKETS / 2;
-            if needed == self.size && is_few { Admission::WaitForLastSlot } else { Admission::WaitForGpu }
-        } else if self.forwarded < reserved.start && (!fits || reserved.end > stageable) {
-            Admission::WaitForEarlierPackets
-        } else {
-            // A quarter of what is free, since another tool may turn one packet into several.
-            let ahead = self.size.saturating_sub(needed).saturating_sub(1) / (4 * self.packets_per_dispatch);
-            Admission::Go { clear_until: stageable.min(reserved.end + ahead) }
-        }
+    /// The index of the first packet that does not fit. The runtime keeps one slot for itself.
+    fn limit(self) -> u64 {
+        self.forwarded + self.size.saturating_sub(self.in_hardware + 1) / self.packets_per_dispatch
+    }
+
+    /// Whether the packets below `end` fit once the GPU has run all that it has.
+    fn will_fit(self, end: u64) -> bool {
+        end <= Self { in_hardware: READ_STEP - 1, ..self }.limit()
     }
 }
 
 impl Backpressure {
-    pub fn new(proxy: Ring, packets_per_dispatch: u64) -> Self {
-        let (clear_until, timed_out_at) = (AtomicU64::new(0), AtomicU64::new(u64::MAX));
-        Self { proxy, packets_per_dispatch, hardware: HardwareRing::default(), clear_until, timed_out_at }
+    pub fn new(context: &'static Context, proxy: Ring, packets_per_dispatch: u64) -> Self {
+        Self {
+            context,
+            proxy,
+            hardware: HardwareRing::default(),
+            packets_per_dispatch,
+            clear_until: AtomicU64::new(0),
+            unchecked_until: AtomicU64::new(0),
+            timed_out_at: AtomicU64::new(u64::MAX),
+            owes_doorbell: AtomicBool::new(false),
+        }
     }
 
-    /// Returns when the packets `reserved` may be written. Earlier ones never wait for later ones.
+    /// Waits for room for the packets below `end`. If the result is false there is none, and the
+    /// queue's doorbells must go through [`Self::before_doorbell`].
     #[inline]
-    pub fn wait_for(&self, reserved: &Range<u64>) {
-        if reserved.end > self.clear_until.load(Relaxed) {
-            self.look_and_wait(reserved);
-        }
+    pub fn wait_for_room(&self, end: u64) -> bool {
+        end <= self.clear_until.load(Relaxed) || self.look_and_wait(end)
     }
 
     #[cold]
-    fn look_and_wait(&self, reserved: &Range<u64>) {
+    fn look_and_wait(&self, end: u64) -> bool {
+        let last = self.wait_until(|backlog| end <= backlog.limit() || !backlog.will_fit(end));
+        let Some(free) = last.and_then(|backlog| backlog.limit().checked_sub(end)) else {
+            self.unchecked_until.fetch_max(end, Relaxed);
+            return false;
+        };
+        // A quarter of what is free, since another tool may turn one packet into several.
+        self.clear_until.store(end + free / 4, Relaxed);
+        true
+    }
+
+    /// Waits until the doorbell may be rung. If the result is false, [`Self::ring_if_owed`] will ring it.
+    pub fn before_doorbell(&self) -> bool {
+        let may_ring = self.proxy.read_index() >= self.unchecked_until.load(Relaxed)
+            || self.wait_until(|backlog| self.may_ring(backlog)).is_some()
+            || !self.context.is_recording();
+        if !may_ring {
+            self.owes_doorbell.store(true, Relaxed);
+        }
+        may_ring
+    }
+
+    /// True if there was a doorbell to ring, whether or not there was room yet.
+    pub fn ring_if_owed(&self) -> bool {
+        let was_owed = self.owes_doorbell.load(Relaxed) && self.owes_doorbell.swap(false, Relaxed);
+        if was_owed && self.may_ring(self.backlog()) {
+            self.proxy.flush_proxy();
+        } else if was_owed {
+            self.owes_doorbell.store(true, Relaxed);
+        }
+        was_owed
+    }
+
+    /// The runtime shuts down, and the rings go with it.
+    pub fn forget_doorbell(&self) {
+        self.owes_doorbell.store(false, Relaxed);
+    }
+
+    fn may_ring(&self, backlog: Backlog) -> bool {
+        let (reserved, limit) = (self.proxy.write_index(), backlog.limit());
+        if reserved <= limit || backlog.will_fit(reserved) {
+            return reserved <= limit;
+        }
+        // The runtime stops at the first packet that is not written.
+        if !self.proxy.is_written(limit) {
+            return true;
+        }
+        // More is written than will ever fit. The runtime keeps the rest, which ROCm 5 can for one packet.
+        let is_drained = backlog.in_hardware < if self.context.is_rocm_5 { 1 } else { READ_STEP };
+        let must_ring = is_drained && self.proxy.is_written(backlog.forwarded);
+        if must_ring && self.aborts_when_full() {
+            self.context.warn_once(
+                "ROCm 5 is about to abort: with the tracer's own packets, more are waiting than its queue \
+                 holds; use ROCm 6 or later, or a larger ROC_AQL_QUEUE_SIZE",
+            );
+        }
+        must_ring
+    }
+
+    fn aborts_when_full(&self) -> bool {
+        self.context.is_rocm_5 && self.packets_per_dispatch > 1
+    }
+
+    /// None after a timeout.
+    fn wait_until(&self, is_ready: impl Fn(Backlog) -> bool) -> Option<Backlog> {
         let _critical = CriticalSection::new();
-        let (mut before, mut stuck_for) = (None, Duration::ZERO);
+        let timeout = if self.aborts_when_full() { LONG_TIMEOUT } else { TIMEOUT };
+        let (mut progress, mut stuck_for) = (0, Duration::ZERO);
         for round in 0_u64.. {
             let backlog = self.backlog();
-            let admission = backlog.admit(reserved);
-            match admission {
-                Admission::Go { clear_until } => return self.clear_until.store(clear_until, Relaxed),
-                // They may be this thread's, with the doorbell yet to be rung.
-                Admission::WaitForEarlierPackets => self.proxy.flush_proxy(),
-                Admission::WaitForGpu | Admission::WaitForLastSlot => {}
+            if is_ready(backlog) {
+                return Some(backlog);
             }
-            if before.replace(backlog) != Some(backlog) {
-                stuck_for = Duration::ZERO;
+            if backlog.progress != progress {
+                (progress, stuck_for) = (backlog.progress, Duration::ZERO);
             }
-            let has_timed_out = stuck_for > TIMEOUT || self.timed_out_at.load(Relaxed) == backlog.forwarded;
-            if admission != Admission::WaitForGpu && has_timed_out {
-                return self.timed_out_at.store(backlog.forwarded, Relaxed);
+            if stuck_for > timeout || self.timed_out_at.load(Relaxed) == progress {
+                break;
             }
             stuck_for += pause(round);
         }
+        self.timed_out_at.store(progress, Relaxed);
+        None
     }
 
     /// Read in this order, a packet that moves meanwhile counts twice, and is never missed.
     fn backlog(&self) -> Backlog {
         let forwarded = self.proxy.read_index();
-        let in_hardware = self.hardware.get().map_or(0, |ring| {
-            let read = ring.read_index();
-            ring.write_index().saturating_sub(read)
-        });
+        let (read, written) = self.hardware.get().map_or((0, 0), |it| (it.read_index(), it.write_index()));
         Backlog {
             size: self.proxy.size(),
             packets_per_dispatch: self.packets_per_dispatch,
             forwarded,
-            in_hardware,
+            in_hardware: written.saturating_sub(read),
+            progress: forwarded + read,
         }
     }
 }
@@ -142,37 +201,22 @@ fn pause(round: u64) -> Duration {
 mod tests {
     use super::*;
 
-    fn admit(forwarded: u64, in_hardware: u64, reserved: Range<u64>) -> Admission {
-        Backlog { size: 1024, packets_per_dispatch: 1, forwarded, in_hardware }.admit(&reserved)
+    fn backlog(in_hardware: u64, packets_per_dispatch: u64) -> Backlog {
+        Backlog { size: 1024, packets_per_dispatch, forwarded: 5000, in_hardware, progress: 0 }
     }
 
     #[test]
-    fn a_launch_waits_only_for_the_last_slot_and_beyond() {
-        assert_eq!(admit(5000, 1022, 5000..5001), Admission::Go { clear_until: 5001 });
-        assert_eq!(admit(5000, 1023, 5000..5001), Admission::WaitForLastSlot);
-        assert_eq!(admit(5000, 1023, 5001..5002), Admission::WaitForGpu);
-        assert_eq!(admit(5000, 768, 5000..5256), Admission::WaitForGpu);
+    fn every_slot_but_the_last_is_free_to_use() {
+        assert_eq!([0, 1022, 1023, 1024].map(|used| backlog(used, 1).limit()), [6023, 5001, 5000, 5000]);
     }
 
     #[test]
     fn added_packets_count() {
-        let admit = |in_hardware| {
-            Backlog { size: 1024, packets_per_dispatch: 6, forwarded: 5000, in_hardware }.admit(&(5000..5002))
-        };
-        assert_eq!(admit(1011), Admission::Go { clear_until: 5002 });
-        assert_eq!(admit(1013), Admission::WaitForGpu);
+        assert_eq!([1011, 1012].map(|used| backlog(used, 6).limit()), [5002, 5001]);
     }
 
     #[test]
-    fn a_long_backlog_never_spans_the_end_of_the_ring() {
-        assert_eq!(admit(600, 0, 1023..1024), Admission::Go { clear_until: 1024 });
-        assert_eq!(admit(600, 0, 1024..1025), Admission::WaitForEarlierPackets);
-        assert_eq!(admit(1000, 0, 1255..1256), Admission::Go { clear_until: 1256 });
-        assert_eq!(admit(1000, 0, 1256..1257), Admission::WaitForEarlierPackets);
-    }
-
-    #[test]
-    fn nothing_is_waited_for_when_nothing_can_move() {
-        assert_eq!(admit(0, 0, 0..1024), Admission::Go { clear_until: 1024 });
+    fn no_wait_needs_a_ring_that_looks_empty() {
+        assert!(backlog(900, 1).will_fit(6016) && !backlog(900, 1).will_fit(6017));
     }
 }

@@ -3,12 +3,14 @@
 //! The runtime shows a packet on whichever thread rings the doorbell next. Only the call that takes
 //! the packet's index is sure to run on the launching thread.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use rtl_journal::record::Replayed;
 
 use crate::graphs::{Placed, with_launch};
+use crate::inject::lock::Lock;
 use crate::recorder::{self, Stamp};
 
 /// That a launch is selected, and all that only its own thread knows about it.
@@ -62,8 +64,12 @@ struct Entry {
     stack: AtomicU32,
 }
 
-/// Twice as long as the ring, so that those who wait for a slot overwrite no entry in use.
-pub struct Decisions(Box<[Entry]>);
+pub struct Decisions {
+    /// By slot of the ring, for the packets that had room when they were reserved.
+    entries: Box<[Entry]>,
+    /// The others, which may be many rings ahead: each reservation's end, and then its start and decision.
+    far_ahead: Lock<BTreeMap<u64, (u64, Option<Decision>)>>,
+}
 
 /// Tells an entry from those of earlier laps and from one never written.
 fn tag(index: u64) -> u64 {
@@ -72,19 +78,20 @@ fn tag(index: u64) -> u64 {
 
 impl Decisions {
     pub fn new(ring_size: u64) -> Self {
-        Self((0..2 * ring_size.next_power_of_two()).map(|_| Entry::default()).collect())
+        let entries = (0..ring_size.next_power_of_two()).map(|_| Entry::default()).collect();
+        Self { entries, far_ahead: Lock::default() }
     }
 
     #[inline]
     fn entry(&self, index: u64) -> &Entry {
-        &self.0[index as usize & (self.0.len() - 1)]
+        &self.entries[index as usize & (self.entries.len() - 1)]
     }
 
     #[inline]
     pub fn put(&self, packets: Range<u64>, decision: Option<Decision>) {
         let (tid, time_ns, stack) =
             decision.map_or((0, 0, 0), |it| (it.stamp.tid, it.stamp.time_ns, it.stack));
-        for index in packets.take(self.0.len()) {
+        for index in packets.take(self.entries.len()) {
             let entry = self.entry(index);
             entry.time_ns.store(time_ns, Relaxed);
             entry.stack.store(stack, Relaxed);
@@ -92,11 +99,30 @@ impl Decisions {
         }
     }
 
+    #[cold]
+    pub fn put_far_ahead(&self, packets: Range<u64>, decision: Option<Decision>) {
+        if !packets.is_empty() {
+            self.far_ahead.lock().insert(packets.end, (packets.start, decision));
+        }
+    }
+
+    /// Packets are asked for in order, so this forgets the reservations before `index`.
+    #[cold]
+    fn get_far_ahead(&self, index: u64) -> Option<Option<Decision>> {
+        let mut far_ahead = self.far_ahead.lock();
+        while far_ahead.first_key_value()?.0 <= &index {
+            far_ahead.pop_first();
+        }
+        far_ahead.values().next().filter(|(start, _)| *start <= index).map(|&(_, decision)| decision)
+    }
+
     /// The decision for a packet. The outer None means that no hook saw its index being taken.
     #[inline]
     pub fn get(&self, index: u64) -> Option<Option<Decision>> {
         let entry = self.entry(index);
-        let tid = u32::try_from(entry.owner.load(Relaxed) ^ tag(index)).ok()?;
+        let Ok(tid) = u32::try_from(entry.owner.load(Relaxed) ^ tag(index)) else {
+            return self.get_far_ahead(index);
+        };
         let stamp = Stamp { tid, time_ns: entry.time_ns.load(Relaxed) };
         Some((tid != 0).then(|| Decision { stamp, stack: entry.stack.load(Relaxed), replayed: None }))
     }

@@ -1,31 +1,26 @@
 //! Finds the tracer's state for a queue handle, on every launch, without a lock.
+//!
+//! `tests/models` compiles this file with other atomics, so it takes them from its parent and makes none.
 
-use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
-/// The driver gives a process at most 1,024 queues on a GPU, and programs use a few.
-const ENTRIES: usize = 8192;
+use super::atomic::{AtomicPtr, AtomicUsize};
+
 const NEVER_USED: usize = 0;
 const REMOVED: usize = 1;
 
-struct Entry<T> {
+/// It starts as zeroes.
+pub struct Entry<T> {
     /// Released after `value` is set.
-    key: AtomicUsize,
-    value: AtomicPtr<T>,
+    pub key: AtomicUsize,
+    pub value: AtomicPtr<T>,
 }
 
-/// A hash table from addresses to pointers. Readers need no lock; writers must take turns.
-pub struct Directory<T>([Entry<T>; ENTRIES]);
+/// A hash table from addresses to pointers. Readers need no lock; writers must take turns, and nobody
+/// may look for a key while it is being removed. `ENTRIES` is a power of two.
+pub struct Directory<T, const ENTRIES: usize>(pub [Entry<T>; ENTRIES]);
 
-impl<T> Directory<T> {
-    pub const fn new() -> Self {
-        Self(
-            [const { Entry { key: AtomicUsize::new(NEVER_USED), value: AtomicPtr::new(ptr::null_mut()) } };
-                ENTRIES],
-        )
-    }
-
+impl<T, const ENTRIES: usize> Directory<T, ENTRIES> {
     #[inline]
     fn probe(&self, key: usize) -> impl Iterator<Item = &Entry<T>> {
         let start = (key as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - ENTRIES.ilog2());
@@ -70,23 +65,5 @@ impl<T> Directory<T> {
         for entry in self.0.iter().filter(|entry| entry.key.load(Relaxed) != NEVER_USED) {
             entry.key.store(NEVER_USED, Release);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_full_table_keeps_every_entry_and_reuses_removed_ones() {
-        static DIRECTORY: Directory<u8> = Directory::new();
-        let keys = || (1..=ENTRIES).map(|page| page << 12);
-        assert!(keys().all(|key| DIRECTORY.insert(key, ptr::without_provenance(key + 1))));
-        assert!(!DIRECTORY.insert(64, ptr::null()));
-
-        DIRECTORY.remove(1 << 12);
-        assert_eq!(DIRECTORY.get(1 << 12), None);
-        assert!(DIRECTORY.insert(64, ptr::null()));
-        assert!(keys().skip(1).all(|key| DIRECTORY.get(key) == Some(ptr::without_provenance(key + 1))));
     }
 }

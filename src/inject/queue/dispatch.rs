@@ -10,6 +10,7 @@ use rtl_settings::Mode;
 use rtrb::PushError;
 
 use super::decisions::Decision;
+use super::origins::{Origin, Origins};
 use super::outgoing::Outgoing;
 use super::{Queue, debug};
 use crate::graphs::Placed;
@@ -60,6 +61,7 @@ pub struct Dispatcher {
     launches: EventWriter<'static>,
     pool: LaunchSide,
     symbols: SymbolCache,
+    origins: Origins,
     outgoing: Outgoing,
     /// By packet, for the callback that is running. Empty if none is a graph's.
     placed: Vec<Option<Placed>>,
@@ -79,6 +81,7 @@ impl Dispatcher {
             launches: context.session.journal.writer(),
             pool,
             symbols: SymbolCache::new(symbols),
+            origins: Origins::default(),
             outgoing: Outgoing::default(),
             placed: Vec::new(),
             must_ask_for_ring: !context.is_rocm_5,
@@ -115,19 +118,18 @@ impl Dispatcher {
             // SAFETY: a queue's state outlives the queue, in one place.
             self.outgoing.insert(packets, 0, &[unsafe { queue.backpressure.hardware.discovery_packet() }]);
         }
-        queue.replays.place(packets, first_index, &mut self.placed);
+        self.origins.find(queue.ring, packets, first_index);
+        queue.replays.place(packets, &self.origins, &mut self.placed);
         let mut any_recorded = false;
         for (offset, packet) in packets.iter().enumerate() {
-            let index = first_index + offset as u64;
+            let origin @ Origin { index, .. } = self.origins.of(offset, packet);
             let outcome = is_kernel(queue, packet).then(|| {
-                // An unknown index is that of a packet which another tool added, or the program
-                // moved the write index without calling the runtime.
-                let decision = queue.decisions.get(index).or_else(|| queue.decisions.get(first_index));
-                let mut decision = decision.unwrap_or_else(Decision::now);
+                // The index is unknown if the program moved the write index without calling the runtime.
+                let mut decision = queue.decisions.get(index).unwrap_or_else(Decision::now);
                 if let Some(&Some(placed)) = self.placed.get(offset) {
                     decision = decision.and_then(|decision| decision.placed(placed));
                 }
-                self.kernel(queue, packet, decision, packets.len() > 1)
+                self.kernel(queue, packet, decision, origin)
             });
             if self.debug > 1 {
                 debug::print_packet(queue.id, packet, index, outcome.map(Outcome::name));
@@ -148,17 +150,19 @@ impl Dispatcher {
         queue: &Queue,
         packet: &Packet,
         decision: Option<Decision>,
-        is_batch: bool,
+        origin: Origin,
     ) -> Outcome {
         let Some(decision) = decision else { return Outcome::NotSelected };
         let Some(symbol) = self.symbols.selected_id(packet.kernel_object) else {
             return Outcome::NotSelected;
         };
-        let has_signal = packet.completion_signal != Signal::NONE;
+        let is_batch = self.origins.is_batch();
         match self.mode {
-            Mode::Lite if has_signal || is_batch => Outcome::Skipped,
+            Mode::Lite if origin.has_signal || is_batch => Outcome::Skipped,
             Mode::Standard if is_batch => Outcome::Skipped,
-            _ if has_signal => self.watch_its_signal(queue, packet, decision, symbol),
+            _ if packet.completion_signal != Signal::NONE => {
+                self.watch_its_signal(queue, packet, decision, symbol)
+            }
             _ => self.give_a_signal(queue, packet, decision, symbol),
         }
     }

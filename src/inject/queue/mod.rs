@@ -6,13 +6,16 @@ mod debug;
 mod decisions;
 mod directory;
 mod dispatch;
+mod origins;
 mod outgoing;
 mod registry;
 mod replays;
 
 use std::cell::UnsafeCell;
 use std::collections::VecDeque;
+use std::mem;
 use std::ops::Range;
+use std::sync::{Arc, atomic};
 
 use self::backpressure::Backpressure;
 pub use self::cooperative::Cooperative;
@@ -52,13 +55,23 @@ impl Queue {
     /// The calling thread is about to write these packets. None if it is not selected.
     #[inline]
     pub fn reserve(&self, packets: Range<u64>, decision: Option<Decision>) {
-        self.backpressure.wait_for(&packets);
+        let has_room = self.backpressure.wait_for_room(packets.end);
         if decision.is_some() {
             with_launch(|launch| {
                 launch.map(|launch| self.replays.reserve(launch, self.ring, packets.clone()))
             });
         }
-        self.decisions.put(packets, decision);
+        if has_room {
+            self.decisions.put(packets, decision);
+        } else {
+            self.decisions.put_far_ahead(packets, decision);
+            registry::watch_doorbells();
+        }
+    }
+
+    /// Waits until the doorbell may be rung. If the result is false, the harvester must ring it later.
+    pub fn before_doorbell(&self) -> bool {
+        self.backpressure.before_doorbell()
     }
 
     /// Records the packets from `first_index` on and, whatever happens, passes them to `write` in one
@@ -78,7 +91,12 @@ impl Queue {
             unsafe { (*self.dispatcher.0.get()).as_mut() }.filter(|_| self.context.is_recording());
         let dispatched = catch_panic(None, || Some(dispatcher?.dispatch(self, packets, first_index)));
         let (outgoing, any_recorded) = dispatched.unwrap_or((packets, false));
-        write(outgoing);
+        match &self.context.moved_signals {
+            Some(moved) if any_recorded => {
+                moved.write_and_check(outgoing, &self.backpressure.hardware, write)
+            }
+            _ => write(outgoing),
+        }
         any_recorded
     }
 
@@ -92,8 +110,12 @@ impl Queue {
     }
 
     /// # Safety
-    /// The runtime has destroyed the queue.
-    pub unsafe fn was_destroyed(&self) {
+    /// `hsa_queue_destroy` has returned.
+    pub unsafe fn was_destroyed(self: &Arc<Self>) {
+        if self.context.follows_the_sdk {
+            // The SDK keeps the queue, so the GPU may still write our signals and the callback still come.
+            return mem::forget((self.close(), Arc::clone(self)));
+        }
         // SAFETY: with the queue went its callback, and every packet that carried one of these signals.
         unsafe {
             for pending in self.close() {

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Queue;
+use super::origins::Origins;
 use crate::graphs::{Launch, Placed, Replay};
 use crate::inject::hsa::{Packet, PacketKind, Ring};
 use crate::inject::lock::Lock;
@@ -70,22 +71,20 @@ impl Replays {
 
     /// Fills `placed` with an entry for each of the callback's packets, or leaves it empty if none is replayed.
     #[inline]
-    pub fn place(&self, packets: &[Packet], first_index: u64, placed: &mut Vec<Option<Placed>>) {
+    pub fn place(&self, packets: &[Packet], origins: &Origins, placed: &mut Vec<Option<Placed>>) {
         placed.clear();
         if self.has_spans.load(Relaxed) {
-            self.place_replayed(packets, first_index, placed);
+            self.place_replayed(packets, origins, placed);
         }
     }
 
-    fn place_replayed(&self, packets: &[Packet], first_index: u64, placed: &mut Vec<Option<Placed>>) {
+    fn place_replayed(&self, packets: &[Packet], origins: &Origins, placed: &mut Vec<Option<Placed>>) {
         let State { spans, symbols } = &mut *self.state.lock();
-        spans.retain(|span| span.slots.end > first_index);
+        spans.retain(|span| span.slots.end > origins.first_index());
         self.has_spans.store(!spans.is_empty(), Relaxed);
-        for (index, packet) in (first_index..).zip(packets) {
-            let find = |index| spans.iter().position(|span| span.slots.contains(&index));
-            // Past the end of the proxy's packets are those that another tool has added to the first.
-            let is_added = || packets.len() > 1 && spans.iter().all(|span| span.slots.end <= index);
-            let at = find(index).or_else(|| find(first_index).filter(|_| is_added()));
+        for (offset, packet) in packets.iter().enumerate() {
+            let index = origins.of(offset, packet).index;
+            let at = spans.iter().position(|span| span.slots.contains(&index));
             placed.push(at.and_then(|at| {
                 let span = &mut spans[at];
                 span.placed_until = span.placed_until.max(span.slots.end.min(index + 1));

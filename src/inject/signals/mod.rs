@@ -5,6 +5,7 @@
 mod ends;
 mod pool;
 mod program;
+mod repair;
 mod scan;
 
 pub use self::ends::{Launched, Work};

@@ -6,13 +6,15 @@
 use std::collections::VecDeque;
 use std::iter;
 
+use rtl_journal::clock::now_ns;
 use rtrb::{Consumer, Producer, RingBuffer};
 
 use super::ends::{Ends, Launched, Work};
 use super::program::{ProgramSignals, WatchId};
+use super::repair::checked;
 use super::scan::{Progress, Scan, remove_finished};
 use crate::inject::context::Context;
-use crate::inject::hsa::{Agent, GpuClock, OwnSignal, Ticks};
+use crate::inject::hsa::{Agent, GpuClock, OwnSignal, Signal, Ticks};
 
 /// More than a thread launches between two harvests. It is no limit: a launch that finds a ring full
 /// or empty harvests by itself.
@@ -30,6 +32,7 @@ pub struct LaunchSide {
 }
 
 pub struct HarvestSide {
+    context: &'static Context,
     agent: Agent,
     queue: u32,
     program_signals: &'static ProgramSignals,
@@ -37,7 +40,7 @@ pub struct HarvestSide {
     ready: Producer<OwnSignal>,
     waiting: VecDeque<Pending>,
     /// Kept between harvests only for its capacity.
-    finished: Vec<(Launched, Option<Ticks>)>,
+    finished: Vec<(Launched, Signal, Option<Ticks>)>,
     /// Ready signals for which the ring has no room.
     spare: Vec<OwnSignal>,
     ends: Ends,
@@ -53,6 +56,7 @@ pub fn pool(
     let (launches, launches_out) = RingBuffer::new(RING_ENTRIES);
     let (ready, ready_out) = RingBuffer::new(RING_ENTRIES);
     let harvest_side = HarvestSide {
+        context,
         agent,
         queue,
         program_signals,
@@ -73,7 +77,7 @@ impl HarvestSide {
         }
         let progress = remove_finished(&mut self.waiting, scan, |pending| match pending {
             Pending::Own(mut signal, launched) if signal.has_fired() => {
-                self.finished.push((launched, signal.take_ticks()));
+                self.finished.push((launched, signal.handle(), signal.take_ticks()));
                 self.spare.push(signal);
                 None
             }
@@ -91,10 +95,15 @@ impl HarvestSide {
 
     fn record_finished(&mut self) {
         let (agent, queue) = (self.agent, self.queue);
-        let clock = GpuClock::spanning(agent, self.finished.iter().filter_map(|(_, ticks)| *ticks));
-        for (launched, ticks) in self.finished.drain(..) {
+        let clock = GpuClock::spanning(agent, self.finished.iter().filter_map(|(.., ticks)| *ticks));
+        let seen_ns = now_ns();
+        for (launched, signal, ticks) in self.finished.drain(..) {
             let times = clock.as_ref().zip(ticks).map(|(clock, ticks)| clock.times(ticks));
-            self.ends.record(Work::Kernel { agent, queue, launched }, times);
+            let work = Work::Kernel { agent, queue, launched };
+            match checked(self.context, work, signal, times, seen_ns) {
+                Ok(times) => self.ends.record(work, Some(times)),
+                Err(reason) => self.ends.lose(work, reason),
+            }
         }
     }
 

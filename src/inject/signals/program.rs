@@ -7,8 +7,10 @@ use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use foldhash::HashMap;
+use rtl_journal::clock::now_ns;
 
 use super::ends::{Ends, Work};
+use super::repair::checked;
 use crate::inject::context::Context;
 use crate::inject::hsa::types::Times;
 use crate::inject::hsa::{LiveSignal, Signal};
@@ -56,6 +58,7 @@ impl Watch {
 }
 
 struct Watches {
+    context: &'static Context,
     by_signal: HashMap<Signal, Watch>,
     last_serial: u64,
     ends: Ends,
@@ -74,7 +77,10 @@ impl Watches {
         if let Some(watch) = self.take_if(signal, condition)
             && let Some(work) = watch.work
         {
-            self.ends.record(work, watch.times());
+            match checked(self.context, work, signal, watch.times(), now_ns()) {
+                Ok(times) => self.ends.record(work, Some(times)),
+                Err(reason) => self.ends.lose(work, reason),
+            }
         }
     }
 }
@@ -88,7 +94,8 @@ pub struct ProgramSignals {
 
 impl ProgramSignals {
     pub fn new(context: &'static Context) -> Self {
-        let watches = Watches { by_signal: HashMap::default(), last_serial: 0, ends: Ends::new(context) };
+        let watches =
+            Watches { context, by_signal: HashMap::default(), last_serial: 0, ends: Ends::new(context) };
         Self { watches: Lock::new(watches), count: AtomicUsize::new(0) }
     }
 

@@ -14,10 +14,8 @@ pub enum Scan {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Progress {
     Idle,
-    /// There is work in flight, and none of it has ended.
-    Stalled,
-    /// Some work has ended.
-    Moving,
+    /// There is work in flight, or some has just ended.
+    Busy,
 }
 
 /// Offers the items to `finish`, which gives back those that have not ended. These keep their order.
@@ -40,11 +38,7 @@ pub fn remove_finished<T>(
         }
     }
     waiting.rotate_right(kept);
-    match waiting.len() {
-        left if left < before => Progress::Moving,
-        0 => Progress::Idle,
-        _ => Progress::Stalled,
-    }
+    if before == 0 { Progress::Idle } else { Progress::Busy }
 }
 
 #[cfg(test)]
@@ -57,9 +51,8 @@ mod tests {
     fn a_scan_passes_stuck_work_and_keeps_the_order() {
         let finish = |item: u32| (item == 3 || (50..90).contains(&item)).then_some(item);
         let mut waiting = (0..100).collect();
-        assert!(remove_finished(&mut waiting, Scan::Oldest, finish) == Progress::Moving);
+        assert!(remove_finished(&mut waiting, Scan::Oldest, finish) == Progress::Busy);
         assert!(waiting.iter().copied().eq(iter::once(3).chain(50..100)));
-        assert!(remove_finished(&mut waiting, Scan::Oldest, finish) == Progress::Stalled);
         remove_finished(&mut waiting, Scan::All, finish);
         assert!(waiting.iter().copied().eq(iter::once(3).chain(50..90)));
     }

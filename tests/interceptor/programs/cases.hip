@@ -114,13 +114,55 @@ static void graph()
     hipGraph_t graph;
     hipGraphExec_t chain;
     CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeThreadLocal));
-    launch_in_range("on", 1000, stream, count);
+    for (int i = 0; i < count; i++)
+        launch(1000, stream);
     CHECK(hipStreamEndCapture(stream, &graph));
     CHECK(hipGraphInstantiate(&chain, graph, nullptr, nullptr, 0));
     for (const char *name : {"on first", "off", "on last"}) {
         Range range(name);
         CHECK(hipGraphLaunch(chain, stream));
     }
+}
+
+// Two threads, each with single launches, copies and two replays of a graph.
+static void mixed()
+{
+    hipStream_t streams[] = {new_stream(), new_stream()};
+    hipGraphExec_t chains[2];
+    char *host, *device;
+    CHECK(hipHostMalloc(&host, 2 << 20));
+    CHECK(hipMalloc(&device, 2 << 20));
+    for (int i = 0; i < 2; i++) {
+        hipGraph_t graph;
+        CHECK(hipStreamBeginCapture(streams[i], hipStreamCaptureModeThreadLocal));
+        for (int node = 0; node < count; node++)
+            launch(1000 + i, streams[i]);
+        CHECK(hipStreamEndCapture(streams[i], &graph));
+        CHECK(hipGraphInstantiate(&chains[i], graph, nullptr, nullptr, 0));
+    }
+    on_threads(2, [&](int thread) {
+        launch_in_range("on", 1000 + thread, streams[thread], count);
+        Range range("on " + std::to_string(1000 + thread));
+        for (int i = 0; i < 2; i++) {
+            CHECK(hipMemcpyAsync(device, host, (1 << 20) + thread, hipMemcpyHostToDevice, streams[thread]));
+            CHECK(hipGraphLaunch(chains[thread], streams[thread]));
+            CHECK(hipStreamSynchronize(streams[thread]));
+        }
+    });
+}
+
+// Prints the CPU time of an idle second in milliseconds, after work on streams that came and went.
+static void idle()
+{
+    for (hipStream_t stream : {hipStream_t(), new_stream(), new_stream()}) {
+        launch_in_range("on", 1000, stream, count);
+        CHECK(hipStreamSynchronize(stream));
+        if (stream)
+            CHECK(hipStreamDestroy(stream));
+    }
+    clock_t before = clock();
+    sleep(1);
+    printf("%ld\n", (clock() - before) * 1000 / CLOCKS_PER_SEC);
 }
 
 static void gpus()
@@ -250,6 +292,8 @@ int main(int argc, char **argv)
         {"threads", threads},
         {"flips", flips},
         {"graph", graph},
+        {"mixed", mixed},
+        {"idle", idle},
         {"gpus", gpus},
         {"special-queues", special_queues},
         {"own-signals", own_signals},

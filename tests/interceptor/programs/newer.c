@@ -128,6 +128,8 @@ int main(int argc, char **argv)
         no_times();
     else if (!strcmp(name, "table-of"))
         begin_table(&amd, 2, atoi(argv[2])), count_changes(&amd, atoi(argv[2]));
+    else if (!strcmp(name, "unknown-rocm-7"))
+        begin_table(&amd, 2, 76), packets();
     else if (!strcmp(name, "future-version"))
         root.major = 4, count_changes(&core, 0);
     else if (!strcmp(name, "no-intercepts"))

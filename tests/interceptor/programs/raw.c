@@ -1,102 +1,5 @@
-/* Uses HSA's queues directly, in ways that HIP does not: raw NAME. The kernels have no code, which
- * simgpu never runs; their grid sizes are tags. */
-#include <hsa/amd_hsa_queue.h>
-#include <hsa/hsa.h>
-#include <hsa/hsa_ext_amd.h>
-#include <roctx.h>
-
-#include <pthread.h>
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
-#define CHECK(call)                                 \
-    do {                                            \
-        if ((call) != HSA_STATUS_SUCCESS) {         \
-            fprintf(stderr, "failed: %s\n", #call); \
-            exit(1);                                \
-        }                                           \
-    } while (0)
-
-static hsa_agent_t gpu;
-static const hsa_signal_t no_signal;
-
-static hsa_status_t keep_last(hsa_agent_t agent, void *unused)
-{
-    gpu = agent; /* GPUs come after CPUs */
-    return HSA_STATUS_SUCCESS;
-}
-
-static void start(void)
-{
-    CHECK(hsa_init());
-    CHECK(hsa_iterate_agents(keep_last, NULL));
-}
-
-static hsa_queue_t *new_queue(uint32_t size, hsa_queue_type32_t type)
-{
-    hsa_queue_t *queue;
-    CHECK(hsa_queue_create(gpu, size, type, NULL, NULL, 0, 0, &queue));
-    return queue;
-}
-
-static hsa_signal_t new_signal(int value)
-{
-    hsa_signal_t signal;
-    CHECK(hsa_signal_create(value, 0, NULL, &signal));
-    return signal;
-}
-
-static void await(hsa_signal_t signal)
-{
-    while (hsa_signal_wait_scacquire(signal, HSA_SIGNAL_CONDITION_EQ, 0, UINT64_MAX, HSA_WAIT_STATE_BLOCKED))
-        ;
-}
-
-static void publish(hsa_queue_t *queue, uint64_t index, const void *packet, hsa_packet_type_t type)
-{
-    while (index - hsa_queue_load_read_index_scacquire(queue) >= queue->size)
-        sched_yield();
-    char *slot = (char *)queue->base_address + index % queue->size * 64;
-    memcpy(slot + 2, (const char *)packet + 2, 62);
-    __atomic_store_n((uint16_t *)slot, type | 1 << HSA_PACKET_HEADER_BARRIER, __ATOMIC_RELEASE);
-}
-
-static void write_kernel(hsa_queue_t *queue, uint64_t index, unsigned tag, hsa_signal_t signal)
-{
-    hsa_kernel_dispatch_packet_t packet = {
-        .grid_size_x = tag, .grid_size_y = 1, .grid_size_z = 1, .completion_signal = signal};
-    publish(queue, index, &packet, HSA_PACKET_TYPE_KERNEL_DISPATCH);
-}
-
-static void ring(hsa_queue_t *queue)
-{
-    hsa_signal_store_screlease(queue->doorbell_signal, hsa_queue_load_write_index_relaxed(queue) - 1);
-}
-
-static void launch(hsa_queue_t *queue, unsigned tag, hsa_signal_t signal)
-{
-    write_kernel(queue, hsa_queue_add_write_index_relaxed(queue, 1), tag, signal);
-    ring(queue);
-}
-
-static void barrier(hsa_queue_t *queue, hsa_signal_t wait_for, hsa_signal_t signal)
-{
-    hsa_barrier_and_packet_t packet = {.dep_signal = {wait_for}, .completion_signal = signal};
-    publish(queue, hsa_queue_add_write_index_relaxed(queue, 1), &packet, HSA_PACKET_TYPE_BARRIER_AND);
-    ring(queue);
-}
-
-static void finish(hsa_queue_t *queue)
-{
-    hsa_signal_t done = new_signal(1);
-    barrier(queue, no_signal, done);
-    await(done);
-    CHECK(hsa_signal_destroy(done));
-    CHECK(hsa_queue_destroy(queue));
-}
+/* Uses queues in ways that HIP does not: raw NAME. */
+#include "raw.h"
 
 static void take_index(hsa_queue_t *queue, int way, uint64_t index)
 {
@@ -170,8 +73,6 @@ static void laggard(void)
     while (hsa_queue_load_write_index_relaxed(queue) <= 4096)
         usleep(100);
     usleep(20000);
-    if (getenv("STOP_MIDWAY"))
-        raise(SIGSTOP), usleep(20000);
     write_kernel(queue, index, 1001, no_signal);
     ring(queue);
     pthread_join(other, NULL);
@@ -275,6 +176,39 @@ static void many_queues(void)
         pthread_join(threads[i], NULL);
 }
 
+static void one_cooperative(void)
+{
+    launch_many(new_queue(64, HSA_QUEUE_TYPE_COOPERATIVE));
+}
+
+/* One doorbell for kernels with signals of their own, of which every other one is in a range. */
+static void signalled_batch(void)
+{
+    hsa_queue_t *queue = new_queue(64, HSA_QUEUE_TYPE_MULTI);
+    for (int i = 0; i < 6; i++) {
+        roctxRangePushA(i % 2 ? "on" : "off");
+        write_kernel(queue, hsa_queue_add_write_index_relaxed(queue, 1), 1000 + i, new_signal(1));
+        roctxRangePop();
+    }
+    ring(queue);
+    finish(queue);
+}
+
+static void waited_for(void)
+{
+    hsa_queue_t *queue = new_queue(64, HSA_QUEUE_TYPE_MULTI);
+    for (int i = 0; i < 10; i++) {
+        hsa_signal_t done = new_signal(1);
+        roctxRangePushA("on");
+        launch(queue, 1000, i % 2 ? done : no_signal);
+        if (i % 2 == 0)
+            barrier(queue, no_signal, done);
+        await(done);
+        roctxRangePop();
+    }
+    finish(queue);
+}
+
 static void twice(void)
 {
     plain();
@@ -298,6 +232,9 @@ int main(int argc, char **argv)
                  {"cooperative", cooperative},
                  {"plain", plain},
                  {"many-queues", many_queues},
+                 {"one-cooperative", one_cooperative},
+                 {"signalled-batch", signalled_batch},
+                 {"waited-for", waited_for},
                  {"twice", twice}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         if (!strcmp(argv[1], cases[i].name)) {

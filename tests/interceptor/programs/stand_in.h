@@ -86,6 +86,7 @@ static int create_queue(uint64_t agent, uint32_t size, uint32_t type, void *on_e
 {
     *queue = calloc(1, sizeof **queue);
     **queue = (struct queue){.type = type, .size = size, .priority = 1};
+    (*queue)->doorbell = calloc(1, 128);
     return 0;
 }
 

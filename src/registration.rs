@@ -1,0 +1,31 @@
+//! Steps between AMD's libraries and rocprofiler-register.
+//!
+//! The runtime offers its tables to rocprofiler-sdk before it loads any other tool. The first tool to
+//! hook them is the last to see a packet, and only the last knows which signal gets a kernel's times.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+
+use crate::recorder::catch_panic;
+use crate::{inject, sdk};
+
+/// # Safety
+/// As for rocprofiler-register's function of this name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rocprofiler_register_library_api_table(
+    library: *const c_char,
+    import: *const c_void,
+    version: u32,
+    tables: *mut *mut c_void,
+    count: u64,
+    id: *mut u64,
+) -> c_int {
+    // SAFETY: the name is a C string, and the runtime passes its `HsaApiTable` as the only table.
+    unsafe {
+        if !library.is_null() && CStr::from_ptr(library) == c"hsa" && count > 0 && !tables.is_null() {
+            inject::before_the_sdk(*tables);
+        }
+    }
+    let Some(register) = catch_panic(None, || sdk::real_register(import)) else { return sdk::NO_TOOLS };
+    // SAFETY: passed on.
+    unsafe { register(library, import, version, tables, count, id) }
+}
