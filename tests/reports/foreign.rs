@@ -161,7 +161,7 @@ fn any_other_file_gets_one_line_with_its_name_and_the_cause() {
         ("shop.db", "not a trace"),
         ("future.rpd", "schema 4"),
         ("partial.rpd", "rocpd_api_ops"),
-        ("t.json.gz", "no trace database"),
+        ("t.json.gz", "no events of PyTorch"),
         ("cut.gz", "cannot unzip"),
         ("short.gz", "truncated"),
     ];

@@ -10,7 +10,7 @@ use crate::{progress, say};
 
 #[derive(clap::Args)]
 pub struct Input {
-    /// Traces: ours, rocm-trace-lite's or RPD's, gzipped or not
+    /// Traces, gzipped or not: ours, PyTorch's, rocprofv3's (or their folder), RPD's or rocm-trace-lite's
     #[arg(value_name = "FILE", required = true)]
     pub files: Vec<PathBuf>,
 
@@ -42,7 +42,9 @@ impl Filter {
     }
 
     pub fn load(&self, files: &[PathBuf]) -> Result<Loaded> {
-        let loaded = progress::spinner("reading", || rtl_load::load(files, self.selection().as_ref()))?;
+        let loaded = progress::loading("reading", |progress| {
+            rtl_load::load_with_progress(files, self.selection().as_ref(), progress)
+        })?;
         loaded.notes.iter().for_each(say);
         Ok(loaded)
     }

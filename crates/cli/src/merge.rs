@@ -28,14 +28,15 @@ pub fn run(Args { input, output }: Args) -> Result<ExitCode> {
     let name = output.display();
     // A link stays a link, and its target is replaced.
     let target = if output.is_symlink() { fs::canonicalize(&output).ok() } else { None };
-    let merge = || {
+    let merge = |progress: rtl_load::Progress| {
         rtl_load::load_into(
             &input.files,
             input.filter.selection().as_ref(),
             target.as_ref().unwrap_or(&output),
+            progress,
         )
     };
-    progress::spinner(&format!("writing {name}"), merge)?.iter().for_each(say);
+    progress::loading(&format!("writing {name}"), merge)?.iter().for_each(say);
 
     let merged = Trace::open(&output)?;
     let (processes, events) = (merged.count::<Process>()?, rtl_export::count_events(&merged)?);

@@ -8,11 +8,22 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 const QUIET_START: Duration = Duration::from_millis(500);
+const SPINNER: &str = "rtl: {msg} {spinner} {elapsed}";
 const REDRAW: Duration = Duration::from_millis(100);
 
 /// Runs `work` behind a spinner. `work` should print nothing; the line is gone when this returns.
 pub fn spinner<T>(label: &str, work: impl FnOnce() -> T) -> T {
-    show(label, None, "rtl: {msg} {spinner} {elapsed}", |_| work())
+    show(label, None, SPINNER, |_| work())
+}
+
+/// As [`spinner`], but while a file is imported it says which, and how far that has come.
+pub fn loading<T>(label: &str, work: impl FnOnce(rtl_load::Progress) -> T) -> T {
+    show(label, None, SPINNER, |bar| {
+        work(&|file, part| {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            bar.set_message(format!("{label} {}: {:.0}%", rtl_store::printable(&name), part * 100.0));
+        })
+    })
 }
 
 /// Runs `work` behind a bar. It calls its argument with each number of steps, out of `total`, that it did.

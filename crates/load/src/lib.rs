@@ -43,9 +43,20 @@ impl Deref for Loaded {
     }
 }
 
+/// Is told which file is being imported, and what part of it is done, from 0 to 1.
+pub type Progress<'p> = &'p dyn Fn(&Path, f64);
+
 pub fn load(files: &[PathBuf], selection: Option<&Selection>) -> Result<Loaded> {
+    load_with_progress(files, selection, &|_, _| {})
+}
+
+pub fn load_with_progress(
+    files: &[PathBuf],
+    selection: Option<&Selection>,
+    progress: Progress,
+) -> Result<Loaded> {
     let (mut scratch, mut notes) = (Scratch::default(), Vec::new());
-    let mut traces = own_traces(files, &mut scratch, &mut notes)?;
+    let mut traces = own_traces(files, &mut scratch, &mut notes, progress)?;
     if traces.len() != 1 {
         let merged = scratch.path()?;
         notes.extend(merge::merge(&traces, Writer::create(&merged)?)?);
@@ -61,19 +72,24 @@ pub fn load(files: &[PathBuf], selection: Option<&Selection>) -> Result<Loaded> 
 }
 
 /// Writes what [`load`] would give to `output`, and returns the notes.
-pub fn load_into(files: &[PathBuf], selection: Option<&Selection>, output: &Path) -> Result<Vec<String>> {
+pub fn load_into(
+    files: &[PathBuf],
+    selection: Option<&Selection>,
+    output: &Path,
+    progress: Progress,
+) -> Result<Vec<String>> {
     let create = || -> Result<Writer> {
         let mut writer = Writer::create(output)?;
         writer.metadata(WRITTEN_BY, "rtl merge")?;
         Ok(writer)
     };
     if let Some(selection) = selection {
-        let whole = load(files, None)?;
+        let whole = load_with_progress(files, None, progress)?;
         let notes = filter::filter(&whole, selection, create()?)?;
         return Ok([whole.notes, notes].concat());
     }
     let (mut scratch, mut notes) = (Scratch::default(), Vec::new());
-    let traces = own_traces(files, &mut scratch, &mut notes)?;
+    let traces = own_traces(files, &mut scratch, &mut notes, progress)?;
     notes.extend(merge::merge(&traces, create()?)?);
     Ok(notes)
 }
@@ -90,19 +106,25 @@ fn is_inherited(fact: &Metadata) -> bool {
 }
 
 /// For each file, a trace in our own format.
-fn own_traces(files: &[PathBuf], scratch: &mut Scratch, notes: &mut Vec<String>) -> Result<Vec<PathBuf>> {
-    let mut traces = Vec::new();
+fn own_traces(
+    files: &[PathBuf],
+    scratch: &mut Scratch,
+    notes: &mut Vec<String>,
+    progress: Progress,
+) -> Result<Vec<PathBuf>> {
+    let mut recovered = Vec::new();
     for file in files {
-        let recovered = rtl_run::recover(&rtl_run::trace_name(file), || scratch.path())?;
-        notes.extend(recovered.notes);
-        let file = &recovered.path;
+        let found = rtl_run::recover(&rtl_run::trace_name(file), || scratch.path())?;
+        notes.extend(found.notes);
+        recovered.push(found.path);
+    }
+    let mut traces = import::files::expand(recovered)?;
+    for file in &mut traces {
         let content = identify(file).with_context(|| format!("cannot read {}", file.display()))?;
-        if matches!(content, Content::Gzip | Content::OtherSqlite) {
+        if file.is_file() && !matches!(content, Content::Trace(_) | Content::Empty) {
             let imported = scratch.path()?;
-            notes.extend(import::import(file, &imported)?);
-            traces.push(imported);
-        } else {
-            traces.push(file.clone());
+            notes.extend(import::import(file, &imported, &|part| progress(file, part))?);
+            *file = imported;
         }
     }
     Ok(traces)

@@ -46,11 +46,25 @@ impl Nesting {
     /// Writes the ranges that have ended by `time`.
     pub fn close_by(&mut self, time: i64, writer: &mut Writer) -> Result<()> {
         while let Some(range) = self.endings.next_by(time).and_then(|id| self.open.remove(&id)) {
-            let parent = self.attribution.close(range.id, range.thread_id);
-            let cross_thread = parent.is_some_and(|parent| parent.cross_thread);
-            writer.insert(Range { parent_id: parent.map(|parent| parent.range), cross_thread, ..range })?;
+            let found = self.attribution.close(range.id, range.thread_id);
+            let (parent_id, cross_thread) = match found {
+                Some(Owner { range, cross_thread: false }) => (Some(range), false),
+                // A parent on another thread that the range came with stays, unless a nearer one is found.
+                _ => {
+                    let parent_id =
+                        found.map(|it| it.range).max(range.parent_id.filter(|_| range.cross_thread));
+                    (parent_id, parent_id.is_some())
+                }
+            };
+            writer.insert(Range { parent_id, cross_thread, ..range })?;
         }
         Ok(())
+    }
+
+    /// The thread's innermost range, if it lasts until `end_ns`.
+    pub fn enclosing(&self, thread: Id, end_ns: i64) -> Option<Id> {
+        let owner = self.owner(thread).filter(|owner| !owner.cross_thread)?;
+        self.open.get(&owner.range)?.end_ns.is_none_or(|end| end >= end_ns).then_some(owner.range)
     }
 
     pub fn owner(&self, thread: Id) -> Option<Owner> {

@@ -10,6 +10,15 @@ pub fn parse(stored: &str) -> KernelName {
     KernelName { name: bare_name(&kernel.signature).unwrap_or(&kernel.signature).into(), ..kernel }
 }
 
+/// The other tool's `readable` name counts, so that its formats agree with those that have nothing else.
+pub fn parse_pair(mangled: &str, readable: &str) -> KernelName {
+    let kernel = parse(mangled);
+    if readable.is_empty() || kernel.spellings().contains(&readable) {
+        return kernel;
+    }
+    KernelName { mangled: kernel.mangled, ..parse(readable) }
+}
+
 /// What stands between the return type and the arguments. It reads backwards, since a return type
 /// may hold a `>` that closes nothing.
 fn bare_name(signature: &str) -> Option<&str> {

@@ -1,76 +1,91 @@
 //! Reads other tools' traces, and gzipped ones. The file that is given is only ever read.
+//!
+//! Each format has an importer, which gives typed [`events`] to the one [`Builder`].
 
 mod builder;
+mod database;
+mod events;
+pub mod files;
+mod formats;
+mod input;
+mod json;
 mod kernel_name;
-mod source;
+mod lite;
+mod numbers;
+mod pytorch;
+mod rocprof;
+mod rpd;
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use flate2::bufread::MultiGzDecoder;
-use rtl_store::{Content, SQLITE_MAGIC, Trace, Writer, identify};
-use rusqlite::Connection;
+use rtl_store::{Content, Trace, Writer, identify};
 
 use builder::Builder;
-use source::Source;
+use formats::Format;
+use input::Progress;
 
-const READABLE: &str = "rtl reads its own traces, rocm-trace-lite's and RPD's";
+const READABLE: &str =
+    "rtl reads its own traces and those of PyTorch's profiler, rocprofv3, RPD and rocm-trace-lite";
+
+/// About how much of an import is spent in reading; the rest is spent in writing.
+const READING: f64 = 0.6;
 
 /// Writes a gzipped or foreign trace in our format, and returns what the user should be told.
-pub fn import(file: &Path, output: &Path) -> Result<Vec<String>> {
-    let name = file.display();
-    let damaged = || format!("{name} is truncated or damaged");
+pub fn import(file: &Path, output: &Path, progress: Progress) -> Result<Vec<String>> {
+    let (name, format) = (file.display().to_string(), formats::of(file)?);
+    let reading = &|part| progress(part * READING);
     let folder = tempfile::tempdir_in(output.parent().unwrap_or(Path::new(".")))?;
-    let copy = folder.path().join("copy.db");
-    let connection = if identify(file)? == Content::Gzip {
-        unzip(file, &copy)?;
+    let (copy, mut database) = (folder.path().join("copy.db"), file);
+    if matches!(format, Format::Sqlite) && identify(file)? == Content::Gzip {
+        let unzipped = io::copy(&mut input::bytes(file, reading)?, &mut File::create(&copy)?);
+        unzipped.with_context(|| format!("cannot unzip {name}"))?;
         if let Content::Trace(_) = identify(&copy)? {
             // The error would name the copy.
-            let rename = |error| format!("{error:#}").replace(&*copy.to_string_lossy(), &name.to_string());
+            let rename = |error| format!("{error:#}").replace(&*copy.to_string_lossy(), &name);
             Trace::open(&copy).map_err(|error: anyhow::Error| anyhow::Error::msg(rename(error)))?;
             fs::rename(&copy, output)?;
             return Ok(Vec::new());
         }
-        Trace::connect(&copy)
-    } else if fs::metadata(log_of(file)).is_ok_and(|log| log.is_file() && log.len() > 0) {
-        with_log(file, &copy)
-    } else {
-        Trace::connect(file)
-    };
-    let connection = connection.with_context(damaged)?;
-    let Some(source) = Source::of(&connection).with_context(|| format!("cannot read {name}"))? else {
-        bail!("{name} is an SQLite file, but not a trace: {READABLE}");
-    };
-    let mut builder = Builder::new(&source, Writer::create(output)?);
-    source.for_each(|row| builder.take(&row)).with_context(|| format!("cannot import {name}"))?;
-    builder.finish()?;
-    Ok(source.caveat().map(|caveat| format!("{name}: {caveat}")).into_iter().collect())
-}
-
-fn unzip(file: &Path, copy: &Path) -> Result<()> {
-    let failed = || format!("cannot unzip {}", file.display());
-    let mut content = MultiGzDecoder::new(BufReader::new(File::open(file).with_context(failed)?));
-    let mut start = Vec::new();
-    content.by_ref().take(SQLITE_MAGIC.len() as u64).read_to_end(&mut start).with_context(failed)?;
-    if start != SQLITE_MAGIC {
-        bail!("{} is gzipped, but holds no trace database: {READABLE}", file.display());
+        database = &copy;
     }
-    io::copy(&mut SQLITE_MAGIC.chain(content), &mut File::create(copy)?).with_context(failed).map(drop)
-}
 
-fn log_of(file: &Path) -> PathBuf {
-    let mut name = file.as_os_str().to_owned();
-    name.push("-wal");
-    name.into()
-}
-
-/// A run that was killed leaves its rows in a write-ahead log, which SQLite reads only by changing it.
-fn with_log(file: &Path, copy: &Path) -> Result<Connection> {
-    for (from, to) in [(file.to_owned(), copy.to_owned()), (log_of(file), log_of(copy))] {
-        io::copy(&mut File::open(from)?, &mut File::create(to)?)?;
-    }
-    Connection::open(copy)?.pragma_update(None, "journal_mode", "delete")?;
-    Trace::connect(copy)
+    let (mut builder, mut caveat) = (Builder::new(Writer::create(output)?), None);
+    let origin = match format {
+        Format::PyTorch => {
+            pytorch::import(input::text(file, reading)?, &mut builder).map(|()| pytorch::ORIGIN.into())
+        }
+        Format::RocprofJson => {
+            rocprof::json::import(file, &mut builder, reading).map(|()| rocprof::json::ORIGIN.into())
+        }
+        Format::RocprofCsv => {
+            rocprof::csv::import(file, &mut builder, reading).map(|()| rocprof::csv::ORIGIN.into())
+        }
+        Format::Sqlite => {
+            let connection = &database::open(database, &copy)
+                .with_context(|| format!("{name} is truncated or damaged"))?;
+            if rocprof::database::is_in(connection) {
+                rocprof::database::import(connection, &mut builder).map(|()| rocprof::database::ORIGIN.into())
+            } else if rpd::is_in(connection) {
+                rpd::import(connection, &mut builder)
+            } else if lite::is_in(connection) {
+                lite::import(connection, &mut builder).map(|it| caveat = it).map(|()| lite::ORIGIN.into())
+            } else if ["A", "OPS", "HIP", "HSA"]
+                .iter()
+                .any(|table| database::has(connection, table, "BeginNs"))
+            {
+                bail!("{name} is {}", formats::ROCPROF_V1)
+            } else if database::has(connection, "StringIds", "value") {
+                bail!("{name} is an export of Nsight Systems, which rtl does not read")
+            } else {
+                bail!("{name} is an SQLite file, but not a trace: {READABLE}")
+            }
+        }
+    };
+    let origin: String = origin.with_context(|| format!("cannot import {name}"))?;
+    let notes = builder.finish(&name, &origin, &|part| progress(READING + part * (1.0 - READING)));
+    let notes = notes.with_context(|| format!("cannot import {name}"))?;
+    Ok(notes.into_iter().chain(caveat.map(|caveat| format!("{name}: {caveat}"))).collect())
 }
