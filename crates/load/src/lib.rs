@@ -1,5 +1,6 @@
 //! Turns the files given to a reader into one trace: it folds what a dead run left, imports other
-//! tools' formats, merges, and applies a selector. It never changes a file that it is given.
+//! tools' formats, merges, and applies a selector. It changes a file that it is given only to store the
+//! symbols of its call stacks, once.
 
 #![forbid(unsafe_code)]
 
@@ -126,6 +127,7 @@ fn own_traces(
             notes.extend(import::import(file, &imported, &|part| progress(file, part))?);
             *file = imported;
         }
+        *file = rtl_symbols::resolve(file, || scratch.path())?;
     }
     Ok(traces)
 }

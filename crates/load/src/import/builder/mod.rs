@@ -115,7 +115,9 @@ impl Builder {
     }
 
     pub fn host(&mut self, span: Span, event: HostEvent, launcher: Option<Launcher>) -> Result<()> {
-        if !is_possible(span.start_ns, span.end_ns) {
+        // No host has been up so briefly, so such a file counts from its own first event.
+        let opens_the_file = span.start_ns == 0 && (1..10_000_000_000).contains(&span.end_ns);
+        if !is_possible(span.start_ns, span.end_ns) && !opens_the_file {
             self.impossible_host_events += 1;
             return Ok(());
         }
