@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use rtl_store::{Call, Gpu, Id, Launch, Process, Queue, Shape, Stream, Table, Thread, Trace};
+use rtl_store::{Call, Gpu, GraphNode, Id, Launch, Process, Queue, Shape, Stream, Table, Thread, Trace};
 
 const EVENTS_PER_REPORT: u64 = 4096;
 
@@ -16,6 +16,7 @@ pub struct Source<'a> {
     pub gpus: BTreeMap<Id, Gpu>,
     pub queues: BTreeMap<Id, Queue>,
     pub streams: BTreeMap<Id, Stream>,
+    pub graph_nodes: BTreeMap<Id, GraphNode>,
     advance: &'a dyn Fn(u64),
     unreported: Cell<u64>,
 }
@@ -32,6 +33,7 @@ impl<'a> Source<'a> {
             gpus: by_id(trace)?,
             queues: by_id(trace)?,
             streams: by_id(trace)?,
+            graph_nodes: by_id(trace)?,
             advance,
             unreported: Cell::new(0),
         })

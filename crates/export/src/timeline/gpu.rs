@@ -15,12 +15,12 @@ use crate::source::{Source, end_or_exit};
 const SORTING_WINDOW: usize = 256;
 
 pub fn draw(source: &Source, tracks: &mut Tracks) -> Result<()> {
-    let mut ranges = GpuRanges::new(source);
+    let mut ranges = GpuRanges::new(source)?;
     let mut painter = Painter { source, tracks, arrows: 0 };
     let kernels = source.events::<Kernel>().map(|kernel| {
         let kernel = kernel?;
         let queue = source.queue(kernel.queue_id)?;
-        ranges.add(&kernel, queue.gpu_id)?;
+        ranges.add(&kernel, queue)?;
         Ok(Waiting {
             process_id: queue.process_id,
             line: Some(queue.id),
@@ -92,9 +92,13 @@ impl Painter<'_, '_> {
         let shape = launch.shape;
         let text = |[x, y, z]: [u32; 3]| (shape.grid_x != 0).then(|| format!("{x},{y},{z}"));
         let (grid, workgroup) = (text(shape.grid()), text(shape.workgroup()));
+        let node = kernel.node_id.and_then(|id| self.source.graph_nodes.get(&id));
         let args = [
             ("grid", grid.as_deref().map(Value::Text)),
             ("workgroup", workgroup.as_deref().map(Value::Text)),
+            ("graph", node.map(|node| Value::Number(node.graph_id))),
+            ("replay", kernel.replay.map(|replay| Value::Number(replay.into()))),
+            ("graph_position", node.and_then(|node| node.position).map(|it| Value::Number(it.into()))),
             ("stream", stream.as_deref().map(Value::Text)),
             ("unfinished", flag(times.is_none())),
         ];

@@ -1,4 +1,5 @@
 //! Draws each range on each GPU, from the first to the last kernel of it and of the ranges inside it.
+//! A range that a graph captured is drawn at each replay.
 //!
 //! A range's span is known last but must be drawn before those inside it. So the spans are gathered
 //! in batches, which wait in a temporary file. Only the few ranges that are open at the end of a batch
@@ -9,10 +10,11 @@ use std::collections::BTreeMap;
 use std::io::{BufReader, Read, Seek, Write};
 
 use anyhow::{Context, Result};
-use rtl_store::{Id, Kernel, Range};
+use rtl_store::{Id, Kernel, Queue, Range};
 use tempfile::SpooledTempFile;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
+use super::replays::Replays;
 use super::tracks::{GpuPart, Place, Tracks};
 use super::{Slice, Value};
 use crate::source::Source;
@@ -22,20 +24,21 @@ const SPOOL_BYTES: usize = 8 << 20;
 const NO_SCRATCH: &str = "cannot use the temporary folder; set TMPDIR";
 
 /// By range and GPU.
-type Spans = BTreeMap<(Id, Id), Span>;
+pub type Spans = BTreeMap<(Id, Id), Span>;
 
 pub struct GpuRanges<'a> {
     source: &'a Source<'a>,
     batch: Spans,
     /// The whole spans of the ranges that outlasted their first batch.
     outlasting: Spans,
+    replays: Replays<'a>,
     records: SpooledTempFile,
     record_count: usize,
 }
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
-struct Span {
+pub struct Span {
     start_ns: i64,
     end_ns: i64,
     kernels: i64,
@@ -43,29 +46,28 @@ struct Span {
 
 #[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
-struct Record {
-    range_id: Id,
-    gpu_id: Id,
-    process_id: Id,
-    name_id: Id,
-    span: Span,
+pub struct Record {
+    pub range_id: Id,
+    pub gpu_id: Id,
+    pub process_id: Id,
+    pub name_id: Id,
+    pub span: Span,
 }
 
 impl<'a> GpuRanges<'a> {
-    pub fn new(source: &'a Source<'a>) -> Self {
-        let records = SpooledTempFile::new(SPOOL_BYTES);
-        Self { source, batch: Spans::new(), outlasting: Spans::new(), records, record_count: 0 }
+    pub fn new(source: &'a Source<'a>) -> Result<Self> {
+        let (replays, records) = (Replays::new(source)?, SpooledTempFile::new(SPOOL_BYTES));
+        Ok(Self { source, batch: Spans::new(), outlasting: Spans::new(), replays, records, record_count: 0 })
     }
 
     /// Kernels come in order of launch.
-    pub fn add(&mut self, kernel: &Kernel, gpu_id: Id) -> Result<()> {
-        if let (Some(range_id), Some((start_ns, end_ns))) =
-            (kernel.range_id, kernel.start_ns.zip(kernel.end_ns))
-        {
+    pub fn add(&mut self, kernel: &Kernel, queue: &Queue) -> Result<()> {
+        if let Some((start_ns, end_ns)) = kernel.start_ns.zip(kernel.end_ns) {
             let span = Span { start_ns, end_ns: end_ns.max(start_ns), kernels: 1 };
-            widen(&mut self.batch, (range_id, gpu_id), span);
+            kernel.range_id.into_iter().for_each(|id| widen(&mut self.batch, (id, queue.gpu_id), span));
+            self.replays.add(kernel, queue.process_id, queue.gpu_id, span);
         }
-        if self.batch.len() < BATCH_SPANS {
+        if self.batch.len() + self.replays.records.len() < BATCH_SPANS {
             return Ok(());
         }
         let launcher_id = self.source.thread(kernel.thread_id)?.1.id;
@@ -76,7 +78,7 @@ impl<'a> GpuRanges<'a> {
 
     /// Goes from the highest id down, which adds every child to its parent before the parent's turn.
     fn end_batch(&mut self, is_open: impl Fn(Id, Option<i64>) -> bool) -> Result<()> {
-        let mut records = Vec::new();
+        let mut records = std::mem::take(&mut self.replays.records);
         while let Some((key @ (range_id, gpu_id), span)) = self.batch.pop_last() {
             let Range { thread_id, name_id, parent_id, end_ns, .. } = self.source.trace.row(range_id)?;
             if let Some(parent_id) = parent_id.filter(|&parent_id| parent_id < range_id) {
@@ -97,6 +99,7 @@ impl<'a> GpuRanges<'a> {
     }
 
     pub fn draw(mut self, tracks: &mut Tracks) -> Result<()> {
+        self.replays.end_all();
         self.end_batch(|_, _| false)?;
         self.records.rewind().context(NO_SCRATCH)?;
         let (mut records, mut record) = (BufReader::new(self.records), Record::new_zeroed());
@@ -118,7 +121,7 @@ impl<'a> GpuRanges<'a> {
     }
 }
 
-fn widen(spans: &mut Spans, key: (Id, Id), more: Span) {
+pub fn widen(spans: &mut Spans, key: (Id, Id), more: Span) {
     let span = spans.entry(key).or_insert(Span { kernels: 0, ..more });
     span.start_ns = span.start_ns.min(more.start_ns);
     span.end_ns = span.end_ns.max(more.end_ns);

@@ -7,6 +7,7 @@ mod gpu;
 mod gpu_ranges;
 mod host;
 mod lanes;
+mod replays;
 mod tracks;
 
 use anyhow::Result;
