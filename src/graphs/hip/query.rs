@@ -25,6 +25,8 @@ pub const KERNEL_NODE: c_int = 0;
 const MEMCPY_NODE: c_int = 1;
 const MEMSET_NODE: c_int = 2;
 pub const CHILD_NODE: c_int = 4;
+const FROM_SYMBOL_NODE: c_int = 12;
+const TO_SYMBOL_NODE: c_int = 13;
 
 /// `hipKernelNodeParams`.
 #[derive(Clone, Copy, Default)]
@@ -130,15 +132,14 @@ impl Hip {
         let index_of: HashMap<NodeHandle, u32> = handles.iter().copied().zip(0..).collect();
         let indices =
             |nodes: Vec<NodeHandle>| nodes.iter().filter_map(|it| index_of.get(it).copied()).collect();
-        // ROCm 5.2 numbers the types from 1.
-        let first_type = c_int::from(self.version() < 50_300_000);
+        let has_old_types = self.version() < 50_300_000;
         let (mut nodes, mut children) = (Vec::with_capacity(handles.len()), Vec::new());
         let mut names = HashMap::default();
         for &handle in &handles {
             let (mut node_type, mut parameters) = (-1, KernelParameters::default());
             // SAFETY: HIP has just listed the node.
             unsafe { (self.node_type)(handle, &mut node_type) };
-            let work = match node_type - first_type {
+            let work = match if has_old_types { from_old_type(node_type) } else { node_type } {
                 KERNEL_NODE => {
                     // SAFETY: as above, and it is a kernel's.
                     unsafe { (self.kernel_parameters)(handle, &mut parameters) };
@@ -146,7 +147,7 @@ impl Hip {
                         names.entry(parameters.function).or_insert_with(|| self.name(parameters.function));
                     parameters.work(*name)
                 }
-                MEMCPY_NODE => Work::Blit(Blit::Copy),
+                MEMCPY_NODE | FROM_SYMBOL_NODE | TO_SYMBOL_NODE => Work::Blit(Blit::Copy),
                 MEMSET_NODE => Work::Blit(Blit::Fill),
                 CHILD_NODE => {
                     children.extend(self.child_graph(handle).map(|child| (nodes.len(), child)));
@@ -195,6 +196,11 @@ impl KernelParameters {
     fn work(self, name: KernelName) -> Work {
         Work::Kernel(Signature { name, workgroup: self.workgroup, grid: self.grid })
     }
+}
+
+/// ROCm 5.2 numbers the types from 1, and has three more for copies.
+fn from_old_type(node_type: c_int) -> c_int {
+    if (9..=11).contains(&node_type) { MEMCPY_NODE } else { node_type - 1 }
 }
 
 fn list<Owner: Copy>(ask: List<Owner>, owner: Owner) -> Vec<NodeHandle> {
