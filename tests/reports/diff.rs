@@ -19,29 +19,29 @@ fn an_extra_kernel_fails_and_is_named_with_its_region() {
     let output = diff(extra, &["--fail-over", "5%"]);
     assert_eq!(output.code(), 1);
     insta::assert_snapshot!(output.stdout, @r"
-    GPU time 70.0 ms → 75.0 ms (+7.2%); GPU ops 202 → 301 (+49.0%)
+    Before → after: GPU time 70.0 ms → 75.0 ms (+7.2%); GPU ops 202 → 301 (+49.0%)
 
-    Region           Count    GPU ops  GPU time    Change             Was
-    step #             100  200 → 300   75.0 ms  +5.00 ms  +7.1%  70.0 ms
-    step #/schedule    100    0 → 100   5.00 ms  +5.00 ms               0
-    step #/decode      100        200   70.0 ms         0         70.0 ms
+    GPU time of an instance  Count  GPU ops    Before     After  Change
+    step #                     100    2 → 3  700.0 us  750.0 us   +7.1%
+    step #/schedule            100    0 → 1         0   50.0 us
+    step #/decode              100        2  700.0 us  700.0 us
 
-    Host time, p50        Was      (p10 to p90)        Is      (p10 to p90)  Change
+    Host time, p50     Before      (p10 to p90)     After      (p10 to p90)  Change
     step #           800.0 us  (800.0-800.0 us)  850.0 us  (850.0-850.0 us)   +6.2%
     step #/schedule  100.0 us  (100.0-100.0 us)  100.0 us  (100.0-100.0 us)
     step #/decode    700.0 us  (700.0-700.0 us)  750.0 us  (750.0-750.0 us)   +7.1%
 
-    Kernel        Count  GPU time    Change               Was
-    copy_cache  0 → 100   5.00 ms  +5.00 ms      new        0
-    old           1 → 0         0  -1.00 us     gone  1.00 us
-    tiny              1   20.0 us  +10.0 us  +100.0%  10.0 us
-    attention       100   20.0 ms         0           20.0 ms
-    gemm            100   50.0 ms         0           50.0 ms
+    Kernel        Count   Before    After   Change
+    copy_cache  0 → 100        0  5.00 ms      new
+    old           1 → 0  1.00 us        0     gone
+    tiny              1  10.0 us  20.0 us  +100.0%
+    attention       100  20.0 ms  20.0 ms
+    gemm            100  50.0 ms  50.0 ms
 
     Failed: these grew by more than 5%.
       kernel copy_cache in step #/schedule: count 0 → 100
-      region step #: GPU ops 200 → 300 (+50.0%)
-      region step #/schedule: GPU ops 0 → 100
+      region step #: GPU ops of an instance 2 → 3 (+50.0%)
+      region step #/schedule: GPU ops of an instance 0 → 1
       the whole trace: GPU ops 202 → 301 (+49.0%)
     ");
     assert_eq!(diff(extra, &[]).code(), 0);
@@ -109,10 +109,10 @@ fn endings() -> Scratch {
 fn traces_that_lack_work_do_not_pass() {
     let scratch = endings();
     for (args, reason) in [
-        ("ok hung", "the later trace has 1 unfinished kernel"),
-        ("ok hung -r decode", "the later trace has 1 unfinished kernel"),
-        ("lossy ok", "the earlier trace has 2 lost kernels"),
-        ("ok untraced", "the later trace has no GPU ops"),
+        ("ok hung", "the trace after has 1 unfinished kernel"),
+        ("ok hung -r decode", "the trace after has 1 unfinished kernel"),
+        ("lossy ok", "the trace before has 2 lost kernels"),
+        ("ok untraced", "the trace after has no GPU ops"),
         ("ok ok -r decod", "neither trace has GPU ops in the selection"),
     ] {
         let run = |flags: &[&str]| {
@@ -132,9 +132,7 @@ fn traces_that_lack_work_do_not_pass() {
 fn each_trace_shows_what_it_lacks_and_a_missing_exit_is_only_noted() {
     let scratch = endings();
     let printed = text(&scratch, "diff ok worker --fail-over 5%");
-    ["Later trace, incomplete: 20 kernel dispatches", "Passed"]
-        .iter()
-        .for_each(|part| assert_has(&printed, part));
+    ["After, incomplete: 20 kernel dispatches", "Passed"].iter().for_each(|part| assert_has(&printed, part));
     assert_has(&text(&scratch, "diff ok untraced"), "0 recorded\nWarning: never loaded");
     let report = json(&scratch, "diff untraced hung");
     assert_eq!(report["before"]["warnings"][0]["message"], "never loaded");

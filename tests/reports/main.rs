@@ -1,16 +1,20 @@
 //! `rtl summary`, `info`, `regions` and `diff`, and what all readers share: `-r` and foreign files.
 
+mod breakdown;
 mod cutting;
 mod damage;
 mod diff;
 mod foreign;
+mod gate;
 mod layout;
 mod markdown;
 mod outliers;
 mod ranks;
 mod regions;
+mod seeded;
 mod story;
 mod summary;
+mod waiting;
 mod workload;
 
 use rtl_testkit::Scratch;

@@ -57,6 +57,88 @@ fn a_step_is_compared_only_with_those_that_launch_similar_work() {
     }
 }
 
+/// `steps` of 3 ms; `more` runs in each before it waits for its kernels.
+fn steps(count: i64, more: impl Fn(&mut Story, i64)) -> impl FnOnce(&mut Story) {
+    move |it| {
+        for step in 0..count {
+            it.range(&format!("step {step}"), |it| {
+                (0..6).for_each(|_| _ = it.launch("gemm", 500 * US));
+                more(it, step);
+                it.sync();
+            });
+        }
+    }
+}
+
+#[test]
+fn a_stall_that_launches_other_kernels_is_listed_with_them_however_often_it_comes() {
+    for every in [60, 9] {
+        let scratch = Scratch::new();
+        let evict = |it: &mut Story, step| {
+            (0..300 * i64::from(step % every == 8)).for_each(|_| _ = it.launch("evict", MS))
+        };
+        story::write(&scratch, "t.db", steps(60, evict));
+        let slow = json(&scratch, "regions t.db")["slow"].take();
+        let expected: Vec<_> =
+            (0..60).filter(|step| step % every == 8).map(|step| format!("step {step}")).collect();
+        assert_eq!(column(&slow, "selector"), json!(expected));
+        assert_eq!(slow[0]["typical"]["host_ns"], 3 * MS);
+        assert_has(
+            &text(&scratch, "regions t.db"),
+            "step 8: 303.0 ms, 101x the median; 300 more evict kernels 300.0 ms",
+        );
+    }
+}
+
+#[test]
+fn a_stall_is_listed_whatever_else_its_step_launches() {
+    let extras: [fn(&mut Story); 3] = [
+        |it| (0..3).for_each(|_| _ = it.launch("gemm", US)),
+        |it| (0..300).for_each(|_| _ = it.launch("gemm", US)),
+        |it| _ = it.launch_grid("other", 1 << 20, Some(US)),
+    ];
+    for extra in extras {
+        let slow = slow_in(steps(40, |it, step| {
+            if step == 30 {
+                extra(it.work(300 * MS))
+            }
+        }));
+        assert_eq!(column(&slow, "selector"), json!(["step 30"]));
+        assert_eq!(slow[0]["causes"][0]["kind"], "more_kernels");
+    }
+}
+
+#[test]
+fn among_few_steps_only_a_big_stall_is_listed() {
+    for (count, stalled, ms, listed) in [(2, 1, 300, 1), (4, 1, 300, 1), (6, 2, 300, 2), (4, 1, 8, 0)] {
+        let slow = slow_in(steps(count, |it, step| _ = it.work(i64::from(step < stalled) * ms * MS)));
+        assert_eq!(slow.as_array().unwrap().len(), listed, "{stalled} of {count}");
+    }
+}
+
+#[test]
+fn a_big_stall_is_listed_beside_bigger_ones_and_among_steps_of_countless_kinds() {
+    let scratch = Scratch::new();
+    let stall =
+        |step| [(10, 9000), (20, 8000), (199, 300)].iter().find(|it| it.0 == step).map_or(0, |it| it.1 * MS);
+    story::write(
+        &scratch,
+        "t.db",
+        steps(200, |it, step| _ = it.launch(&format!("k{step}"), US).work(stall(step))),
+    );
+    assert_has(&text(&scratch, "regions t.db"), "step 199: ");
+}
+
+#[test]
+fn a_split_copy_is_one_cause() {
+    let split =
+        |it: &mut Story, step| (0..8 * i64::from(step == 5)).for_each(|_| _ = it.copy(1 << 25, 5 * MS));
+    let slow = slow_in(steps(20, |it, step| split(it.copy(64, US), step)));
+    let copy =
+        json!({"kind": "copy", "name": "HostToDevice", "duration_ns": 40 * MS, "bytes": 1 << 28, "count": 8});
+    assert_eq!(column(&slow, "causes"), json!([[copy]]));
+}
+
 #[test]
 fn durations_that_always_vary_are_not_slow() {
     let slow =

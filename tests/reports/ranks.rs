@@ -34,6 +34,23 @@ fn the_straggler_is_named_and_not_the_ranks_that_wait_for_it() {
       barrier      4      80.0 ms                              0
       load         4      10.0 ms   rank 2  +30.0 ms           0
 
+    Where the time went     Time   Share
+    Compute              80.1 ms   90.0%
+    Idle                 8.91 ms   10.0%
+    First op to last     89.0 ms  100.0%
+
+    Waiting for other ranks: 25.0% of the time
+      90.0 ms of all ranks' 360.1 ms, in step #/barrier, over 10 instances of step #
+
+    Rank    Times last  Others waited   Share  It waited
+    rank 2          10        90.0 ms  100.0%          0
+    rank 0           0              0    0.0%    30.0 ms
+    rank 1           0              0    0.0%    30.0 ms
+    rank 3           0              0    0.0%    30.0 ms
+
+    The last rank fell behind in  Times  Others waited    On     Who
+    step #/load                      10        90.0 ms  host  rank 2
+
     Straggler: rank 2 (pid 700 on node), in step #/load
       40.0 ms of host time, 30.0 ms over the median rank's 10.0 ms (4.0x)
 

@@ -9,14 +9,64 @@ fn the_tree_is_inclusive_with_siblings_by_gpu_time() {
     let scratch = Scratch::new();
     story::write(&scratch, "t.db", |it| it.launch("fill", 2 * MS).sync().work(MS).serve(10, |_, _| {}));
     insta::assert_snapshot!(text(&scratch, "regions t.db"), @r"
-    Region      Count     Host      GPU  GPU idle       p50       Max  Kernels
-    step #         10  8.00 ms  7.00 ms   1.00 ms  800.0 us  800.0 us       20
-      decode       10  7.00 ms  7.00 ms         0  700.0 us  700.0 us       20
-      schedule     10  1.00 ms        0   1.00 ms  100.0 us  100.0 us        0
-    (no range)                  2.00 ms   1.00 ms                            1
+    Region      Count     Host      GPU  Share  GPU idle       p50       Max  Kernels
+    step #         10  8.00 ms  7.00 ms  77.8%   1.00 ms  800.0 us  800.0 us       20
+      decode       10  7.00 ms  7.00 ms  77.8%         0  700.0 us  700.0 us       20
+      schedule     10  1.00 ms        0   0.0%   1.00 ms  100.0 us  100.0 us        0
+    (no range)                  2.00 ms  22.2%   1.00 ms                            1
+
+    Where the time went     Time   Share
+    Compute              9.00 ms   81.8%
+    Idle                 2.00 ms   18.2%
+    First op to last     11.0 ms  100.0%
+
+    Longest idle gaps
+      1.10 ms at 2.00 ms: no range or recorded call covers it; until attention
+      100.0 us at 3.80 ms: host in step 2/schedule
+      100.0 us at 4.60 ms: host in step 3/schedule
 
     No slow instances.
     ");
+}
+
+#[test]
+fn the_rows_inside_a_region_add_up_to_it() {
+    let scratch = Scratch::new();
+    story::write(&scratch, "t.db", |it| {
+        it.range("step", |it| {
+            it.range("forward", |it| _ = it.launch("k", 4 * MS).sync());
+            it.range("backward", |it| _ = it.launch("k", MS).on_worker().launch("k", 2 * MS).sync());
+            it.range("log", |it| _ = it.launch("k", MS).sync()).launch("update", 2 * MS).sync();
+        });
+    });
+    insta::assert_snapshot!(text(&scratch, "regions t.db -n 3").split("\n\n").next().unwrap(), @r"
+    Region             Count     Host      GPU   Share  GPU idle      p50      Max  Kernels
+    step                   1  10.0 ms  10.0 ms  100.0%         0  10.0 ms  10.0 ms        5
+      forward              1  4.00 ms  4.00 ms   40.0%         0  4.00 ms  4.00 ms        1
+      backward             1  3.00 ms  3.00 ms   30.0%         0  3.00 ms  3.00 ms        2
+      (other regions)         1.00 ms  1.00 ms   10.0%         0                          1
+      (own)                   2.00 ms  2.00 ms   20.0%         0                          1
+    (1 more region; see --all)
+    step/backward: another thread launched 1 of its 2 kernels while it was open.
+    ");
+    assert_eq!(region(&json(&scratch, "regions t.db"), "step")["own"]["gpu_ns"], 2 * MS);
+    assert_has(&text(&scratch, "summary t.db"), "backward: another thread launched 1 of its 2 kernels");
+}
+
+#[test]
+fn a_layer_that_stands_out_is_named_but_not_for_one_stall() {
+    let standout = |ns: fn(i64, i64) -> i64| {
+        let scratch = Scratch::new();
+        story::write(&scratch, "t.db", |it| {
+            for (step, layer) in (0..10).flat_map(|step| (0..8).map(move |layer| (step, layer))) {
+                it.range(&format!("layers.{layer}"), |it| _ = it.launch("k", ns(step, layer)).sync());
+            }
+        });
+        text(&scratch, "regions t.db").lines().find(|line| line.contains("stands out")).map(String::from)
+    };
+    let expected = "layers.5 stands out in layers.#: 2.00 ms of GPU time, against a median of 1.00 ms (2.0x)";
+    assert_eq!(standout(|_, layer| if layer == 5 { 2 * MS } else { MS }).unwrap(), expected);
+    assert_eq!(standout(|step, layer| if (step, layer) == (3, 5) { 90 * MS } else { MS }), None);
 }
 
 fn launch_wait_think(scratch: &Scratch) {

@@ -12,6 +12,7 @@ pub struct Story {
     now: i64,
     gpu_free: i64,
     inside: Option<Id>,
+    next_kernel: Kernel,
 }
 
 pub fn write(scratch: &Scratch, file: &str, tell: impl FnOnce(&mut Story)) {
@@ -24,7 +25,8 @@ pub fn write(scratch: &Scratch, file: &str, tell: impl FnOnce(&mut Story)) {
     let (command, journal, boot_id) = ("./serve".into(), file.into(), "boot".into());
     let process =
         Process { id: 1, pid: 700, host, command, journal, boot_id, complete: true, ..Process::default() };
-    let mut story = Story { writer, process, now: 0, gpu_free: 0, inside: None };
+    let mut story =
+        Story { writer, process, now: 0, gpu_free: 0, inside: None, next_kernel: Kernel::default() };
     tell(&mut story);
     story.writer.insert(Process { end_ns: story.now.max(story.gpu_free), ..story.process }).unwrap();
     story.writer.finish().unwrap();
@@ -76,8 +78,45 @@ impl Story {
         let shape_id = self.writer.shape(shape).unwrap();
         let (start_ns, end_ns) = ns.map(|ns| self.enqueue(ns)).unzip();
         *(if ns.is_some() { &mut self.process.recorded } else { &mut self.process.unfinished }) += 1;
-        let kernel = Kernel { thread_id: 1, queue_id: 1, shape_id, start_ns, end_ns, ..Kernel::default() };
+        let kernel = Kernel {
+            thread_id: 1,
+            queue_id: 1,
+            shape_id,
+            start_ns,
+            end_ns,
+            ..std::mem::take(&mut self.next_kernel)
+        };
         self.writer.add(|id| Kernel { id, launch_ns: self.now, range_id: self.inside, ..kernel }).unwrap();
+        self
+    }
+
+    /// On a stream of its own, which starts it at once. `call` is the RCCL function with its arguments.
+    pub fn collective(&mut self, call: &str, ns: i64) -> &mut Self {
+        let (name, arguments) = call.split_once(' ').unwrap_or((call, ""));
+        let [domain_id, name_id, args_id] =
+            ["rccl_api", name, arguments].map(|it| self.writer.text(it).unwrap());
+        let (start_ns, range_id, call_id) = (self.now, self.inside, self.writer.next_id::<Call>());
+        let call = Call {
+            id: call_id,
+            thread_id: 1,
+            domain_id,
+            name_id,
+            args_id,
+            start_ns,
+            range_id,
+            ..Call::default()
+        };
+        self.writer.insert(Call { end_ns: Some(start_ns), ..call }).unwrap();
+        let busy_until = std::mem::replace(&mut self.gpu_free, start_ns);
+        self.next_kernel.call_id = Some(call_id);
+        self.launch("ncclDevKernel_Generic", ns);
+        self.gpu_free = self.gpu_free.max(busy_until);
+        self
+    }
+
+    /// The next kernel is launched by a thread that has no range open.
+    pub fn on_worker(&mut self) -> &mut Self {
+        self.next_kernel.cross_thread = true;
         self
     }
 

@@ -21,18 +21,29 @@ fn it_accounts_for_every_dispatch_and_ranks_regions_and_kernels() {
     The mode skipped 3 selected dispatches; to record all, use --mode full (RTL_MODE=full).
     Warning: 'x' matched no range
 
-    Region      Count  Host time  GPU time  Share  Kernels
-    step #         10    8.00 ms   7.00 ms  77.8%       20
-    decode         10    7.00 ms   7.00 ms  77.8%       20
-    schedule       10    1.00 ms         0   0.0%        0
-    (no range)                     2.00 ms  22.2%        1
+    Region      Count  Host time  GPU time  Share    Own  Kernels
+    step #         10    8.00 ms   7.00 ms  77.8%   0.0%       20
+    decode         10    7.00 ms   7.00 ms  77.8%  77.8%       20
+    schedule       10    1.00 ms         0   0.0%   0.0%        0
+    (no range)                     2.00 ms  22.2%  22.2%        1
+    Share includes the regions nested inside. Own does not, and adds up to 100%.
 
     Kernel     Count  GPU time  Share      Mean       Max
     gemm          10   5.00 ms  55.6%  500.0 us  500.0 us
     fill           1   2.00 ms  22.2%   2.00 ms   2.00 ms
     attention     10   2.00 ms  22.2%  200.0 us  200.0 us
 
-    GPU 0 (MI210): busy for 9.00 ms of 10.0 ms (90.0%)
+    GPU 0 (MI210): the selected work ran for 9.00 ms, 90.0% of the 10.0 ms from its first op to its last
+
+    Where the time went       Time   Share
+    Compute                9.00 ms   90.0%
+    Idle, or not recorded  1.00 ms   10.0%
+    First op to last       10.0 ms  100.0%
+
+    Longest idle gaps
+      100.0 us at 2.00 ms: host in step 1/schedule
+      100.0 us at 2.80 ms: host in step 2/schedule
+      100.0 us at 3.60 ms: host in step 3/schedule
     ");
 }
 
@@ -68,6 +79,19 @@ fn an_incomplete_trace_leads_with_where_the_program_stood() {
     assert_eq!(json(&scratch, "summary t.db")["calls"][0]["host_ns"], 3 * MS);
     let queue = &json(&scratch, "summary t.db")["status"]["processes"][0]["queues"][0];
     assert_eq!([&queue["range_path"], &queue["age_ns"]], [&json!(["step 7", "attention"]), &json!(4 * MS)]);
+}
+
+#[test]
+fn a_snapshot_is_not_called_incomplete() {
+    let scratch = Scratch::new();
+    story::write(&scratch, "t.db", |it| {
+        it.last_range("serve", |it| it.serve(2, |_, _| {})).process.was_running = true;
+    });
+    for report in ["summary t.db", "regions t.db", "diff t.db t.db"] {
+        let printed = text(&scratch, report);
+        assert!(printed.contains("a snapshot") && !printed.contains("incomplete"), "{printed}");
+    }
+    assert_eq!(json(&scratch, "summary t.db")["snapshot"], true);
 }
 
 #[test]

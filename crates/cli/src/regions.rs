@@ -14,7 +14,7 @@ pub struct Args {
     #[command(flatten)]
     input: Input,
 
-    /// Compare the ranks, and name the straggler
+    /// Compare the ranks step by step: the time lost to waiting, and who was last
     #[arg(long, value_name = "WHAT", ignore_case = true)]
     by: Option<By>,
 
@@ -39,8 +39,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let options = RegionsOptions {
         rows: args.rows.limit(&args.view),
         keep_numbers: args.keep_numbers,
-        whole: trace.unfiltered(),
         by_rank: args.by == Some(By::Rank),
+        series: 0,
     };
     args.view.print(&measure(&[&trace], |progress| Regions::of(&trace, options, progress))?)
 }

@@ -34,10 +34,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let alive: Vec<_> = journals.filter(|it| it.liveness == Liveness::Alive).map(|it| it.name).collect();
     let now_ns = |process: &Process| alive.contains(&process.journal).then_some(process.end_ns);
     let trace = args.input.load()?;
-    let options = SummaryOptions {
-        rows: args.rows.limit(&args.view),
-        keep_numbers: args.keep_numbers,
-        whole: trace.unfiltered(),
-    };
+    let options = SummaryOptions { rows: args.rows.limit(&args.view), keep_numbers: args.keep_numbers };
     args.view.print(&measure(&[&trace], |progress| Summary::of(&trace, options, &now_ns, progress))?)
 }

@@ -38,6 +38,22 @@ impl Accounting {
         sum
     }
 
+    pub fn absorb(&mut self, other: &Self) {
+        add(&mut self.dispatches, other.dispatches);
+        add(&mut self.recorded, other.recorded);
+        add(&mut self.unfinished, other.unfinished);
+        add(&mut self.not_selected, other.not_selected);
+        add(&mut self.skipped, other.skipped);
+        add(&mut self.discarded, other.discarded);
+        add(&mut self.lost, other.lost);
+        add(&mut self.lost_events, other.lost_events);
+    }
+
+    /// Some dispatches are missing, so the GPU may have been busy when it seems idle.
+    pub fn is_partial(&self) -> bool {
+        self.dispatches > self.recorded.saturating_add(self.unfinished)
+    }
+
     fn parts(&self) -> [(i64, &str); 6] {
         [
             (self.recorded, "recorded"),

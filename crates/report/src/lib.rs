@@ -3,12 +3,16 @@
 #![forbid(unsafe_code)]
 
 mod accounting;
+mod breakdown;
+mod collectives;
 mod diff;
 mod health;
+mod idle;
 mod info;
 mod kernels;
 mod measure;
 mod occurrences;
+mod paths;
 mod process;
 mod ranks;
 mod regions;
@@ -22,7 +26,7 @@ use std::fmt::Write;
 use anyhow::Result;
 use rtl_store::printable;
 
-pub use diff::{Diff, DiffOptions, Verdict};
+pub use diff::{Diff, DiffOptions, FailOn, Gate, Run, Verdict};
 pub use info::Info;
 pub use measure::{Progress, rows_to_read};
 pub use regions::{Regions, RegionsOptions};

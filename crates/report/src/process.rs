@@ -15,18 +15,37 @@ pub struct Identity {
     pub pid: u32,
     pub rank: Option<u32>,
     pub host: String,
+    /// Another process has its rank, so the rank does not name it.
+    #[serde(skip)]
+    pub shares_rank: bool,
 }
 
 impl From<&Process> for Identity {
     fn from(process: &Process) -> Self {
-        Self { process_id: process.id, pid: process.pid, rank: process.rank, host: process.host.clone() }
+        Self {
+            process_id: process.id,
+            pid: process.pid,
+            rank: process.rank,
+            host: process.host.clone(),
+            shares_rank: false,
+        }
     }
 }
 
 impl Identity {
-    /// `rank 3`, or else `pid 4711`.
+    pub fn among(id: Id, processes: &[Process]) -> Self {
+        let Some(process) = processes.iter().find(|it| it.id == id) else { return Self::default() };
+        let is_other_worker = |it: &Process| it.id != id && it.rank == process.rank && it.recorded > 0;
+        Self { shares_rank: processes.iter().any(is_other_worker), ..process.into() }
+    }
+
+    /// `rank 3`, or else `pid 4711`, or both.
     pub fn brief(&self) -> String {
-        self.rank.map_or_else(|| format!("pid {}", self.pid), |rank| format!("rank {rank}"))
+        match self.rank {
+            Some(rank) if self.shares_rank => format!("rank {rank} pid {}", self.pid),
+            Some(rank) => format!("rank {rank}"),
+            None => format!("pid {}", self.pid),
+        }
     }
 }
 
@@ -41,7 +60,7 @@ impl fmt::Display for Identity {
 }
 
 /// A warning, once for all the processes that gave it.
-#[derive(Serialize)]
+#[derive(Clone, PartialEq, Eq, Serialize)]
 pub struct GroupedWarning {
     message: String,
     /// Empty if it is about the whole run.

@@ -27,14 +27,35 @@ impl Trace {
         self.rows_where(Id::MIN, "end_ns IS NULL")
     }
 
-    /// Gives `take` the GPU, start and end of each finished kernel and copy, sorted by start on disk.
-    pub fn for_each_gpu_span(&self, mut take: impl FnMut(Id, i64, i64)) -> Result<()> {
-        let sql = "SELECT q.gpu_id, k.start_ns, k.end_ns FROM rtl_kernel k JOIN rtl_queue q ON q.id = k.queue_id
+    /// The rows with ids from `first` to `last`. It reads hardly any others, however few these are.
+    pub fn rows_between<T: Table>(&self, first: Id, last: Id) -> impl Iterator<Item = Result<T>> {
+        let (mut page, mut next) = (Vec::new().into_iter(), Some(first));
+        std::iter::from_fn(move || {
+            if page.len() == 0 {
+                let first = next.take().filter(|&id| id <= last)?;
+                // Each size is a statement to prepare, so there are few.
+                let size = [16, 128].into_iter().find(|&size| last.abs_diff(first) < 2 * size as u64);
+                match self.page::<T>(first, size.unwrap_or(1024)) {
+                    Ok(rows) => page = rows.into_iter(),
+                    Err(error) => return Some(Err(error)),
+                }
+                next =
+                    page.as_slice().last().and_then(|row| row.id().checked_add(1)).filter(|&id| id > first);
+            }
+            page.next().filter(|row| row.id() <= last).map(Ok)
+        })
+    }
+
+    /// Gives `take` the GPU, shape, start and end of each finished kernel and copy, sorted by start on disk.
+    pub fn for_each_gpu_span(&self, mut take: impl FnMut(Id, Option<Id>, i64, i64)) -> Result<()> {
+        let sql = "SELECT q.gpu_id, k.shape_id, k.start_ns, k.end_ns
+                   FROM rtl_kernel k JOIN rtl_queue q ON q.id = k.queue_id
                    WHERE k.start_ns <= k.end_ns
                    UNION ALL
-                   SELECT gpu_id, start_ns, end_ns FROM rtl_copy WHERE start_ns <= end_ns AND gpu_id IS NOT NULL
-                   ORDER BY 2";
-        self.for_each(sql, |(gpu, start, end)| take(gpu, start, end))
+                   SELECT gpu_id, NULL, start_ns, end_ns FROM rtl_copy
+                   WHERE start_ns <= end_ns AND gpu_id IS NOT NULL
+                   ORDER BY 3";
+        self.for_each(sql, |(gpu, shape, start, end)| take(gpu, shape, start, end))
     }
 
     /// The ids of each queue and of each stream that launched on it.

@@ -1,10 +1,13 @@
 //! The kernel functions of a trace, and what each took.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 use foldhash::HashMap;
-use rtl_store::{Id, Shape, Symbol, Trace};
+use rtl_store::{Id, Trace};
 
-use super::{Durations, text};
+use super::Durations;
+use super::op::Class;
 
 pub const UNKNOWN: &str = "(unknown)";
 const MAX_CACHED_SHAPES: usize = 1 << 17;
@@ -13,6 +16,8 @@ pub struct Function {
     pub name: String,
     pub signature: String,
     pub durations: Durations,
+    label: Rc<str>,
+    class: Class,
 }
 
 /// What a kernel's shape says about it.
@@ -20,55 +25,53 @@ pub struct Function {
 pub struct Launch {
     /// Its place in the catalog.
     pub function: usize,
+    pub class: Class,
     pub work_items: f64,
 }
 
 #[derive(Default)]
 pub struct Catalog {
     pub functions: Vec<Function>,
-    by_signature: HashMap<String, usize>,
-    by_symbol: HashMap<Id, usize>,
+    by_signature: HashMap<Rc<str>, usize>,
     by_shape: HashMap<Id, Launch>,
-    functions_named: HashMap<String, usize>,
 }
 
 impl Catalog {
+    #[inline]
     pub fn launch(&mut self, trace: &Trace, shape_id: Id) -> Result<Launch> {
-        if let Some(&launch) = self.by_shape.get(&shape_id) {
-            return Ok(launch);
-        }
-        let shape = trace.get::<Shape>(shape_id)?.unwrap_or_default();
-        let launch = Launch {
-            function: self.function(trace, shape.symbol_id)?,
-            work_items: [shape.grid_x, shape.grid_y, shape.grid_z].map(f64::from).iter().product(),
+        self.by_shape.get(&shape_id).copied().map_or_else(|| self.look_up(trace, shape_id), Ok)
+    }
+
+    /// The function's name, with its arguments if another has the same name.
+    pub fn label(&self, function: usize) -> &str {
+        &self.functions[function].label
+    }
+
+    #[cold]
+    fn look_up(&mut self, trace: &Trace, shape_id: Id) -> Result<Launch> {
+        let found = trace.launch(shape_id)?;
+        let [name, signature, label] = match &found {
+            Some(it) => [&it.name, &it.signature, &it.label].map(Rc::clone),
+            None => [UNKNOWN; 3].map(Rc::from),
         };
+        let function = *self.by_signature.entry(Rc::clone(&signature)).or_insert_with(|| {
+            let (class, durations) = (Class::of_kernel(&name), Durations::default());
+            self.functions.push(Function {
+                name: (*name).into(),
+                signature: (*signature).into(),
+                durations,
+                label,
+                class,
+            });
+            self.functions.len() - 1
+        });
+        let grid = found.map_or([0; 3], |it| [it.shape.grid_x, it.shape.grid_y, it.shape.grid_z]);
+        let work_items = grid.map(f64::from).iter().product();
+        let launch = Launch { function, class: self.functions[function].class, work_items };
         if self.by_shape.len() == MAX_CACHED_SHAPES {
             self.by_shape.clear();
         }
         self.by_shape.insert(shape_id, launch);
         Ok(launch)
-    }
-
-    /// The function's name, with its arguments if another has the same name.
-    pub fn label(&self, function: usize) -> &str {
-        let Function { name, signature, .. } = &self.functions[function];
-        if self.functions_named[name] > 1 { signature } else { name }
-    }
-
-    fn function(&mut self, trace: &Trace, symbol_id: Id) -> Result<usize> {
-        if let Some(&function) = self.by_symbol.get(&symbol_id) {
-            return Ok(function);
-        }
-        let (name, signature) = match trace.get::<Symbol>(symbol_id)? {
-            Some(symbol) => (text(trace, symbol.name_id)?, text(trace, symbol.signature_id)?),
-            None => (UNKNOWN.into(), UNKNOWN.into()),
-        };
-        let function = *self.by_signature.entry(signature.clone()).or_insert_with(|| {
-            *self.functions_named.entry(name.clone()).or_default() += 1;
-            self.functions.push(Function { name, signature, durations: Durations::default() });
-            self.functions.len() - 1
-        });
-        self.by_symbol.insert(symbol_id, function);
-        Ok(function)
     }
 }

@@ -1,90 +1,103 @@
-//! How busy each GPU was.
+//! What each GPU did, over all the processes that used it.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use foldhash::HashMap;
 use rtl_store::{Id, Trace};
 
-use super::busy::Busy;
-use super::{add, span};
+use super::op::{Class, Op};
+use super::timeline::{Breakdown, Timeline};
+use super::{Catalog, NodeId, add, span};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct GpuUse {
     pub gpu: Id,
     pub ops: i64,
-    pub busy_ns: i64,
-    /// From the start of its first op to the end of its last.
-    pub span_ns: i64,
+    pub breakdown: Breakdown,
 }
 
 #[derive(Default)]
 pub struct GpuMeter {
-    /// The process being read.
-    current: BTreeMap<Id, Busy>,
-    gpus: BTreeMap<Id, Reading>,
-}
-
-struct Reading {
-    ops: i64,
-    busy_ns: i64,
-    first: i64,
-    last: i64,
-    /// When the processes before the current one were done with it.
-    free_from: Option<i64>,
+    gpus: BTreeMap<Id, Meter>,
+    exposed: HashMap<NodeId, i64>,
+    /// Two processes used a GPU at the same time.
     is_shared: bool,
 }
 
+#[derive(Default)]
+struct Meter {
+    /// Of the process being read, with the start of its first selected op and the end of its last.
+    timeline: Timeline,
+    extent: Option<(i64, i64)>,
+    ops: i64,
+    /// Of the processes before it, and when they were done.
+    breakdown: Breakdown,
+    free_from: Option<i64>,
+}
+
 impl GpuMeter {
-    pub fn note(&mut self, gpu: Id, launch: i64, start: i64, end: i64) {
-        let new = Reading { ops: 0, busy_ns: 0, first: start, last: end, free_from: None, is_shared: false };
-        let reading = self.gpus.entry(gpu).or_insert(new);
-        reading.ops += 1;
-        reading.first = reading.first.min(start);
-        reading.last = reading.last.max(end);
-        reading.is_shared |= reading.free_from.is_some_and(|free| start < free);
-        let busy = self.current.entry(gpu).or_default();
-        busy.add(start, end);
-        busy.until(launch);
+    #[inline]
+    pub fn note(&mut self, gpu: Id, op: Op) {
+        let meter = self.gpus.entry(gpu).or_default();
+        if op.is_selected {
+            let (first, last) = meter.extent.unwrap_or((op.start, op.end));
+            meter.extent = Some((first.min(op.start), last.max(op.end)));
+            meter.ops += 1;
+        }
+        meter.timeline.add(op);
     }
 
     pub fn end_process(&mut self) {
-        for (gpu, mut busy) in std::mem::take(&mut self.current) {
-            self.gpus.entry(gpu).and_modify(|reading| {
-                add(&mut reading.busy_ns, busy.until(i64::MAX));
-                reading.free_from = Some(reading.last);
+        for meter in self.gpus.values_mut() {
+            let (breakdown, exposed) = std::mem::take(&mut meter.timeline).finish();
+            let Some((first, last)) = meter.extent.take() else { continue };
+            exposed.into_iter().for_each(|(node, ns)| add(self.exposed.entry(node).or_default(), ns));
+            let free_from = meter.free_from.replace(last).unwrap_or(first);
+            self.is_shared |= first < free_from;
+            let between_ns = span(free_from, first);
+            meter.breakdown.absorb(&breakdown);
+            meter.breakdown.absorb(&Breakdown {
+                span_ns: between_ns,
+                idle_ns: between_ns,
+                ..Breakdown::default()
             });
         }
     }
 
-    pub fn finish(mut self, trace: &Trace) -> Result<Vec<GpuUse>> {
-        if self.gpus.values().any(|reading| reading.is_shared) {
-            self.measure_in_time_order(trace).with_context(|| trace.damaged())?;
+    /// Also returns the exposed communication that each region launched itself.
+    pub fn finish(mut self, trace: &Trace) -> Result<(Vec<GpuUse>, HashMap<NodeId, i64>)> {
+        if self.is_shared {
+            self.measure_in_time_order(trace)?;
         }
-        let used = |(gpu, reading): (Id, Reading)| {
-            let span_ns = span(reading.first, reading.last);
-            GpuUse { gpu, ops: reading.ops, busy_ns: reading.busy_ns.min(span_ns), span_ns }
-        };
-        Ok(self.gpus.into_iter().map(used).collect())
+        let used = self.gpus.into_iter().filter(|(_, meter)| meter.ops > 0);
+        let gpus = used.map(|(gpu, Meter { ops, breakdown, .. })| GpuUse { gpu, ops, breakdown }).collect();
+        Ok((gpus, self.exposed))
     }
 
     /// The work of processes that share a GPU overlaps, so it has to be sorted, which SQLite does on disk.
-    fn measure_in_time_order(&mut self, trace: &Trace) -> rusqlite::Result<()> {
-        let mut query = trace.connection().prepare(
-            "SELECT q.gpu_id, k.start_ns, k.end_ns FROM rtl_kernel k JOIN rtl_queue q ON q.id = k.queue_id
-             WHERE k.start_ns <= k.end_ns
-             UNION ALL
-             SELECT gpu_id, start_ns, end_ns FROM rtl_copy WHERE start_ns <= end_ns AND gpu_id IS NOT NULL
-             ORDER BY 2",
-        )?;
-        let mut rows = query.query([])?;
-        while let Some(row) = rows.next()? {
-            let (gpu, start, end) = row.try_into()?;
-            let busy = self.current.entry(gpu).or_default();
-            busy.add(start, end);
-            busy.until(start);
+    fn measure_in_time_order(&mut self, trace: &Trace) -> Result<()> {
+        let (mut catalog, mut failure) = (Catalog::default(), Ok(()));
+        trace.for_each_gpu_span(|gpu, shape_id, start, end| {
+            let class = shape_id.map_or(Ok(Class::Copy), |id| catalog.launch(trace, id).map(|it| it.class));
+            match (class, self.gpus.get_mut(&gpu)) {
+                (Ok(class), Some(meter)) => {
+                    meter.timeline.add(Op {
+                        start,
+                        end,
+                        launch: start,
+                        class,
+                        is_selected: true,
+                        ..Op::default()
+                    });
+                }
+                (Ok(_), None) => {}
+                (Err(error), _) => failure = Err(error),
+            }
+        })?;
+        for meter in self.gpus.values_mut() {
+            meter.breakdown = std::mem::take(&mut meter.timeline).finish().0;
         }
-        self.gpus.values_mut().for_each(|reading| reading.busy_ns = 0);
-        self.end_process();
-        Ok(())
+        failure
     }
 }

@@ -5,29 +5,44 @@
 mod activity;
 mod busy;
 mod catalog;
+mod collectives;
+mod gaps;
 mod gpus;
 mod histogram;
 mod instance;
 mod names;
+mod op;
 mod outliers;
-mod texts;
+mod peers;
+mod series;
+mod steps;
+mod timeline;
 mod totals;
 mod tree;
+mod variants;
 mod walk;
+mod work;
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use foldhash::HashMap;
-use rtl_load::replay::{Marks, Replay};
-use rtl_store::{Id, Kernel, Trace};
+use rtl_store::replay::{Marks, Replay};
+use rtl_store::{Call, Id, Kernel, MemoryCopy, Range, Trace};
 
 pub use catalog::Catalog;
+pub use collectives::{Collective, Collectives};
+pub use gaps::Gap;
 pub use gpus::GpuUse;
-pub use names::bare;
-pub use outliers::Outlier;
-pub use totals::{Durations, Totals, add, span};
+pub use instance::Instance;
+pub use names::{bare, fold_numbers, is_step, is_wait};
+pub use outliers::{Baseline, Outlier};
+pub use series::Point;
+pub use steps::{CollectiveRun, ProcessSteps, Step, StepPlan};
+pub use timeline::Breakdown;
+pub use totals::{Durations, Measure, Totals, add, span};
 pub use tree::{NodeId, Tree};
+pub use variants::Variant;
 
 const ROWS_PER_REPORT: u64 = 1 << 14;
 
@@ -37,11 +52,14 @@ pub type Progress<'p> = &'p dyn Fn(u64);
 /// What to measure beyond the region tree and the kernels.
 #[derive(Clone, Copy, Default)]
 pub struct Wanted<'t> {
-    /// The trace that this one was cut from.
-    pub whole: Option<&'t Trace>,
     /// Do not fold the numbers in ranges' names.
     pub keep_numbers: bool,
     pub gpus: bool,
+    /// How many of the longest idle gaps.
+    pub gaps: usize,
+    pub collectives: bool,
+    pub series: bool,
+    pub steps: Option<&'t StepPlan>,
     pub outliers: bool,
     pub by_process: bool,
     pub by_kernel: bool,
@@ -59,6 +77,10 @@ pub struct Profile {
     /// By the text id of their name.
     pub calls: BTreeMap<Id, Durations>,
     pub gpus: Vec<GpuUse>,
+    pub gaps: Vec<Gap>,
+    pub collectives: Collectives,
+    /// By process.
+    pub steps: BTreeMap<Id, ProcessSteps>,
     pub outliers: Vec<Outlier>,
     /// By process, its oldest kernel that never ended.
     pub unfinished: HashMap<Id, Kernel>,
@@ -88,14 +110,27 @@ impl Profile {
 
 /// About how many rows a report on `trace` reads.
 pub fn rows_to_read(trace: &Trace) -> u64 {
-    let last_id = |table| {
-        let sql = format!("SELECT max(id) FROM {table}");
-        trace.connection().query_row(&sql, [], |row| row.get(0)).unwrap_or(0)
-    };
-    ["rtl_range", "rtl_kernel", "rtl_copy", "rtl_call"].map(last_id).into_iter().fold(0, u64::saturating_add)
+    let last_ids = [
+        trace.last_id::<Range>(),
+        trace.last_id::<Kernel>(),
+        trace.last_id::<MemoryCopy>(),
+        trace.last_id::<Call>(),
+    ];
+    last_ids.into_iter().map(|id| id.unwrap_or(0).max(0).unsigned_abs()).fold(0, u64::saturating_add)
 }
 
 /// A name from the trace, or a stand-in if its id leads nowhere.
 pub fn text(trace: &Trace, id: Id) -> Result<String> {
-    Ok(trace.get::<rtl_store::Text>(id)?.map_or_else(|| catalog::UNKNOWN.into(), |row| row.text))
+    Ok(trace.find_text(id)?.as_deref().unwrap_or(catalog::UNKNOWN).into())
+}
+
+/// The names of a range and of the nearest ones around it, outermost first.
+pub fn range_path(trace: &Trace, mut id: Option<Id>) -> Result<Vec<String>> {
+    const MAX_NAMES: usize = 64;
+    let mut path = Vec::new();
+    while let Some(range) = id.map(|id| trace.get::<Range>(id)).transpose()?.flatten() {
+        path.insert(0, bare(&text(trace, range.name_id)?).into());
+        id = range.parent_id.filter(|&parent| parent < range.id && path.len() < MAX_NAMES);
+    }
+    Ok(path)
 }

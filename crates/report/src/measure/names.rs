@@ -2,6 +2,8 @@
 
 use rtl_select::without_torch_tail;
 
+use super::op::Class;
+
 /// A range's name as people know it, without the tail that PyTorch appends.
 pub fn bare(name: &str) -> &str {
     &name[..without_torch_tail(name.as_bytes()).len()]
@@ -22,6 +24,23 @@ pub fn fold_numbers(name: &str) -> String {
         rest = &from_word[word.len()..];
     }
     folded + rest
+}
+
+/// Whether a region is named as the steps of a loop are.
+pub fn is_step(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let is_optimizer = name.starts_with("optimizer");
+    !is_optimizer
+        && ["step", "iter", "batch", "epoch", "request", "frame"].iter().any(|word| name.contains(word))
+}
+
+/// Whether a region is named as a place where ranks wait for one another.
+pub fn is_wait(name: &str) -> bool {
+    let name = name.to_ascii_lowercase().replace("async", "");
+    let waits = ["barrier", "wait", "sync", "gloo:", "c10d::"].iter().any(|word| name.contains(word));
+    // To wait for one's own input is to be late.
+    let is_for_input = ["data", "load", "fetch", "input"].iter().any(|word| name.contains(word));
+    (waits && !is_for_input) || Class::of_kernel(&name.replace(['-', ' '], "_")) == Class::Communication
 }
 
 fn is_number(word: &str) -> bool {

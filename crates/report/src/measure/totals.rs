@@ -1,5 +1,7 @@
 //! Sums that cannot overflow.
 
+use super::op::Class;
+
 /// The time from `start` to `end`, and 0 if they are the wrong way round.
 pub fn span(start: i64, end: i64) -> i64 {
     end.saturating_sub(start).max(0)
@@ -7,6 +9,20 @@ pub fn span(start: i64, end: i64) -> i64 {
 
 pub fn add(sum: &mut i64, more: i64) {
     *sum = sum.saturating_add(more);
+}
+
+/// Which of a region's two times is meant.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Measure {
+    Host,
+    Gpu,
+}
+
+impl Measure {
+    pub fn name(self) -> &'static str {
+        if self == Self::Host { "host" } else { "GPU" }
+    }
 }
 
 /// The durations of events of one kind.
@@ -36,6 +52,11 @@ impl Durations {
         self.max_ns = self.max_ns.max(other.max_ns);
     }
 
+    /// The mean without the longest, where there are enough, so that one stall does not lift it.
+    pub fn usual_ns(&self) -> i64 {
+        if self.timed < 3 { self.mean_ns() } else { span(self.max_ns, self.total_ns) / (self.timed - 1) }
+    }
+
     pub fn mean_ns(&self) -> i64 {
         self.total_ns / self.timed.max(1)
     }
@@ -50,6 +71,13 @@ pub struct Totals {
     pub gpu_idle_ns: i64,
     pub kernels: i64,
     pub copies: i64,
+    /// Of `kernels`, those that another thread launched than the range's own.
+    pub cross_thread_kernels: i64,
+    /// Of `gpu_ns`. The rest is compute.
+    #[serde(skip)]
+    pub communication_ns: i64,
+    #[serde(skip)]
+    pub copy_ns: i64,
 }
 
 impl Totals {
@@ -57,8 +85,44 @@ impl Totals {
         self.kernels + self.copies
     }
 
+    /// One op of this class, which is yet to be counted as a kernel or as a copy.
+    #[inline]
+    pub fn of_op(class: Class, gpu_ns: i64) -> Self {
+        let part = |wanted| if class == wanted { gpu_ns } else { 0 };
+        let (communication_ns, copy_ns) = (part(Class::Communication), part(Class::Copy));
+        Self { gpu_ns, communication_ns, copy_ns, ..Self::default() }
+    }
+
+    pub fn compute_ns(&self) -> i64 {
+        span(self.communication_ns.saturating_add(self.copy_ns), self.gpu_ns)
+    }
+
+    /// Makes each figure from the function that reads it.
+    pub fn from_each(make: impl Fn(fn(&Self) -> i64) -> i64) -> Self {
+        Self {
+            count: make(|it| it.count),
+            host_ns: make(|it| it.host_ns),
+            gpu_ns: make(|it| it.gpu_ns),
+            gpu_idle_ns: make(|it| it.gpu_idle_ns),
+            kernels: make(|it| it.kernels),
+            copies: make(|it| it.copies),
+            cross_thread_kernels: make(|it| it.cross_thread_kernels),
+            communication_ns: make(|it| it.communication_ns),
+            copy_ns: make(|it| it.copy_ns),
+        }
+    }
+
+    /// What is left without `inner`, which is a part of it.
+    pub fn without(&self, inner: &Self) -> Self {
+        Self { count: self.count, ..Self::from_each(|figure| span(figure(inner), figure(self))) }
+    }
+
+    #[inline]
     pub fn absorb_work(&mut self, other: &Self) {
         add(&mut self.gpu_ns, other.gpu_ns);
+        add(&mut self.communication_ns, other.communication_ns);
+        add(&mut self.copy_ns, other.copy_ns);
+        self.cross_thread_kernels += other.cross_thread_kernels;
         self.kernels += other.kernels;
         self.copies += other.copies;
     }

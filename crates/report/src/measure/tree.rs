@@ -4,10 +4,11 @@ use anyhow::Result;
 use foldhash::HashMap;
 use rtl_store::{Id, Trace};
 
-use super::Totals;
 use super::histogram::Histogram;
 use super::names::{bare, fold_numbers};
-use super::texts::Texts;
+use super::series::Series;
+use super::variants::{MAX_ALL_VARIANTS, Variants};
+use super::{Totals, text};
 
 const MAX_DEPTH: usize = 64;
 const MAX_CHILDREN: usize = 1000;
@@ -29,6 +30,10 @@ pub struct Node {
     pub depth: usize,
     pub totals: Totals,
     pub host: Histogram,
+    /// The part of its collectives' time in which no compute ran beside them.
+    pub exposed_ns: i64,
+    pub variants: Variants,
+    pub series: Series,
     /// The sum of how long after the range around it, or after its process, each instance began.
     pub delays_ns: f64,
     children: HashMap<String, NodeId>,
@@ -46,14 +51,29 @@ pub struct Tree {
     pub keep_numbers: bool,
     name_numbers: HashMap<String, usize>,
     name_bytes: usize,
-    texts: Texts,
-    placed: HashMap<(NodeId, Id), NodeId>,
+    variants_left: usize,
+    placed: HashMap<(NodeId, Id), Place>,
+}
+
+/// Where a range belongs.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub node: NodeId,
+    /// In the node's `variants`.
+    pub variant: Option<u16>,
 }
 
 impl Default for Tree {
     fn default() -> Self {
-        let (name_numbers, texts, placed) = Default::default();
-        Self { nodes: vec![Node::default()], keep_numbers: false, name_numbers, name_bytes: 0, texts, placed }
+        let (name_numbers, placed) = Default::default();
+        Self {
+            nodes: vec![Node::default()],
+            keep_numbers: false,
+            name_numbers,
+            name_bytes: 0,
+            variants_left: MAX_ALL_VARIANTS,
+            placed,
+        }
     }
 }
 
@@ -61,21 +81,62 @@ impl Tree {
     pub const ROOT: NodeId = 0;
 
     /// The node for a range inside `parent`. None if it is to count as a part of `parent`.
-    pub fn place(&mut self, trace: &Trace, parent: NodeId, name_id: Id) -> Result<Option<NodeId>> {
-        if let Some(&node) = self.placed.get(&(parent, name_id)) {
-            return Ok(Some(node));
+    pub fn place(&mut self, trace: &Trace, parent: NodeId, name_id: Id) -> Result<Option<Place>> {
+        if let Some(&place) = self.placed.get(&(parent, name_id)) {
+            return Ok(Some(place));
         }
         if self.nodes[parent].depth == MAX_DEPTH || self.nodes[parent].name == OTHERS {
             return Ok(None);
         }
-        let name = self.texts.get(trace, name_id)?;
-        let name = if self.keep_numbers { bare(&name).into() } else { fold_numbers(bare(&name)) };
-        let node = self.child(parent, &name);
+        let place = self.place_name(parent, bare(&text(trace, name_id)?));
         if self.placed.len() == MAX_CACHED_NAMES {
             self.placed.clear();
         }
-        self.placed.insert((parent, name_id), node);
-        Ok(Some(node))
+        self.placed.insert((parent, name_id), place);
+        Ok(Some(place))
+    }
+
+    pub fn place_name(&mut self, parent: NodeId, name: &str) -> Place {
+        let folded = if self.keep_numbers { name.into() } else { fold_numbers(name) };
+        let node = self.child(parent, &folded);
+        let Node { name: region, variants, .. } = &mut self.nodes[node];
+        let is_variant = folded != name && *region == folded;
+        Place { node, variant: is_variant.then(|| variants.place(name, &mut self.variants_left)).flatten() }
+    }
+
+    pub fn children(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.nodes[node].children.values().copied()
+    }
+
+    /// The sum of the regions directly inside `node`.
+    pub fn inner(&self, node: NodeId) -> Totals {
+        let mut inner = Totals::default();
+        self.children(node).for_each(|child| inner.absorb(&self.nodes[child].totals));
+        inner
+    }
+
+    /// What a region took and launched itself, outside the regions in it.
+    pub fn own(&self, node: NodeId) -> Totals {
+        self.nodes[node].totals.without(&self.inner(node))
+    }
+
+    /// The `limit` regions with the largest share of GPU time or of host time, in the tree's order.
+    pub fn heaviest(&self, limit: usize) -> Vec<NodeId> {
+        let most = |figure: fn(&Totals) -> i64| {
+            self.nodes.iter().map(|it| figure(&it.totals)).fold(1, i64::max) as f64
+        };
+        let (most_gpu, most_host) = (most(|it| it.gpu_ns), most(|it| it.host_ns));
+        let share = |it: &Totals| (it.gpu_ns as f64 / most_gpu).max(it.host_ns as f64 / most_host);
+        let mut weights: Vec<f64> = self.nodes.iter().map(|node| share(&node.totals)).collect();
+        // No region is shown without the one around it, though on several threads it can outweigh it.
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            weights[node.parent] = weights[node.parent].max(weights[id]);
+        }
+        let mut by_weight: Vec<NodeId> = (1..self.nodes.len()).collect();
+        by_weight.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
+        by_weight.truncate(limit);
+        by_weight.sort_unstable();
+        self.in_order().into_iter().filter(|id| by_weight.binary_search(id).is_ok()).collect()
     }
 
     fn child(&mut self, parent: NodeId, name: &str) -> NodeId {
@@ -115,7 +176,7 @@ impl Tree {
         let (mut order, mut pending) = (Vec::new(), vec![Self::ROOT]);
         while let Some(node) = pending.pop() {
             order.extend((node != Self::ROOT).then_some(node));
-            let mut children: Vec<NodeId> = self.nodes[node].children.values().copied().collect();
+            let mut children: Vec<NodeId> = self.children(node).collect();
             children.sort_by_key(|&child| {
                 let totals = &self.nodes[child].totals;
                 (totals.gpu_ns, totals.host_ns, std::cmp::Reverse(child))

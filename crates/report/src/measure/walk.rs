@@ -5,13 +5,15 @@ use std::collections::BinaryHeap;
 
 use anyhow::Result;
 use foldhash::HashMap;
-use rtl_load::replay::Event;
-use rtl_store::{Call, Id, Kernel, MemoryCopy, Process, Queue, Range, Trace};
+use rtl_store::replay::Event;
+use rtl_store::{Call, Id, Kernel, MemoryCopy, Process, Range, Trace};
 
 use super::activity::Activity;
-use super::gpus::GpuMeter;
-use super::instance::Instance;
+use super::gaps::HostSpan;
+use super::instance::{Instance, RowsRead};
+use super::op::{Class, Op};
 use super::outliers::Outliers;
+use super::steps::StepLog;
 use super::{Profile, Totals, Tree, Wanted, add, span};
 
 /// Bounds each of the profile's maps, whatever the trace holds.
@@ -21,11 +23,11 @@ pub struct Walk<'t> {
     trace: &'t Trace,
     wanted: Wanted<'t>,
     activity: Activity<'t>,
-    gpu_of_queue: HashMap<Id, Id>,
     profile: Profile,
-    gpus: GpuMeter,
     outliers: Outliers,
+    steps: Option<StepLog<'t>>,
     process: Process,
+    read: RowsRead,
     state: State,
 }
 
@@ -42,29 +44,19 @@ struct State {
 
 impl<'t> Walk<'t> {
     pub fn new(trace: &'t Trace, wanted: Wanted<'t>) -> Result<Self> {
-        let gpu_of_queue =
-            trace.rows::<Queue>().map(|row| row.map(|it| (it.id, it.gpu_id))).collect::<Result<_>>()?;
-        let (mut profile, gpus, outliers, state): (Profile, _, _, _) = Default::default();
+        let (mut profile, outliers, process, read, state): (Profile, _, _, _, _) = Default::default();
         profile.tree.keep_numbers = wanted.keep_numbers;
-        let activity = Activity::new(wanted.whole)?;
-        Ok(Self {
-            trace,
-            wanted,
-            activity,
-            gpu_of_queue,
-            profile,
-            gpus,
-            outliers,
-            process: Process::default(),
-            state,
-        })
+        let (activity, steps) = (Activity::new(trace, &wanted)?, wanted.steps.map(StepLog::new));
+        Ok(Self { trace, wanted, activity, profile, outliers, steps, process, read, state })
     }
 
     pub fn begin_process(&mut self, id: Id) -> Result<()> {
         self.process = Process { id, ..self.trace.get(id)?.unwrap_or_default() };
-        self.activity.begin_process(id)
+        self.steps.iter_mut().for_each(|steps| steps.begin_process(&self.process));
+        self.activity.begin_process(&self.process)
     }
 
+    #[inline]
     pub fn take(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Range(range) => self.open(range)?,
@@ -77,61 +69,100 @@ impl<'t> Walk<'t> {
     }
 
     pub fn finish(self) -> Result<Profile> {
-        Ok(Profile { gpus: self.gpus.finish(self.trace)?, outliers: self.outliers.finish(), ..self.profile })
+        let (mut profile, Activity { gaps, gpus, .. }) = (self.profile, self.activity);
+        let (gpus, exposed) = gpus.map(|meter| meter.finish(self.trace)).transpose()?.unwrap_or_default();
+        for (node, ns) in exposed {
+            // The root stands for the work in no range.
+            let around: Vec<_> =
+                if node == Tree::ROOT { vec![node] } else { profile.tree.lineage(node).collect() };
+            around.into_iter().for_each(|node| add(&mut profile.tree.nodes[node].exposed_ns, ns));
+        }
+        let steps = self.steps.map(|log| log.processes).unwrap_or_default();
+        Ok(Profile { gpus, gaps: gaps.finish(), outliers: self.outliers.finish(), steps, ..profile })
     }
 
     fn open(&mut self, mut range: Range) -> Result<()> {
         self.close_before(range.start_ns)?;
         self.leave_outside(range.start_ns)?;
+        self.read.range = range.id;
         let State { open, endings, .. } = &mut self.state;
         let parent = range.parent_id.filter(|&id| id < range.id).and_then(|id| open.get(&id));
         range.parent_id = parent.map(|parent| parent.range.id);
-        let end_ns = range.end_ns.unwrap_or(self.process.end_ns);
         let (around, latest_end) = parent.map_or((Tree::ROOT, i64::MAX), |it| (it.node, it.end_ns));
-        let node = self.profile.tree.place(self.trace, around, range.name_id)?;
-        if let Some(node) = node.filter(|_| self.wanted.by_process) {
+        let end_ns = range.end_ns.unwrap_or(self.process.end_ns).max(range.start_ns).min(latest_end);
+        let place = self.profile.tree.place(self.trace, around, range.name_id)?;
+        let node = place.map_or(around, |place| place.node);
+        if place.is_some() && self.wanted.by_process {
             let since = parent.map_or(self.process.start_ns, |it| it.range.start_ns);
             self.profile.tree.nodes[node].delays_ns += span(since, range.start_ns) as f64;
         }
         let mut instance = Box::new(Instance {
             range,
-            node: node.unwrap_or(around),
-            is_own_node: node.is_some(),
-            end_ns: end_ns.max(range.start_ns).min(latest_end),
+            node,
+            is_own_node: place.is_some(),
+            variant: place.and_then(|place| place.variant),
+            end_ns,
             busy_before_ns: self.activity.busy_until(range.start_ns)?,
+            opened_after: self.read,
             ..Instance::default()
         });
-        instance.work.backlog_ns = self.activity.last_end().map_or(0, |end| span(range.start_ns, end)) as f64;
-        endings.push((Reverse(instance.end_ns), range.id));
-        open.insert(range.id, instance);
+        let Range { id, name_id, start_ns, .. } = range;
+        instance.work.backlog_ns = self.activity.last_end().map_or(0, |end| span(start_ns, end)) as f64;
+        self.activity.note_host(HostSpan { id, name_id, start_ns, end_ns, node: Some(node) });
+        if let Some(steps) = self.steps.as_mut().filter(|_| place.is_some()) {
+            steps.open(self.trace, &instance)?;
+        }
+        endings.push((Reverse(end_ns), id));
+        open.insert(id, instance);
         Ok(())
     }
 
     fn kernel(&mut self, kernel: Kernel) -> Result<()> {
-        let gpu = self.gpu_of_queue.get(&kernel.queue_id).copied();
-        let duration = self.run_on_gpu(gpu, kernel.launch_ns, kernel.start_ns.zip(kernel.end_ns))?;
-        if kernel.end_ns.is_none() {
-            self.activity.add_unfinished(kernel);
-        }
+        self.move_to_launch(kernel.launch_ns)?;
+        self.read.kernel = kernel.id;
+        let duration = kernel.start_ns.zip(kernel.end_ns).map(|(start, end)| span(start, end));
         let launch = self.profile.kernels.launch(self.trace, kernel.shape_id)?;
         self.profile.kernels.functions[launch.function].durations.note(duration);
-        let work = Totals { kernels: 1, gpu_ns: duration.unwrap_or(0), ..Totals::default() };
+        let (finds_outliers, cross_thread_kernels) = (self.wanted.outliers, kernel.cross_thread.into());
+        let work =
+            Totals { kernels: 1, cross_thread_kernels, ..Totals::of_op(launch.class, duration.unwrap_or(0)) };
         let node = self.charge(kernel.range_id, &work).map_or(Tree::ROOT, |instance| {
-            instance.note_kernel(launch, work.gpu_ns);
+            if finds_outliers {
+                instance.work.note_kernel(instance.node, launch);
+            }
             instance.node
         });
+        let op = Op { node: node as u32, class: launch.class, is_selected: true, ..Op::default() };
+        self.activity.add_kernel(&kernel, op);
         if self.wanted.by_kernel && self.profile.by_kernel.len() < MAX_ENTRIES {
             self.profile.by_kernel.entry((node, launch.function)).or_default().note(duration);
+        }
+        if launch.class == Class::Communication {
+            self.collective(&kernel, launch.function, duration)?;
+        }
+        Ok(())
+    }
+
+    fn collective(&mut self, kernel: &Kernel, function: usize, duration: Option<i64>) -> Result<()> {
+        if let Some((steps, duration)) = self.steps.as_mut().zip(duration) {
+            steps.collective(function, kernel.launch_ns, duration);
+        }
+        if self.wanted.collectives {
+            let Profile { collectives, kernels, .. } = &mut self.profile;
+            collectives.note(self.trace, kernel, kernels.label(function), duration)?;
         }
         Ok(())
     }
 
     fn copy(&mut self, copy: MemoryCopy) -> Result<()> {
-        let duration = self.run_on_gpu(copy.gpu_id, copy.launch_ns, copy.start_ns.zip(copy.end_ns))?;
-        let work = Totals { copies: 1, gpu_ns: duration.unwrap_or(0), ..Totals::default() };
-        if let Some(instance) = self.charge(copy.range_id, &work) {
-            instance.suspects.copy.offer(work.gpu_ns, (copy.kind_id, copy.bytes));
-        }
+        self.move_to_launch(copy.launch_ns)?;
+        self.read.copy = copy.id;
+        let duration = copy.start_ns.zip(copy.end_ns).map(|(start, end)| span(start, end));
+        self.charge(
+            copy.range_id,
+            &Totals { copies: 1, ..Totals::of_op(Class::Copy, duration.unwrap_or(0)) },
+        );
+        self.activity.add_copy(&copy, Op { is_selected: true, ..Op::default() });
         if self.profile.copies.len() < MAX_ENTRIES {
             let (durations, bytes) = self.profile.copies.entry(copy.kind_id).or_default();
             durations.note(duration);
@@ -141,31 +172,27 @@ impl<'t> Walk<'t> {
     }
 
     fn call(&mut self, call: Call) {
-        let duration = span(call.start_ns, call.end_ns.unwrap_or(self.process.end_ns));
-        if let Some(instance) = call.range_id.and_then(|id| self.state.open.get_mut(&id)) {
-            instance.own_call.offer(duration, call.name_id);
-        }
+        let Call { id, name_id, start_ns, .. } = call;
+        let end_ns = call.end_ns.unwrap_or(self.process.end_ns);
+        self.read.call = id;
+        self.activity.note_host(HostSpan { id, name_id, start_ns, end_ns, node: None });
         if self.profile.calls.len() < MAX_ENTRIES {
-            self.profile.calls.entry(call.name_id).or_default().note(Some(duration));
+            self.profile.calls.entry(name_id).or_default().note(Some(span(start_ns, end_ns)));
         }
     }
 
-    /// Moves on to `launch`, and returns how long the work ran if it ended.
-    fn run_on_gpu(&mut self, gpu: Option<Id>, launch: i64, times: Option<(i64, i64)>) -> Result<Option<i64>> {
+    #[inline]
+    fn move_to_launch(&mut self, launch: i64) -> Result<()> {
         self.close_before(launch)?;
         let busy_ns = self.activity.busy_until(launch)?;
         if self.state.open.is_empty() {
             self.state.outside_since.get_or_insert((launch, busy_ns));
         }
-        let Some((start, end)) = times.map(|(start, end)| (start, end.max(start))) else { return Ok(None) };
-        self.activity.add(start, end);
-        if let Some(gpu) = gpu.filter(|_| self.wanted.gpus) {
-            self.gpus.note(gpu, launch, start, end);
-        }
-        Ok(Some(span(start, end)))
+        Ok(())
     }
 
     /// Books `work` to the range that launched it, and returns that range.
+    #[inline]
     fn charge(&mut self, range_id: Option<Id>, work: &Totals) -> Option<&mut Instance> {
         self.profile.all.absorb_work(work);
         let mut instance = range_id.and_then(|id| self.state.open.get_mut(&id)).map(Box::as_mut);
@@ -173,6 +200,7 @@ impl<'t> Walk<'t> {
         instance
     }
 
+    #[inline]
     fn close_before(&mut self, now: i64) -> Result<()> {
         while self.state.endings.peek().is_some_and(|&(Reverse(end), _)| end < now) {
             self.close_next()?;
@@ -183,29 +211,38 @@ impl<'t> Walk<'t> {
     fn close_next(&mut self) -> Result<()> {
         let State { open, endings, outside_since, .. } = &mut self.state;
         let Some(mut instance) = endings.pop().and_then(|(_, id)| open.remove(&id)) else { return Ok(()) };
-        let process = &self.process;
         let busy_ns = self.activity.busy_until(instance.end_ns)?;
         let has_launched = self.activity.last_end().is_some();
-        instance.close((process.recorded > 0 || has_launched).then_some(busy_ns));
+        instance.close((self.process.recorded > 0 || has_launched).then_some(busy_ns), self.read);
         if let Some(parent) = instance.range.parent_id.and_then(|id| open.get_mut(&id)) {
             parent.absorb(&instance);
         }
         if open.is_empty() && has_launched {
             *outside_since = Some((instance.end_ns, busy_ns));
         }
-        if !instance.is_own_node {
-            return Ok(());
-        }
-        let node = &mut self.profile.tree.nodes[instance.node];
-        node.totals.absorb(&instance.totals);
-        node.host.note(instance.totals.host_ns);
-        if self.wanted.outliers {
-            self.outliers.note(&instance);
-        }
-        if self.wanted.by_process && self.profile.by_process.len() < MAX_ENTRIES {
-            self.profile.by_process.entry((instance.node, process.id)).or_default().absorb(&instance.totals);
+        if instance.is_own_node {
+            self.add_to_region(&instance);
         }
         Ok(())
+    }
+
+    #[inline]
+    fn add_to_region(&mut self, instance: &Instance) {
+        let Instance { range, totals, .. } = instance;
+        let node = &mut self.profile.tree.nodes[instance.node];
+        node.totals.absorb(totals);
+        node.host.note(totals.host_ns);
+        instance.variant.into_iter().for_each(|variant| node.variants.note(variant, totals));
+        if self.wanted.series {
+            node.series.note(range.id, range.start_ns, instance.end_ns);
+        }
+        if self.wanted.outliers {
+            self.outliers.note(instance);
+        }
+        if self.wanted.by_process && self.profile.by_process.len() < MAX_ENTRIES {
+            self.profile.by_process.entry((instance.node, self.process.id)).or_default().absorb(totals);
+        }
+        self.steps.iter_mut().for_each(|steps| steps.close(instance, &self.profile.tree));
     }
 
     fn leave_outside(&mut self, now: i64) -> Result<()> {
@@ -225,8 +262,8 @@ impl<'t> Walk<'t> {
         }
         self.profile.unfinished.extend(self.activity.oldest_unfinished().map(|it| (self.process.id, it)));
         self.state = State::default();
-        self.gpus.end_process();
         self.outliers.end_process(&self.profile.tree);
-        Ok(())
+        self.steps.iter_mut().for_each(|steps| steps.end_process(self.process.id));
+        self.activity.end_process()
     }
 }

@@ -1,34 +1,46 @@
 //! `rtl regions --by rank`: each region's time on each rank, and the rank that holds the others up.
 
+mod lineup;
+mod members;
 mod straggler;
+mod waiting;
 
 use std::collections::BTreeMap;
 
-use rtl_store::{Id, Process};
+use anyhow::Result;
+use rtl_store::{Id, Process, Trace};
 use serde::Serialize;
 
 use crate::kernels::print_omitted;
-use crate::measure::{NodeId, Profile, Totals};
+use crate::measure::{Measure, NodeId, Profile, Totals, Wanted, is_wait, span};
 use crate::process::Identity;
 use crate::text::units::{change, count, duration, times};
 use crate::text::{Ink, Names, Page, Row, Table};
+use lineup::Lineup;
+use members::Member;
 use straggler::Straggler;
+use waiting::Waiting;
 
-/// Stands for a rank.
+/// Stands for a member, and sorts by rank.
 type Key = (Option<u32>, Id);
 
 #[derive(Serialize)]
 pub struct Ranks {
     by_rank: Vec<RegionByRank>,
     straggler: Option<Straggler>,
+    waiting: Option<Waiting>,
     #[serde(skip)]
     ranks: usize,
+    #[serde(skip)]
+    rows: usize,
 }
 
 #[derive(Serialize)]
 struct RegionByRank {
     path: Vec<String>,
     ranks: Vec<RankTotals>,
+    /// Ranks wait here for one another, so the longest time is not the slowest rank's.
+    is_wait: bool,
 }
 
 /// One rank's part in one region.
@@ -38,13 +50,6 @@ struct RankTotals {
     process: Identity,
     #[serde(flatten)]
     totals: Totals,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Measure {
-    Host,
-    Gpu,
 }
 
 /// How the ranks compare in one region.
@@ -57,18 +62,40 @@ struct Comparison<'s> {
 }
 
 impl Ranks {
-    pub fn of(profile: &Profile, processes: &[Process], shown: &[NodeId]) -> Self {
-        let shares = shares(profile, processes);
-        let ranks: BTreeMap<_, _> =
-            shares.values().flatten().map(|it| (key(&it.process), &it.process)).collect();
-        let region = |node: &NodeId| {
-            Some(RegionByRank { path: profile.tree.path(*node), ranks: shares.get(node)?.clone() })
+    pub fn of(
+        trace: &Trace,
+        profile: &Profile,
+        processes: &[Process],
+        shown: &[NodeId],
+        rows: usize,
+    ) -> Result<Self> {
+        let (tree, step) = (&profile.tree, members::step_region(profile));
+        let members = members::members(profile, processes, step);
+        let (totals, waiting) =
+            (totals_by_member(profile, &members), waiting(trace, profile, step, &members)?);
+        let seen_waits = waiting.iter().filter(|it| it.is_notable()).flat_map(|it| &it.wait_nodes);
+        let is_seen_wait =
+            |node| seen_waits.clone().any(|&wait| wait == node && tree.children(node).next().is_none());
+        let is_wait = |node: NodeId| {
+            is_seen_wait(node)
+                || tree
+                    .lineage(node)
+                    .take_while(|&it| Some(it) != step)
+                    .any(|it| is_wait(&tree.nodes[it].name))
         };
-        Self {
-            by_rank: shown.iter().filter_map(region).collect(),
-            straggler: straggler::find(&profile.tree, &shares, &ranks),
-            ranks: ranks.len(),
-        }
+        let region = |&node: &NodeId| {
+            Some(RegionByRank {
+                path: tree.path(node),
+                ranks: totals.get(&node)?.clone(),
+                is_wait: is_wait(node),
+            })
+        };
+        let ranks: BTreeMap<_, _> = members.iter().map(|it| (key(&it.identity), &it.identity)).collect();
+        let (by_rank, straggler) = (
+            shown.iter().filter_map(region).collect(),
+            straggler::find(tree, &totals, &ranks, &is_wait, waiting.as_ref()),
+        );
+        Ok(Self { by_rank, straggler, waiting, ranks: ranks.len(), rows })
     }
 
     pub fn can_compare(&self) -> bool {
@@ -76,17 +103,23 @@ impl Ranks {
     }
 
     pub fn print_table(&self, page: &mut Page, omitted: usize) {
+        if self.by_rank.is_empty() && omitted == 0 {
+            return;
+        }
         let columns = ["Ranks", "Host median", "Slowest", "By", "GPU median", "Slowest", "By"];
         let mut table = Table::new(Names::Whole, "Region", &columns);
-        for RegionByRank { path, ranks } in &self.by_rank {
+        for RegionByRank { path, ranks, is_wait } in &self.by_rank {
             let mut cells = vec![count(ranks.len() as i64)];
             let compare = |measure: Measure| {
                 Comparison::of(ranks.iter().map(|it| (measure.of(it), &it.process)), self.ranks - ranks.len())
             };
             for it in [Measure::Host, Measure::Gpu].into_iter().filter_map(compare) {
                 let lead = it.excess_ns();
-                let (who, by) =
-                    if lead == 0 { Default::default() } else { (it.slowest.brief(), change(lead)) };
+                let (who, by) = match lead {
+                    0 => Default::default(),
+                    _ if *is_wait => ("waiting".into(), change(lead)),
+                    _ => (it.slowest.brief(), change(lead)),
+                };
                 cells.extend([duration(it.median_ns), who, by]);
             }
             let ink = if self.straggler.as_ref().is_some_and(|it| it.path == *path) {
@@ -100,20 +133,27 @@ impl Ranks {
         print_omitted(page, omitted, "region");
     }
 
-    pub fn print_straggler(&self, page: &mut Page) {
+    pub fn print_findings(&self, page: &mut Page) {
+        self.waiting.iter().for_each(|waiting| waiting.print(page, self.rows));
         page.gap();
         let Some(Straggler { process, path, measure, time_ns, median_ns, excess_ns }) = &self.straggler
         else {
             let none = match self.can_compare() {
+                true if self.waiting.as_ref().is_some_and(Waiting::is_notable) => {
+                    "No single rank is to blame: several come last."
+                }
                 true => "No straggler: no rank stands out from the others.",
                 false => "There are no ranks to compare. Give rtl regions the files of all ranks.",
             };
             return page.line(0, Ink::Plain, none);
         };
         let path: Vec<_> = path.iter().map(|name| page.name(name)).collect();
-        let measure = if *measure == Measure::Host { "host" } else { "GPU" };
+        let measure = measure.name();
         let ratio =
             if *median_ns > 0 { format!(" ({})", times(*time_ns, *median_ns)) } else { String::new() };
+        if path.is_empty() {
+            return page.line(0, Ink::Bad, &format!("Straggler: {process}"));
+        }
         page.line(0, Ink::Bad, &format!("Straggler: {process}, in {}", path.join("/")));
         let [time, excess, median] = [*time_ns, *excess_ns, *median_ns].map(duration);
         page.line(
@@ -124,27 +164,49 @@ impl Ranks {
     }
 }
 
-/// The processes of one rank count as one. A process without a rank stands for itself.
 fn key(process: &Identity) -> Key {
-    (process.rank, if process.rank.is_some() { 0 } else { process.process_id })
+    (process.rank, process.process_id)
 }
 
-fn shares(profile: &Profile, processes: &[Process]) -> BTreeMap<NodeId, Vec<RankTotals>> {
-    let has_ranks = processes.iter().any(|process| process.rank.is_some());
-    let compared = processes.iter().filter(|process| process.rank.is_some() == has_ranks);
-    let identities: BTreeMap<Id, Identity> = compared.map(|process| (process.id, process.into())).collect();
-    let mut shares: BTreeMap<NodeId, BTreeMap<_, RankTotals>> = BTreeMap::new();
-    for (&(node, process), totals) in BTreeMap::from_iter(&profile.by_process) {
-        let Some(process) = identities.get(&process) else { continue };
+fn totals_by_member(profile: &Profile, members: &[Member]) -> BTreeMap<NodeId, Vec<RankTotals>> {
+    let owners = members.iter().flat_map(|member| member.processes.iter().map(|&id| (id, &member.identity)));
+    let (owners, mut all): (BTreeMap<_, _>, BTreeMap<NodeId, BTreeMap<_, RankTotals>>) =
+        (owners.collect(), BTreeMap::new());
+    for (&(node, process), totals) in &profile.by_process {
+        let Some(&process) = owners.get(&process) else { continue };
         let new = || RankTotals { process: process.clone(), totals: Totals::default() };
-        shares.entry(node).or_default().entry(key(process)).or_insert_with(new).totals.absorb(totals);
+        all.entry(node).or_default().entry(key(process)).or_insert_with(new).totals.absorb(totals);
     }
-    shares.into_iter().map(|(node, ranks)| (node, ranks.into_values().collect())).collect()
+    all.into_iter().map(|(node, ranks)| (node, ranks.into_values().collect())).collect()
+}
+
+/// Which regions to follow is known only once the trace has been read, so this reads it again.
+fn waiting(
+    trace: &Trace,
+    profile: &Profile,
+    step: Option<NodeId>,
+    members: &[Member],
+) -> Result<Option<Waiting>> {
+    let members: Vec<&Member> = members.iter().filter(|member| member.takes_steps).collect();
+    if members.len() < 2 || (step.is_none() && profile.all.communication_ns == 0) {
+        return Ok(None);
+    }
+    let (tree, plan) = (&profile.tree, members::plan(&profile.tree, step, &members));
+    let wanted = Wanted { keep_numbers: tree.keep_numbers, steps: Some(&plan), ..Wanted::default() };
+    let logs = Profile::of(trace, wanted, &|_| {})?.steps;
+    let Some(logs) = plan.processes.iter().map(|id| logs.get(id)).collect::<Option<Vec<_>>>() else {
+        return Ok(None);
+    };
+    let is_cut = logs.iter().any(|log| log.is_cut);
+    Lineup::of(tree, &plan, &logs)
+        .map(|it| Waiting::of(trace, tree, &plan, &it, &members, is_cut))
+        .transpose()
 }
 
 impl Measure {
-    fn of(self, share: &RankTotals) -> i64 {
-        if self == Self::Host { share.totals.host_ns } else { share.totals.gpu_ns }
+    /// A collective lasts as long as its rank waits, so it does not count.
+    fn of(self, RankTotals { totals, .. }: &RankTotals) -> i64 {
+        if self == Self::Host { totals.host_ns } else { span(totals.communication_ns, totals.gpu_ns) }
     }
 }
 

@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Comparison, Key, Measure, RankTotals, key};
-use crate::measure::{NodeId, Tree, add};
+use super::waiting::{RankWaiting, Waiting};
+use super::{Comparison, Key, RankTotals, key};
+use crate::measure::{Measure, NodeId, Tree, add};
 use crate::process::Identity;
 
 const LEAST_EXCESS_NS: i64 = 1_000_000;
@@ -34,22 +35,50 @@ struct Lead<'s> {
 
 pub fn find(
     tree: &Tree,
-    shares: &BTreeMap<NodeId, Vec<RankTotals>>,
+    totals: &BTreeMap<NodeId, Vec<RankTotals>>,
     ranks: &BTreeMap<Key, &Identity>,
+    is_wait: &dyn Fn(NodeId) -> bool,
+    waiting: Option<&Waiting>,
 ) -> Option<Straggler> {
+    let waiting = waiting.filter(|it| it.is_notable());
     let mut leads = Vec::new();
     for measure in [Measure::Host, Measure::Gpu] {
-        for (&node, shares) in shares {
-            let comparison = Comparison::of(shares.iter().map(|it| (measure.of(it), &it.process)), 0);
+        for (&node, totals) in totals {
+            let comparison = Comparison::of(totals.iter().map(|it| (measure.of(it), &it.process)), 0);
             let lead = |comparison| Lead { node, measure, comparison, is_own_work: false };
             leads.extend(comparison.filter(stands_out).map(lead));
         }
-        leads.extend(lead_in_own_work(tree, shares, ranks, measure));
+        leads.extend(lead_in_own_work(tree, totals, ranks, measure));
     }
-    let Lead { node, measure, comparison, .. } = choose(tree, leads)?;
+    leads.retain(|it| {
+        !is_wait(it.node) && waiting.is_none_or(|waiting| hardly_waits(waiting, it.comparison.slowest))
+    });
+    let Some(Lead { node, measure, comparison, .. }) = choose(tree, leads) else {
+        return mostly_last(waiting?, totals);
+    };
     let Comparison { median_ns, most_ns: time_ns, slowest, .. } = comparison;
     let (process, excess_ns) = (slowest.clone(), comparison.excess_ns());
     Some(Straggler { process, path: tree.path(node), measure, time_ns, median_ns, excess_ns })
+}
+
+/// A rank that waits much itself holds nobody up for long, whatever its sums say.
+fn hardly_waits(waiting: &Waiting, process: &Identity) -> bool {
+    let most_ns = waiting.ranks.iter().map(|rank| rank.waited_ns).max().unwrap_or(0);
+    waiting.ranks.iter().all(|rank| key(&rank.process) != key(process) || rank.waited_ns <= most_ns / 3)
+}
+
+/// The rank that the others mostly wait for, though it leads in no region's sum by much.
+fn mostly_last(waiting: &Waiting, totals: &BTreeMap<NodeId, Vec<RankTotals>>) -> Option<Straggler> {
+    let is_mostly_last = |rank: &&RankWaiting| {
+        rank.caused_ns >= most_of(waiting.lost_ns) && hardly_waits(waiting, &rank.process)
+    };
+    let rank = waiting.ranks.iter().find(is_mostly_last)?;
+    let (process, late) = (rank.process.clone(), rank.late_in.first());
+    let (path, measure) = late.map_or((Vec::new(), Measure::Host), |it| (it.path.clone(), it.measure));
+    let excess_ns = rank.caused_ns / (waiting.ranks.len() as i64 - 1);
+    let there = late.and_then(|it| totals.get(&it.node)?.iter().find(|it| key(&it.process) == key(&process)));
+    let time_ns = there.map_or(0, |it| measure.of(it)).max(excess_ns);
+    Some(Straggler { process, path, measure, time_ns, median_ns: time_ns - excess_ns, excess_ns })
 }
 
 fn stands_out(it: &Comparison) -> bool {
@@ -60,20 +89,20 @@ fn stands_out(it: &Comparison) -> bool {
 /// Regions that some ranks lack are compared as one sum, so that a pipeline's stages cancel out.
 fn lead_in_own_work<'s>(
     tree: &Tree,
-    shares: &BTreeMap<NodeId, Vec<RankTotals>>,
+    totals: &BTreeMap<NodeId, Vec<RankTotals>>,
     ranks: &BTreeMap<Key, &'s Identity>,
     measure: Measure,
 ) -> Option<Lead<'s>> {
-    let is_common = |node| node == Tree::ROOT || shares.get(&node).is_some_and(|it| it.len() == ranks.len());
+    let is_common = |node| node == Tree::ROOT || totals.get(&node).is_some_and(|it| it.len() == ranks.len());
     let (mut own, mut all) = (BTreeMap::<Key, Vec<(i64, NodeId)>>::new(), BTreeMap::<Key, i64>::new());
-    for (&node, shares) in shares {
+    for (&node, totals) in totals {
         let parent = tree.nodes[node].parent;
-        for share in shares {
+        for rank in totals {
             if parent == Tree::ROOT {
-                add(all.entry(key(&share.process)).or_default(), measure.of(share));
+                add(all.entry(key(&rank.process)).or_default(), measure.of(rank));
             }
             if is_common(parent) && !is_common(node) {
-                own.entry(key(&share.process)).or_default().push((measure.of(share), node));
+                own.entry(key(&rank.process)).or_default().push((measure.of(rank), node));
             }
         }
     }

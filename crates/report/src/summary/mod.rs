@@ -1,5 +1,7 @@
 //! `rtl summary`: what was recorded, and where the time went.
 
+mod print;
+
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -7,25 +9,23 @@ use anyhow::Result;
 use rtl_store::{Gpu, Id, Mark, Process, Range, Trace};
 use serde::Serialize;
 
+use crate::Status;
+use crate::accounting::Accounting;
+use crate::breakdown::{GpuSplit, RunBreakdown};
+use crate::collectives::TopCollectives;
 use crate::health::Health;
-use crate::kernels::{TopKernels, print_omitted};
-use crate::measure::{self, Durations, Profile, Progress, Totals, Tree, Wanted, add, span};
-use crate::process::print_warnings;
-use crate::regions::{OUTSIDE, ops_title};
-use crate::text::units::{bytes, count, counted, duration, share};
-use crate::text::{Ink, Names, Page, Row, Table};
-use crate::{Report, Status, Style};
+use crate::idle::IdleGaps;
+use crate::kernels::TopKernels;
+use crate::measure::{self, Breakdown, Durations, Profile, Progress, Totals, Tree, Wanted, add, span};
+use crate::regions::Outside;
 
 const DEFAULT_ROWS: usize = 10;
-const MAX_WARNINGS: usize = 10;
 
 #[derive(Clone, Copy, Default)]
-pub struct SummaryOptions<'t> {
+pub struct SummaryOptions {
     /// Limits each list. None keeps what suits a screen.
     pub rows: Option<usize>,
     pub keep_numbers: bool,
-    /// The trace that a selector cut this one from.
-    pub whole: Option<&'t Trace>,
 }
 
 #[derive(Serialize)]
@@ -41,20 +41,31 @@ pub struct Summary {
     gpu_ns: i64,
     regions: Vec<RegionRow>,
     regions_omitted: usize,
-    outside: Totals,
+    outside: Outside,
     #[serde(flatten)]
     kernels: TopKernels,
     copies: Vec<CopyRow>,
     calls: Vec<CallRow>,
     calls_omitted: usize,
+    #[serde(flatten)]
+    collectives: TopCollectives,
     gpus: Vec<GpuRow>,
+    breakdown: RunBreakdown,
+    #[serde(flatten)]
+    idle_gaps: IdleGaps,
+    #[serde(skip)]
+    is_selection: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct RegionRow {
     name: String,
     #[serde(flatten)]
     totals: Totals,
+    #[serde(flatten)]
+    split: GpuSplit,
+    /// Outside the regions in it.
+    own: Totals,
 }
 
 #[derive(Serialize)]
@@ -94,16 +105,19 @@ impl Summary {
         now: &dyn Fn(&Process) -> Option<i64>,
         progress: Progress,
     ) -> Result<Self> {
-        let SummaryOptions { rows, keep_numbers, whole } = options;
+        let SummaryOptions { rows, keep_numbers } = options;
+        let gaps = IdleGaps::wanted(rows);
         let (rows, processes) = (rows.unwrap_or(DEFAULT_ROWS), trace.all::<Process>()?);
-        let profile =
-            Profile::of(trace, Wanted { whole, keep_numbers, gpus: true, ..Wanted::default() }, progress)?;
+        let wanted = Wanted { keep_numbers, gpus: true, gaps, collectives: true, ..Wanted::default() };
+        let profile = Profile::of(trace, wanted, progress)?;
+        let is_partial = Accounting::of(&trace.unfiltered().unwrap_or(trace).all()?).is_partial();
         let health = Health::of(trace, &processes)?;
         let status = (!health.complete).then(|| Status::of(trace, now)).transpose()?;
         let first = processes.iter().map(|process| process.start_ns).min();
         let last = processes.iter().map(|process| process.end_ns).max();
         let (mut regions, mut calls) = (regions_by_name(&profile.tree), calls(trace, &profile)?);
         Ok(Self {
+            is_selection: trace.unfiltered().is_some() || health.accounting.is_partial(),
             health,
             status: status.map(Status::unfinished_only),
             processes: processes.len(),
@@ -113,84 +127,16 @@ impl Summary {
             gpu_ns: profile.all.gpu_ns,
             regions_omitted: regions.drain(rows.min(regions.len())..).count(),
             regions,
-            outside: profile.outside,
+            outside: Outside::of(&profile),
             kernels: TopKernels::of(&profile, rows),
             copies: copies(trace, &profile)?,
             calls_omitted: calls.drain(rows.min(calls.len())..).count(),
             calls,
+            collectives: TopCollectives::of(&profile, rows),
             gpus: gpus(trace, &profile)?,
+            breakdown: RunBreakdown::of(&profile, is_partial),
+            idle_gaps: IdleGaps::of(trace, &profile, &processes)?,
         })
-    }
-
-    fn print_regions(&self, page: &mut Page) {
-        if self.regions.is_empty() {
-            return;
-        }
-        let columns = ["Count", "Host time", "GPU time", "Share", ops_title(!self.copies.is_empty())];
-        let mut table = Table::new(Names::Whole, "Region", &columns);
-        let work = |it: &Totals| [duration(it.gpu_ns), share(it.gpu_ns, self.gpu_ns), count(it.ops())];
-        for RegionRow { name, totals } in &self.regions {
-            table.add(name, [&[count(totals.count), duration(totals.host_ns)][..], &work(totals)].concat());
-        }
-        if self.outside.ops() > 0 {
-            let cells = [&[String::new(), String::new()][..], &work(&self.outside)].concat();
-            table.push(Row { name: OUTSIDE.into(), cells, ink: Ink::Faint, depth: 0 });
-        }
-        page.gap();
-        page.table(table);
-        print_omitted(page, self.regions_omitted, "region");
-    }
-
-    fn print_system(&self, page: &mut Page) {
-        if !self.copies.is_empty() {
-            let mut table = Table::new(Names::Whole, "Copy", &["Count", "GPU time", "Size"]);
-            for row in &self.copies {
-                table.add(&row.kind, vec![count(row.count), duration(row.gpu_ns), bytes(row.bytes)]);
-            }
-            page.gap();
-            page.table(table);
-        }
-        if !self.calls.is_empty() {
-            let mut table = Table::new(Names::Whole, "Call", &["Count", "Host time", "Mean", "Max"]);
-            for row in &self.calls {
-                let times = [row.host_ns, row.mean_ns, row.max_ns].map(duration);
-                table.add(&row.name, [&[count(row.count)][..], &times].concat());
-            }
-            page.gap();
-            page.table(table);
-            print_omitted(page, self.calls_omitted, "function");
-        }
-    }
-}
-
-impl Report for Summary {
-    fn text(&self, style: &Style) -> String {
-        let mut page = Page::new(style);
-        if let Some(status) = &self.status {
-            page.line(0, Ink::Bad, "This trace is incomplete.");
-            status.print_briefly(&mut page);
-            page.gap();
-        }
-        page.line(0, Ink::Bold, &self.health.accounting.to_string());
-        let markers = format!("{} and {}", counted(self.ranges, "range"), counted(self.marks, "mark"));
-        let processes = counted(self.processes as i64, "process");
-        let span =
-            if self.processes == 0 { String::new() } else { format!(" over {}", duration(self.duration_ns)) };
-        page.line(0, Ink::Plain, &format!("{markers}, from {processes}{span}"));
-        self.health.accounting.print_advice(&mut page);
-        print_warnings(&mut page, &self.health.warnings, MAX_WARNINGS);
-        self.print_regions(&mut page);
-        self.kernels.print(&mut page);
-        self.print_system(&mut page);
-        if !self.gpus.is_empty() {
-            page.gap();
-        }
-        for &GpuRow { gpu, ref label, busy_ns, span_ns, .. } in &self.gpus {
-            let name = label.as_ref().map_or(String::new(), |name| format!(" ({})", page.name(name)));
-            let (busy, span, share) = (duration(busy_ns), duration(span_ns), share(busy_ns, span_ns.max(1)));
-            page.line(0, Ink::Plain, &format!("GPU {gpu}{name}: busy for {busy} of {span} ({share})"));
-        }
-        page.finish()
     }
 }
 
@@ -198,12 +144,15 @@ impl Report for Summary {
 fn regions_by_name(tree: &Tree) -> Vec<RegionRow> {
     let mut by_name: BTreeMap<usize, RegionRow> = BTreeMap::new();
     for (id, node) in tree.nodes.iter().enumerate().skip(1) {
-        let new = || RegionRow { name: node.name.clone(), totals: Totals::default() };
-        let totals = &mut by_name.entry(node.name_number).or_insert_with(new).totals;
+        let new = || RegionRow { name: node.name.clone(), ..RegionRow::default() };
+        let row = by_name.entry(node.name_number).or_insert_with(new);
+        row.own.absorb(&tree.own(id));
         if tree.lineage(id).skip(1).any(|outer| tree.nodes[outer].name_number == node.name_number) {
-            totals.count += node.totals.count;
+            row.totals.count += node.totals.count;
         } else {
-            totals.absorb(&node.totals);
+            row.totals.absorb(&node.totals);
+            row.split =
+                GpuSplit::of(&row.totals, row.split.exposed_communication_ns.saturating_add(node.exposed_ns));
         }
     }
     let mut rows: Vec<_> = by_name.into_values().collect();
@@ -247,7 +196,7 @@ fn calls(trace: &Trace, profile: &Profile) -> Result<Vec<CallRow>> {
 }
 
 fn gpus(trace: &Trace, profile: &Profile) -> Result<Vec<GpuRow>> {
-    let row = |&measure::GpuUse { gpu, ops, busy_ns, span_ns }| {
+    let row = |&measure::GpuUse { gpu, ops, breakdown: Breakdown { busy_ns, span_ns, .. } }| {
         let Gpu { name, model, architecture, .. } = trace.get(gpu)?.unwrap_or_default();
         let label = [&name, &model, &architecture].into_iter().flatten().find(|it| !it.is_empty()).cloned();
         Ok(GpuRow { gpu, name, model, label, ops, busy_ns, span_ns })

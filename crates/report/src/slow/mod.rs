@@ -1,0 +1,184 @@
+//! Slow instances, with their causes.
+
+mod causes;
+mod contents;
+
+use std::collections::btree_map::{BTreeMap, Entry};
+
+use anyhow::Result;
+use rtl_store::{Id, Process, Thread, Trace};
+use serde::Serialize;
+
+use crate::kernels::print_omitted;
+use crate::measure::{Baseline, Catalog, Instance, Outlier, Profile, bare, text};
+use crate::occurrences::{Occurrence, occurrences};
+use crate::process::Identity;
+use crate::text::units::{duration, times};
+use crate::text::{Ink, Page};
+use causes::Cause;
+use contents::Contents;
+
+const DEFAULT_ROWS: usize = 10;
+/// By default, the list ends where the time lost drops by this factor: the rest is jitter.
+const DROP: i64 = 3;
+const MAX_CACHED_CONTENTS: usize = 16;
+
+#[derive(Serialize)]
+pub struct SlowInstances {
+    slow: Vec<Slow>,
+    slow_omitted: usize,
+    #[serde(skip)]
+    names_processes: bool,
+}
+
+#[derive(Serialize)]
+struct Slow {
+    name: String,
+    path: Vec<String>,
+    occurrence: u64,
+    selector: String,
+    #[serde(skip)]
+    place: Occurrence,
+    range_id: Id,
+    #[serde(flatten)]
+    process: Identity,
+    start_ns: i64,
+    unclosed: bool,
+    host_ns: i64,
+    median_ns: i64,
+    peers: u64,
+    gpu_ns: i64,
+    gpu_idle_ns: i64,
+    typical: Option<Typical>,
+    causes: Vec<Cause>,
+}
+
+/// The peer that it is explained against.
+#[derive(Serialize)]
+struct Typical {
+    name: String,
+    range_id: Id,
+    start_ns: i64,
+    host_ns: i64,
+    gpu_ns: i64,
+    gpu_idle_ns: i64,
+}
+
+impl SlowInstances {
+    pub fn of(trace: &Trace, profile: &Profile, processes: &[Process], rows: Option<usize>) -> Result<Self> {
+        let shown = profile.outliers.iter().take(rows.unwrap_or_else(|| default_rows(&profile.outliers)));
+        let (catalog, typical) = Default::default();
+        let mut explainer = Explainer { trace, profile, processes, catalog, typical };
+        let mut slow: Vec<Slow> = shown.map(|outlier| explainer.describe(outlier)).collect::<Result<_>>()?;
+        let ranges: Vec<_> = slow.iter().map(|it| (it.range_id, it.process.process_id, &*it.name)).collect();
+        let places = occurrences(trace.unfiltered().unwrap_or(trace), &ranges)?;
+        for (it, place) in slow.iter_mut().zip(places) {
+            (it.occurrence, it.selector, it.place) =
+                (place.number, place.escape(&it.name) + &place.index(), place);
+        }
+        Ok(Self {
+            slow_omitted: profile.outliers.len() - slow.len(),
+            slow,
+            names_processes: processes.len() > 1,
+        })
+    }
+
+    pub fn print(&self, page: &mut Page) {
+        if self.slow.is_empty() && self.slow_omitted == 0 {
+            page.gap();
+            return page.line(0, Ink::Faint, "No slow instances.");
+        }
+        page.heading("Slow instances");
+        let causes = self.slow.iter().flat_map(|slow| &slow.causes);
+        let mut kernels = page.kernel_names(causes.filter_map(Cause::kernel_name)).into_iter();
+        for slow in &self.slow {
+            let mut line = page.name(&slow.place.escape(&slow.name)) + &slow.place.index();
+            if self.names_processes {
+                line += &format!(" in {}", slow.process.brief());
+            }
+            let ending = if slow.unclosed { " and never closed" } else { "" };
+            let ratio = times(slow.host_ns, slow.median_ns);
+            line += &format!(": {}{ending}, {ratio} the median", duration(slow.host_ns));
+            if slow.gpu_idle_ns > 0 {
+                line += &format!("; GPU idle {}", duration(slow.gpu_idle_ns));
+            }
+            for cause in &slow.causes {
+                line += &format!("; {}", cause.text(page, cause.kernel_name().and_then(|_| kernels.next())));
+            }
+            page.line(2, Ink::Plain, &line);
+        }
+        print_omitted(page, self.slow_omitted, "slow instance");
+    }
+}
+
+fn default_rows(outliers: &[Outlier]) -> usize {
+    // One long warm-up must not hide the rest, so a drop after the first does not count.
+    let drop = outliers.windows(2).skip(1).position(|pair| pair[1].excess_ns() < pair[0].excess_ns() / DROP);
+    let last_big = outliers.iter().rposition(Outlier::is_big).map_or(0, |at| at + 1);
+    drop.map_or(DEFAULT_ROWS, |at| DEFAULT_ROWS.min(last_big.max(at + 2)))
+}
+
+struct Explainer<'a> {
+    trace: &'a Trace,
+    profile: &'a Profile,
+    processes: &'a [Process],
+    catalog: Catalog,
+    /// By range id. Most slow instances share their typical one.
+    typical: BTreeMap<Id, Contents>,
+}
+
+impl Explainer<'_> {
+    fn describe(&mut self, outlier: &Outlier) -> Result<Slow> {
+        let (trace, Instance { range, node, totals, .. }) = (self.trace, outlier.instance);
+        let process_id = trace.get::<Thread>(range.thread_id)?.unwrap_or_default().process_id;
+        let mut causes = self.causes(outlier)?;
+        if let Some(stuck) = self.profile.unfinished.get(&process_id) {
+            causes.extend(causes::unfinished(trace, outlier, stuck)?);
+        }
+        let Baseline::Typical(typical) = &outlier.baseline;
+        Ok(Slow {
+            name: bare(&text(trace, range.name_id)?).into(),
+            path: self.profile.tree.path(node),
+            occurrence: 0,
+            selector: String::new(),
+            place: Occurrence::default(),
+            range_id: range.id,
+            process: Identity::among(process_id, self.processes),
+            start_ns: range.start_ns,
+            unclosed: range.unclosed,
+            host_ns: totals.host_ns,
+            median_ns: outlier.median_ns,
+            peers: outlier.peers,
+            gpu_ns: totals.gpu_ns,
+            gpu_idle_ns: totals.gpu_idle_ns,
+            typical: Some(Typical::of(trace, typical)?),
+            causes,
+        })
+    }
+
+    fn causes(&mut self, outlier: &Outlier) -> Result<Vec<Cause>> {
+        if self.typical.len() == MAX_CACHED_CONTENTS {
+            self.typical.clear();
+        }
+        let Baseline::Typical(typical) = &outlier.baseline;
+        let typical = match self.typical.entry(typical.range.id) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(Contents::of(self.trace, typical, &mut self.catalog)?),
+        };
+        let slow = Contents::of(self.trace, &outlier.instance, &mut self.catalog)?;
+        causes::causes(self.trace, outlier, &slow, typical)
+    }
+}
+
+impl Typical {
+    fn of(trace: &Trace, Instance { range, totals, .. }: &Instance) -> Result<Self> {
+        Ok(Self {
+            name: bare(&text(trace, range.name_id)?).into(),
+            range_id: range.id,
+            start_ns: range.start_ns,
+            host_ns: totals.host_ns,
+            gpu_ns: totals.gpu_ns,
+            gpu_idle_ns: totals.gpu_idle_ns,
+        })
+    }
+}
