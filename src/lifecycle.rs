@@ -3,8 +3,8 @@
 use std::ffi::{c_int, c_void};
 use std::ptr;
 
-use crate::inject;
 use crate::recorder::{self, catch_panic};
+use crate::{inject, markers, sdk};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -23,6 +23,9 @@ unsafe extern "C" {
 }
 
 extern "C" fn construct() {
+    if sdk::is_asked_for() {
+        markers::expect_sdk();
+    }
     if catch_panic(false, recorder::is_active) {
         // SAFETY: the handler is a function of this library, which is never unloaded.
         unsafe { libc::pthread_atfork(None, None, Some(in_forked_child)) };

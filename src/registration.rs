@@ -5,8 +5,8 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 
-use crate::recorder::catch_panic;
-use crate::{inject, sdk};
+use crate::recorder::{self, catch_panic};
+use crate::{inject, markers, sdk};
 
 /// # Safety
 /// As for rocprofiler-register's function of this name.
@@ -22,10 +22,15 @@ pub unsafe extern "C" fn rocprofiler_register_library_api_table(
     // SAFETY: the name is a C string, and the runtime passes its `HsaApiTable` as the only table.
     unsafe {
         if !library.is_null() && CStr::from_ptr(library) == c"hsa" && count > 0 && !tables.is_null() {
+            catch_panic(None, || recorder::session().map(recorder::override_sdk_variables));
             inject::before_the_sdk(*tables);
         }
     }
     let Some(register) = catch_panic(None, || sdk::real_register(import)) else { return sdk::NO_TOOLS };
     // SAFETY: passed on.
-    unsafe { register(library, import, version, tables, count, id) }
+    let status = unsafe { register(library, import, version, tables, count, id) };
+    if status == sdk::SUCCESS {
+        markers::expect_sdk();
+    }
+    status
 }

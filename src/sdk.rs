@@ -17,11 +17,18 @@ pub type Register = unsafe extern "C" fn(
     id: *mut u64,
 ) -> c_int;
 
+/// The SDK has a tool, and has taken the tables.
+pub const SUCCESS: c_int = 0;
 pub const NO_TOOLS: c_int = 1;
 
 const NAME: &CStr = c"rocprofiler_register_library_api_table";
 
 static FIRST_FOUND: OnceLock<Register> = OnceLock::new();
+
+/// As by rocprofv3. A tool that is linked in shows only when the SDK takes some library's tables.
+pub fn is_asked_for() -> bool {
+    std::env::var_os("ROCP_TOOL_LIBRARIES").is_some_and(|tools| !tools.is_empty())
+}
 
 /// The function that the library with the address `caller` would have reached without this one. It is
 /// not in the global scope if that library was opened with `RTLD_LOCAL`.

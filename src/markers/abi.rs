@@ -8,6 +8,7 @@ use rtl_journal::record::{AgentName, DeviceName, StreamName, ThreadName};
 use rtl_select::Switch;
 
 use super::forward::tracer;
+use super::sdk::tell;
 use super::stack::{pop, push};
 use super::{Name, callback, give_name, mark, start, stop, switch};
 use crate::recorder::{catch_panic, is_active};
@@ -106,30 +107,35 @@ pub unsafe extern "C" fn roctxGetThreadId(tid: *mut roctx_thread_id_t) -> c_int 
     }
     // SAFETY: the API requires it to be valid to write, and `gettid` has no preconditions.
     unsafe { tid.write(libc::syscall(libc::SYS_gettid) as u64) };
+    tell(0, |tables| (tables.thread_id)(tid));
     0
 }
 
 /// Stops recording thread `tid`, or all threads for 0. Returns 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn roctxProfilerPause(tid: roctx_thread_id_t) -> c_int {
+    tell(0, |tables| (tables.pause)(tid));
     tracer().map_or_else(|| switch(Switch::Pause, tid), |other| (other.pause)(tid))
 }
 
 /// Records thread `tid` again, or all threads for 0. Returns 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn roctxProfilerResume(tid: roctx_thread_id_t) -> c_int {
+    tell(0, |tables| (tables.resume)(tid));
     tracer().map_or_else(|| switch(Switch::Resume, tid), |other| (other.resume)(tid))
 }
 
 /// Names the calling thread in the trace. The thread itself is not renamed. Returns 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxNameOsThread(name: *const c_char) -> c_int {
+    tell(0, |tables| (tables.name_thread)(Name(name)));
     tracer().map_or_else(|| give_name(ThreadName {}, Name(name)), |other| (other.name_thread)(Name(name)))
 }
 
 /// Names the GPU that is the HSA agent `*agent`. Returns 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxNameHsaAgent(name: *const c_char, agent: *const hsa_agent_s) -> c_int {
+    tell(0, |tables| (tables.name_agent)(Name(name), agent.cast()));
     if let Some(other) = tracer() {
         return (other.name_agent)(Name(name), agent.cast());
     }
@@ -142,6 +148,7 @@ pub unsafe extern "C" fn roctxNameHsaAgent(name: *const c_char, agent: *const hs
 /// Names the GPU that HIP calls `device`. Returns 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxNameHipDevice(name: *const c_char, device: c_int) -> c_int {
+    tell(0, |tables| (tables.name_device)(Name(name), device));
     let here = || give_name(DeviceName { hip_device: device.into() }, Name(name));
     tracer().map_or_else(here, |other| (other.name_device)(Name(name), device))
 }
@@ -149,6 +156,7 @@ pub unsafe extern "C" fn roctxNameHipDevice(name: *const c_char, device: c_int) 
 /// Names a HIP stream; NULL is the null stream. Returns 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxNameHipStream(name: *const c_char, stream: *const ihipStream_t) -> c_int {
+    tell(0, |tables| (tables.name_stream)(Name(name), stream.cast()));
     let here = || give_name(StreamName { stream: stream.addr() as u64 }, Name(name));
     tracer().map_or_else(here, |other| (other.name_stream)(Name(name), stream.cast()))
 }

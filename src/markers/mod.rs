@@ -3,6 +3,7 @@
 mod abi;
 mod callback;
 mod forward;
+mod sdk;
 mod stack;
 
 use std::ffi::{CStr, c_char, c_int};
@@ -11,6 +12,7 @@ use rtl_journal::record::Body;
 use rtl_select::Switch;
 
 use self::callback::{Operation, notify};
+pub use self::sdk::expect_sdk;
 pub use self::stack::heed_capture;
 use crate::graphs::range_log::{self, Key};
 use crate::recorder::{Misuse, Session, Thread, catch_panic, is_active, next_range_id, with_thread};
@@ -55,6 +57,7 @@ fn if_active<T>(record: impl FnOnce(&mut Thread) -> T) -> Option<T> {
 #[inline(always)]
 fn mark(name: Name) {
     notify(Operation::Mark, name, 0);
+    sdk::tell(0, |tables| (tables.mark)(name));
     if_active(move |thread| thread.mark(name.bytes(thread.session)));
 }
 
@@ -62,12 +65,14 @@ fn mark(name: Name) {
 fn start(name: Name) -> u64 {
     let id = if_active(move |thread| thread.start(name.bytes(thread.session))).unwrap_or_else(next_range_id);
     notify(Operation::Start, name, id);
+    sdk::tell(id, |tables| (tables.start)(name));
     note_for_capture(Key::Started { id }, Some(name));
     id
 }
 
 fn stop(id: u64) {
     notify(Operation::Stop, Name::NONE, id);
+    sdk::tell(0, |tables| (tables.stop)(id));
     if_active(move |thread| thread.stop(id));
     note_for_capture(Key::Started { id }, None);
 }

@@ -7,17 +7,18 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::callback::{Operation, notify};
 use super::forward::tracer;
-use super::{Name, note_for_capture};
+use super::{Name, note_for_capture, sdk};
 use crate::graphs::range_log::Key;
 use crate::recorder::{Misuse, catch_panic, is_active, is_decided, with_local};
 
-/// The bits below; only the last is ever cleared. It orders nothing: any value but the first two leads to the
+/// The bits below; only the last two are ever cleared. It orders nothing: any value but the first two leads to the
 /// general version, which looks for itself.
 static ROUTE: AtomicU8 = AtomicU8::new(0);
 const IDLE: u8 = 1;
 const ACTIVE: u8 = 2;
 const HAS_HAD_CALLBACK: u8 = 4;
 const IS_CAPTURING: u8 = 8;
+const HAS_SDK: u8 = 16;
 
 pub(super) fn heed_callback() {
     ROUTE.fetch_or(HAS_HAD_CALLBACK, Relaxed);
@@ -25,10 +26,18 @@ pub(super) fn heed_callback() {
 
 /// While a graph is being captured, ranges also go to the range log.
 pub fn heed_capture(is_capturing: bool) {
-    if is_capturing {
-        ROUTE.fetch_or(IS_CAPTURING, Relaxed);
+    set_route(IS_CAPTURING, is_capturing);
+}
+
+pub(super) fn heed_sdk(is_wanted: bool) {
+    set_route(HAS_SDK, is_wanted);
+}
+
+fn set_route(bit: u8, is_set: bool) {
+    if is_set {
+        ROUTE.fetch_or(bit, Relaxed);
     } else {
-        ROUTE.fetch_and(!IS_CAPTURING, Relaxed);
+        ROUTE.fetch_and(!bit, Relaxed);
     }
 }
 
@@ -84,6 +93,7 @@ extern "C" fn push_in_general(name: Name) -> c_int {
     notify(Operation::Push, name, 0);
     let depth = if learn_route() { push_as::<true>(name) } else { push_as::<false>(name) };
     note_for_capture(Key::Pushed { depth }, Some(name));
+    sdk::tell_push(name, depth);
     depth
 }
 
@@ -98,6 +108,7 @@ extern "C" fn pop_in_general() -> c_int {
     }
     let depth = if learn_route() { pop_as::<true>() } else { pop_as::<false>() };
     note_for_capture(Key::Pushed { depth }, None);
+    sdk::tell_pop(depth);
     depth
 }
 

@@ -3,11 +3,13 @@
 use std::ffi::{CStr, CString, OsStr, OsString, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 
-const TOOLS: &str = "HSA_TOOLS_LIB";
+use rtl_run::gpu_runtime::{self, KEEP_OTHER_TOOLS, NO_QUEUE_INTERPOSITION, is_same_file, tools};
+
+use super::Session;
+
 /// The path of the copy that does the tracing. Private.
 const TRACER: &str = "RTL_TRACER";
 
@@ -73,51 +75,28 @@ impl Library {
     pub fn announce(&self) {
         let path = self.path();
         set(TRACER, path.as_os_str());
-        let is_this =
-            |tool: &PathBuf| Some(tool.as_os_str()) == path.file_name() || is_same_file(tool, &path);
-        if !tools().iter().any(is_this) {
-            let mut list = Vec::new();
-            for &byte in path.as_os_str().as_bytes() {
-                list.extend(b" \"\\".contains(&byte).then_some(b'\\'));
-                list.push(byte);
-            }
-            // The first tool is the last to see a packet, so none can then take our signal out of it.
-            if let Some(others) = std::env::var_os(TOOLS).filter(|others| !others.is_empty()) {
-                list.extend([b" ", others.as_bytes()].concat());
-            }
-            set(TOOLS, OsStr::from_bytes(&list));
-        }
-        // Without this, a runtime that finds a rocprofiler-sdk tool loads no other, and says nothing.
-        const KEEP_CLASSIC_TOOLS: &str = "HSA_TOOLS_ROCPROFILER_V1_TOOLS";
-        if std::env::var_os(KEEP_CLASSIC_TOOLS).is_none() {
-            set(KEEP_CLASSIC_TOOLS, OsStr::new("1"));
+        for (variable, value) in gpu_runtime::variables(&path) {
+            set(variable, &value);
         }
     }
 }
 
-/// The entries of `HSA_TOOLS_LIB`, split as the runtime does: at spaces, with quotes and backslashes.
-fn tools() -> Vec<PathBuf> {
-    let mut bytes = std::env::var_os(TOOLS).unwrap_or_default().into_vec().into_iter();
-    let (mut tools, mut tool, mut quoted) = (Vec::new(), Vec::new(), false);
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => quoted = !quoted,
-            b'\\' => tool.extend(bytes.next()),
-            b' ' if !quoted => tools.push(std::mem::take(&mut tool)),
-            _ => tool.push(byte),
+/// Called just before rocprofiler-sdk and the runtime read these, which the program may have changed.
+pub fn override_sdk_variables(session: &Session) {
+    let (interposition, off) = NO_QUEUE_INTERPOSITION;
+    let is_off =
+        |value: &OsString| ["0", "false", "off", "no"].iter().any(|it| value.eq_ignore_ascii_case(it));
+    if let Some(value) = std::env::var_os(interposition).filter(|value| !is_off(value)) {
+        session.warn(format_args!(
+            "{interposition}={} would hang a traced program, so it is now {off}",
+            value.display()
+        ));
+    }
+    for (variable, value) in [KEEP_OTHER_TOOLS, NO_QUEUE_INTERPOSITION] {
+        if std::env::var_os(variable).is_none_or(|now| now != value) {
+            set(variable, value.as_ref());
         }
     }
-    tools
-        .into_iter()
-        .chain([tool])
-        .filter(|it| !it.is_empty())
-        .map(|it| OsString::from_vec(it).into())
-        .collect()
-}
-
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    let identity = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
-    identity(a).is_some_and(|a| Some(a) == identity(b))
 }
 
 /// Sets a variable with the C library's own `setenv`. Bash defines another, which must not be called

@@ -22,6 +22,7 @@ mod wrappers;
 
 pub use self::activation::{Role, is_active, is_decided, role};
 pub use self::environment::forget_loader_error;
+pub use self::environment::override_sdk_variables;
 pub use self::exit::at_exit;
 pub use self::isolation::{catch_panic, spawn};
 pub use self::local::{with_local, with_thread};

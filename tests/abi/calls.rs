@@ -94,7 +94,8 @@ fn nothing_is_exported_but_roctx_and_what_rocr_looks_for() {
     let output = Scratch::new().run("nm").args(symbols).arg(library()).ok();
     let mut exported: Vec<_> = output.stdout.lines().collect();
     exported.sort();
-    let expected = "HSA_AMD_TOOL_PRIORITY OnLoad OnUnload roctxGetThreadId roctxMark roctxMarkA \
+    let expected = "HSA_AMD_TOOL_PRIORITY OnLoad OnUnload rocprofiler_register_library_api_table \
+        roctxGetThreadId roctxMark roctxMarkA \
         roctxNameHipDevice roctxNameHipStream roctxNameHsaAgent roctxNameOsThread roctxProfilerPause \
         roctxProfilerResume roctxRangePop roctxRangePush roctxRangePushA roctxRangeStart roctxRangeStartA \
         roctxRangeStop roctxRegisterTracerCallback roctx_version_major roctx_version_minor";

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rtl_testkit::{Rocm, Scratch, library, wait_until};
+use rtl_testkit::{Rocm, Scratch, WayIn, library, wait_until};
 
 use crate::truth::{compare, tags, whole_trace};
 use crate::{hip, linked, program, raw};
@@ -32,6 +32,16 @@ fn a_kernel_that_ended_a_few_milliseconds_before_an_abort_has_its_times() {
     assert_eq!(run.env("SIMGPU_KERNEL_NS", "200000000").output().stdout, "1000\n");
     scratch.rtl(["info", "trace.db"]).ok();
     assert_eq!(tags(&whole_trace(&scratch)), [(1000, 1)]);
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn a_gpu_that_a_librarys_constructor_starts_is_traced() {
+    let solver = program("early.c").hsa().shared("libsolver.so").flags(["-DLIBRARY"]).build();
+    let user = program("early.c").hsa().flags([solver.display().to_string()]).build();
+    let scratch = Scratch::new();
+    scratch.run(user).via(WayIn::Launcher).ok();
+    assert_eq!(tags(&whole_trace(&scratch)), [(1000, 1), (1001, 1)]);
 }
 
 /// CPU time, unlike speed, does not grow with the machine's load.

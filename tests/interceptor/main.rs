@@ -1,5 +1,6 @@
 //! Kernels reach the trace exactly as simgpu ran them, on the runtime that `RTL_TEST_ROCM` chooses.
 
+mod clocks;
 mod faults;
 mod identity;
 mod layout;
@@ -8,6 +9,7 @@ mod modes;
 mod newer;
 mod pressure;
 mod rings;
+mod sdk;
 mod signals;
 mod slow;
 mod truth;

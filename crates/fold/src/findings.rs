@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 
 use rtl_journal::Reader;
-use rtl_journal::format::Word;
+use rtl_journal::format::{Counter, Word};
 use rtl_select::{KernelSightings, Selector, Sightings};
 use rtl_settings::{Domain, Domains};
 use rtl_store::Process;
@@ -50,6 +50,13 @@ impl Findings {
                 errno => format!(": {}", io::Error::from_raw_os_error(errno as i32)),
             };
             warnings.push(format!("process {pid} lost {lost} kernels and {lost_events} other events{cause}"));
+        }
+        let repaired = journal.head().total(Counter::Repaired);
+        if repaired > 0 {
+            warnings.push(format!(
+                "the GPU gave {repaired} kernels or copies of process {pid} times that were swapped, before \
+                 their launch or in the future; these were repaired, and may be off by as much"
+            ));
         }
         warnings
     }

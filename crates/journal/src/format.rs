@@ -98,6 +98,8 @@ pub enum Counter {
     Lost,
     /// Other events that were selected, and are missing or cut short.
     LostEvents,
+    /// Kernels and copies whose timestamps could not be true, and were corrected.
+    Repaired,
 }
 
 impl Counter {

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod finish;
+pub mod gpu_runtime;
 mod place;
 mod recover;
 mod run;

@@ -1,5 +1,7 @@
 //! Checks that times are the work's own, and repairs those that cannot be true, as real GPUs' now and then are.
 
+use rtl_journal::format::Counter;
+
 use super::ends::{Launched, Work};
 use crate::inject::context::Context;
 use crate::inject::hsa::Signal;
@@ -32,7 +34,11 @@ pub fn checked(
     if was_moved {
         return Err(MOVED);
     }
-    times.and_then(|times| repaired(times, stamp.time_ns, seen_ns)).ok_or(NO_TIMES)
+    let plausible = times.and_then(|times| repaired(times, stamp.time_ns, seen_ns)).ok_or(NO_TIMES)?;
+    if Some(plausible) != times {
+        context.session.journal.count(Counter::Repaired, 0, 1);
+    }
+    Ok(plausible)
 }
 
 /// Puts the times in order, and then shifts them to lie between the work's launch and the moment at

@@ -197,6 +197,7 @@ static void signalled_batch(void)
 static void waited_for(void)
 {
     hsa_queue_t *queue = new_queue(64, HSA_QUEUE_TYPE_MULTI);
+    usleep(600000); /* the runtime cannot convert a time from before its own start */
     for (int i = 0; i < 10; i++) {
         hsa_signal_t done = new_signal(1);
         roctxRangePushA("on");

@@ -46,6 +46,8 @@ impl Libraries {
         // AddressSanitizer ends a program in which it is not the first library, lest an earlier one
         // take `malloc` from it. Ours do not.
         prepend(command, "ASAN_OPTIONS", OsStr::new("verify_asan_link_order=0"));
+        // The tracer sets these too, but another library's constructor may start the GPU before its own runs.
+        command.envs(rtl_run::gpu_runtime::variables(&folder.join(self.tracer.name)));
         frameworks::inject(settings, command)
     }
 }
