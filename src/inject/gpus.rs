@@ -6,6 +6,7 @@ use rtl_journal::Journal;
 use rtl_journal::record::{self, NONE};
 
 use super::hsa::Agent;
+use super::hsa::capacity::Capacity;
 
 pub struct Gpus(Vec<Agent>);
 
@@ -24,8 +25,17 @@ impl Gpus {
                 &record::Gpu { agent: gpu.agent.0, index: index as u32, hip_device },
                 text.as_bytes(),
             );
+            let Capacity { compute_units, xccs, clock_mhz, memory_mb_per_s, .. } = gpu.agent.capacity();
+            let index = index as u32;
+            let capacity =
+                record::GpuCapacity { index, compute_units, xccs, clock_mhz, memory_mb_per_s, reserved: 0 };
+            journal.declare(0, &capacity, &[]);
         }
         Self(gpus.iter().map(|gpu| gpu.agent).collect())
+    }
+
+    pub fn agents(&self) -> &[Agent] {
+        &self.0
     }
 
     /// None for a CPU or another device.

@@ -12,7 +12,9 @@
 //! hooks                          what the runtime and the program call
 //! runtime                        owns the parts, from `hsa_init` to `hsa_shut_down`
 //! queue, copies, harvester       follow the work
-//! signals, symbols, gpus         its times, its names and its devices
+//! signals                        its times
+//! profiler                       its counters and thread trace, if asked for
+//! symbols, gpus                  its names and its devices
 //! context, lock, hsa, ...        what all of them share
 //! ```
 
@@ -28,6 +30,7 @@ mod ids;
 mod imports;
 mod lock;
 mod moved;
+mod profiler;
 mod queue;
 mod runtime;
 mod signals;

@@ -15,6 +15,7 @@ use super::harvester::Harvester;
 use super::hsa::Tables;
 use super::ids::{self, QUEUE_IDS};
 use super::lock;
+use super::profiler::Profiler;
 use super::queue::{Cooperative, Queues};
 use super::signals::{ProgramSignals, Progress, Scan};
 use super::symbols::Symbols;
@@ -35,6 +36,7 @@ pub struct Runtime {
     pub symbols: &'static Symbols,
     pub program_signals: &'static ProgramSignals,
     pub copies: Copies,
+    pub profiler: Option<&'static Profiler>,
     harvester: Harvester,
     /// Orders nothing: the runtime orders its own starts and shutdowns.
     is_loaded: AtomicBool,
@@ -61,11 +63,14 @@ impl Runtime {
     pub fn start(session: &'static Session, tables: &Tables) {
         let context = leak(Context::new(session, tables));
         let (symbols, program_signals) = (leak(Symbols::new(session)), leak(ProgramSignals::new(context)));
+        let gpus = Gpus::declare(&session.journal);
+        let profiler = Profiler::start(context, symbols, gpus.agents(), tables.address());
         let runtime = leak(Self {
             context,
             tables_address: tables.address(),
-            gpus: Gpus::declare(&session.journal),
-            queues: Queues::new(context, symbols, program_signals),
+            gpus,
+            profiler,
+            queues: Queues::new(context, symbols, program_signals, profiler),
             cooperative: Cooperative::default(),
             symbols,
             program_signals,
@@ -103,6 +108,7 @@ impl Runtime {
         self.context.stop_recording();
         self.queues.abandon();
         self.program_signals.abandon();
+        self.profiler.inspect(|profiler| profiler.abandon());
         self.is_loaded.store(false, Relaxed);
     }
 

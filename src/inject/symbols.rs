@@ -1,4 +1,4 @@
-//! From the address in a packet to the kernel's name, and to whether `RTL_KERNELS` wants it.
+//! From the address in a packet to the kernel's name and registers, and to whether `RTL_KERNELS` wants it.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use rtl_journal::record;
 use rtl_store::KernelName;
 
+use super::hsa::loader::Loader;
 use super::hsa::{Executable, Symbol};
 use super::ids::SYMBOL_IDS;
 use super::lock::Lock;
@@ -52,11 +53,15 @@ impl Symbols {
     }
 
     #[cold]
-    fn in_graph(&self, object: u64) -> rtl_graphs::Kernel {
+    pub fn name(&self, object: u64) -> Option<String> {
         let kernels = self.kernels.lock();
         // SAFETY: the executable exists until `remove`, which needs the lock that is held here.
-        let name = kernels.get(&object).and_then(|kernel| unsafe { kernel.source?.1.name() });
-        rtl_graphs::Kernel::from_symbol(name.unwrap_or_default().as_bytes())
+        kernels.get(&object).and_then(|kernel| unsafe { kernel.source?.1.name() })
+    }
+
+    #[cold]
+    fn in_graph(&self, object: u64) -> rtl_graphs::Kernel {
+        rtl_graphs::Kernel::from_symbol(self.name(object).unwrap_or_default().as_bytes())
     }
 
     #[cold]
@@ -66,7 +71,15 @@ impl Symbols {
         *selected_id.get_or_insert_with(|| {
             // SAFETY: the executable exists until `remove`, which needs the lock that is held here.
             let name = source.and_then(|(_, symbol)| unsafe { symbol.name() });
-            declare(&name.unwrap_or_else(|| format!("unknown kernel at {object:#x}")), self.session)
+            let id =
+                declare(&name.unwrap_or_else(|| format!("unknown kernel at {object:#x}")), self.session)?;
+            // SAFETY: likewise.
+            if let Some(words) = source.and_then(|_| unsafe { Loader::get()?.kernel_descriptor(object) }) {
+                let (resources_3, resources_1, properties) = (words[11], words[12], words[14]);
+                let registers = record::Registers { symbol: id, resources_1, resources_3, properties };
+                self.session.journal.declare(0, &registers, &[]);
+            }
+            Some(id)
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU8};
@@ -158,6 +158,14 @@ fn wants_preparing() {
 }
 
 impl Session {
+    /// The folder that the trace is in, and the way from there to this process's thread traces.
+    pub fn thread_trace_folder(&self) -> (&Path, PathBuf) {
+        let mut name = self.output.file_stem().unwrap_or_default().to_owned();
+        let rank = rtl_settings::rank(&environment).map(|rank| format!("rank{rank}_")).unwrap_or_default();
+        name.push(format!("_thread_trace/{rank}pid{}", self.pid));
+        (self.output.parent().unwrap_or(Path::new("")), name.into())
+    }
+
     /// Tells the user now, and again in the trace.
     pub fn warn(&self, message: impl Display) {
         let message = message.to_string();

@@ -1,5 +1,7 @@
 //! One thread's ranges and decisions. This is the hot path.
 
+mod region;
+
 use std::num::NonZeroU64;
 
 use rtl_journal::record::{Abandon, Body, Close, ItemMatched, ItemPassed, Mark, NameSeen, Open, Recording};
@@ -8,6 +10,7 @@ use rtl_journal::{Control, CriticalSection, EventWriter};
 use rtl_select::{CapturedMatches, Claim, Period, ReplaySelection, Sighting, Standing, Switch, ThreadRules};
 use rtl_settings::Domain;
 
+use self::region::Region;
 use super::clock::Clock;
 use super::held::Held;
 use super::stacks::ThreadStacks;
@@ -36,6 +39,8 @@ pub struct Thread {
     written_until_ns: u64,
     /// Made for the first stack.
     stacks: Option<Box<ThreadStacks>>,
+    /// None without counters.
+    region: Option<Box<Region>>,
 }
 
 #[derive(Clone, Copy)]
@@ -71,6 +76,7 @@ impl Thread {
             held: Held::new(),
             written_until_ns: 0,
             stacks: None,
+            region: (!session.settings.counters.is_empty()).then(Box::default),
         }
     }
 
@@ -110,6 +116,12 @@ impl Thread {
         })
     }
 
+    /// Equal wherever the same region is open. 0 without counters.
+    #[inline(always)]
+    pub fn region_key(&mut self) -> u32 {
+        self.region.as_mut().map_or(0, |region| region.key(|id| self.session.started.is_open(id)))
+    }
+
     pub fn now_ns(&mut self) -> u64 {
         self.clock.now_ns()
     }
@@ -133,6 +145,7 @@ impl Thread {
 
     #[inline(always)]
     pub fn push(&mut self, name: &[u8], depth: i32) {
+        self.region.iter_mut().for_each(|region| region.push(name, depth));
         if self.pushed.len() == MAX_DEPTH {
             self.lose_range(Misuse::TooDeep);
         } else if let Some(range) = self.open(name, None) {
@@ -146,6 +159,7 @@ impl Thread {
     /// Closes the range that was pushed at `depth`, if it matters.
     #[inline(always)]
     pub fn pop(&mut self, depth: i32) {
+        self.region.iter_mut().for_each(|region| region.pop(depth));
         while let Some((_, range)) = self.pushed.pop_if(|(pushed_at, _)| *pushed_at >= depth) {
             self.close_pushed(range, |opened_ns| Close { opened_ns });
         }
@@ -161,6 +175,7 @@ impl Thread {
             }
         };
         let id = vacancy.id;
+        self.region.iter_mut().for_each(|region| region.start(name, id, |id| started.is_open(id)));
         self.held.prune(|id| started.is_open(id));
         let range = self.open(name, NonZeroU64::new(id)).unwrap_or_else(|| self.unwritten(false));
         vacancy.fill(range, self.claims.pop_if(|_| range.has_claim));

@@ -5,6 +5,7 @@
 mod domain;
 mod domains;
 mod output;
+mod profiling;
 mod rank;
 mod table;
 mod values;
@@ -18,6 +19,7 @@ use rtl_select::{KernelFilter, Period, Policy, Selector};
 pub use domain::Domain;
 pub use domains::Domains;
 pub use output::OutputName;
+pub use profiling::ThreadTrace;
 pub use rank::rank;
 pub use table::{SETTINGS, Setting};
 pub use values::{Frameworks, Mode};
@@ -48,6 +50,9 @@ pub struct Settings {
     pub stacks: bool,
     /// The interval between samples of the host's threads.
     pub sample: Option<Duration>,
+    /// Names of counters and sets, as they were given.
+    pub counters: Vec<String>,
+    thread_trace: ThreadTrace,
     /// The variables that were set, with their values.
     pub given: Vec<(&'static str, String)>,
     /// What was understood but cannot be done, a line each.
@@ -103,6 +108,7 @@ impl Settings {
                 problem: "it needs regions to time; name them with -r or RTL_SELECTED_REGIONS".into(),
             });
         }
+        settings.check_profiling()?;
         Ok(settings)
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rtl_select::{PauseStyle, Selector};
 
+use crate::profiling::{parse_buffer, parse_captures, parse_counters, parse_engines};
 use crate::values::{keyword, parse_duration, parse_milliseconds, parse_period, parse_size, parse_switch};
 use crate::{Domains, Settings};
 
@@ -223,6 +224,42 @@ pub const SETTINGS: &[Setting] = &[
             let expected = "expected an interval from 100us to 1s, as in 2ms, or off";
             set(&mut settings.sample, if is_off { Ok(None) } else { interval.map(Some).ok_or(expected) })
         },
+        ..PLAIN
+    },
+    Setting {
+        variable: "RTL_COUNTERS",
+        flag: "counters",
+        value_name: "LIST",
+        is_list: true,
+        choices: &["roofline", "cache", "occupancy"],
+        help: "Count for each selected kernel, which then runs alone: the sets roofline, cache and occupancy, or \
+               any that `rtl counters` lists",
+        apply: |settings, text| set(&mut settings.counters, parse_counters(text)),
+        ..PLAIN
+    },
+    Setting {
+        variable: "RTL_THREAD_TRACE",
+        flag: "thread-trace",
+        value_name: "N",
+        bare_value: Some("1"),
+        help: "Experimental: capture AMD's thread trace of the first N selected kernels",
+        apply: |settings, text| set(&mut settings.thread_trace.kernels, parse_captures(text)),
+        ..PLAIN
+    },
+    Setting {
+        variable: "RTL_THREAD_TRACE_ENGINES",
+        flag: "thread-trace-engines",
+        value_name: "MASK",
+        help: "The shader engines for a thread trace [default: 0x1]",
+        apply: |settings, text| set(&mut settings.thread_trace.engines, parse_engines(text)),
+        ..PLAIN
+    },
+    Setting {
+        variable: "RTL_THREAD_TRACE_BUFFER",
+        flag: "thread-trace-buffer",
+        value_name: "SIZE",
+        help: "The GPU's memory for a thread trace [default: 256MB]",
+        apply: |settings, text| set(&mut settings.thread_trace.buffer_bytes, parse_buffer(text)),
         ..PLAIN
     },
     Setting {

@@ -16,13 +16,19 @@ unsafe extern "C" fn freeze(executable: Executable, options: *const c_char) -> S
     let status = unsafe { NEXT.get(slots::hsa_executable_freeze)(executable, options) };
     if status == SUCCESS {
         // SAFETY: it is frozen, and `destroy` removes it.
-        with_runtime(|runtime| unsafe { runtime.symbols.add(executable) });
+        with_runtime(|runtime| unsafe {
+            runtime.symbols.add(executable);
+            runtime.profiler.inspect(|profiler| profiler.captures.loaded(executable));
+        });
     }
     status
 }
 
 unsafe extern "C" fn destroy(executable: Executable) -> Status {
-    with_runtime(|runtime| runtime.symbols.remove(executable));
+    with_runtime(|runtime| {
+        runtime.symbols.remove(executable);
+        runtime.profiler.inspect(|profiler| profiler.captures.unloaded(executable));
+    });
     // SAFETY: passed on.
     unsafe { NEXT.get(slots::hsa_executable_destroy)(executable) }
 }

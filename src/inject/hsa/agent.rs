@@ -16,6 +16,7 @@ pub const INFO_BDF: u32 = 0xA006;
 pub const INFO_PRODUCT_NAME: u32 = 0xA009;
 pub const INFO_DOMAIN: u32 = 0xA00F;
 pub const INFO_UUID: u32 = 0xA011;
+pub const DEVICE_CPU: u32 = 0;
 pub const DEVICE_GPU: u32 = 1;
 
 /// What a GPU says of itself. An empty text is unknown.
@@ -30,6 +31,18 @@ pub struct AgentFacts {
 impl Agent {
     /// The GPUs that `ROCR_VISIBLE_DEVICES` leaves, in the runtime's order.
     pub fn gpus() -> Vec<AgentFacts> {
+        Self::of_kind(DEVICE_GPU).map(Self::facts).collect()
+    }
+
+    pub fn cpus() -> impl Iterator<Item = Self> {
+        Self::of_kind(DEVICE_CPU)
+    }
+
+    pub fn architecture(self) -> String {
+        self.text(INFO_NAME)
+    }
+
+    fn of_kind(device: u32) -> impl Iterator<Item = Self> {
         unsafe extern "C" fn keep(agent: Agent, all: *mut c_void) -> Status {
             // SAFETY: `all` is the vector below.
             unsafe { (*all.cast::<Vec<Agent>>()).push(agent) };
@@ -38,10 +51,7 @@ impl Agent {
         let mut all = Vec::<Self>::new();
         // SAFETY: `keep` is called before this returns.
         unsafe { NEXT.get(slots::hsa_iterate_agents)(keep, (&raw mut all).cast()) };
-        all.into_iter()
-            .filter(|agent| agent.number(INFO_DEVICE) == Some(DEVICE_GPU))
-            .map(Self::facts)
-            .collect()
+        all.into_iter().filter(move |agent| agent.number(INFO_DEVICE) == Some(device))
     }
 
     fn facts(self) -> AgentFacts {
@@ -51,14 +61,14 @@ impl Agent {
         AgentFacts {
             agent: self,
             model: self.text(INFO_PRODUCT_NAME),
-            architecture: self.text(INFO_NAME),
+            architecture: self.architecture(),
             pci_address: self.number(INFO_BDF).map(address).unwrap_or_default(),
             // "GPU-XX" is what every GPU without a UUID answers.
             uuid: Some(self.text(INFO_UUID)).filter(|uuid| uuid != "GPU-XX").unwrap_or_default(),
         }
     }
 
-    /// None of the attributes above is longer than 64 bytes.
+    /// None of the attributes that we ask for is longer than 64 bytes.
     fn attribute(self, attribute: u32) -> Option<[u8; 64]> {
         #[repr(align(8))]
         struct Buffer([u8; 64]);
@@ -68,7 +78,7 @@ impl Agent {
         (status == SUCCESS).then_some(value.0)
     }
 
-    fn number(self, attribute: u32) -> Option<u32> {
+    pub fn number(self, attribute: u32) -> Option<u32> {
         self.attribute(attribute)?.first_chunk().copied().map(u32::from_ne_bytes)
     }
 

@@ -2,8 +2,11 @@
 //! `tests/interceptor/layout.rs` checks every slot and offset against AMD's headers.
 
 pub mod agent;
+pub mod capacity;
 pub mod clock;
 pub mod executable;
+pub mod loader;
+pub mod memory;
 pub mod packet;
 pub mod ring;
 pub mod signal;

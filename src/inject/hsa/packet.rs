@@ -25,10 +25,16 @@ pub struct Packet {
 pub const TYPE_VENDOR: u8 = 0;
 pub const TYPE_INVALID: u8 = 1;
 pub const TYPE_DISPATCH: u8 = 2;
+pub const TYPE_BARRIER_AND: u8 = 3;
 pub const FORMAT_PM4: u8 = 1;
 pub const FORMAT_BARRIER_VALUE: u8 = 2;
 pub const FORMAT_EXTENDED_DISPATCH: u8 = 3;
 pub const FORMAT_INTERCEPT_MARKER: u8 = 0xFE;
+
+/// In a header: start only when all earlier packets have ended.
+const BARRIER_BIT: u16 = 1 << 8;
+/// Acquire and release, for the whole system.
+const SYSTEM_FENCES: u16 = 2 << 9 | 2 << 11;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PacketKind {
@@ -90,6 +96,22 @@ impl Packet {
         [0, 1, 2].map(|axis| {
             clusters[axis].saturating_mul(u32::from(cluster[axis]) * u32::from(self.workgroup[axis]))
         })
+    }
+
+    /// Waits for all before it, and until `dependency` is 0. Either signal may be [`Signal::NONE`].
+    pub fn barrier(dependency: Signal, completion_signal: Signal) -> Self {
+        let header = u64::from(u16::from(TYPE_BARRIER_AND) | BARRIER_BIT | SYSTEM_FENCES);
+        // SAFETY: this is `hsa_barrier_and_packet_t`, and a `Packet` may hold any bits.
+        unsafe { std::mem::transmute([header, dependency.0, 0, 0, 0, 0, 0, completion_signal.0]) }
+    }
+
+    pub fn after_all_before(self) -> Self {
+        Self { header: self.header | BARRIER_BIT, ..self }
+    }
+
+    /// Gives a packet of aqlprofile's the header that it lacks.
+    pub fn into_pm4(self) -> Self {
+        Self { header: TYPE_VENDOR.into(), completion_signal: Signal::NONE, ..self }.after_all_before()
     }
 
     pub(super) fn marker(callback: MarkerCallback, data: u64) -> Self {

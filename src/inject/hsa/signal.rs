@@ -1,7 +1,7 @@
 //! Signals. A handle is the address of an `amd_signal_t`, which the GPU writes and anyone may read.
 
 use std::ptr;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI64, AtomicU64};
 
 use super::types::{SUCCESS, Times};
@@ -94,6 +94,16 @@ impl OwnSignal {
 
     pub fn handle(&self) -> Signal {
         self.0.handle()
+    }
+
+    pub fn value(&self) -> i64 {
+        self.0.value()
+    }
+
+    /// A packet that waits for the signal sees this without an interrupt.
+    pub fn add(&self, amount: i64) {
+        // Releases our reading of the last results, which the next packets overwrite.
+        self.0.raw().value.fetch_add(amount, Release);
     }
 
     pub fn has_fired(&self) -> bool {

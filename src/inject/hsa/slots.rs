@@ -46,6 +46,7 @@ type Pointer = *mut c_void;
 /// A region, pool or code object reader.
 type Handle = u64;
 type AgentVisitor = unsafe extern "C" fn(Agent, Pointer) -> Status;
+type PoolVisitor = unsafe extern "C" fn(Handle, Pointer) -> Status;
 type SymbolVisitor = unsafe extern "C" fn(Executable, Symbol, Pointer) -> Status;
 
 slots! {
@@ -81,6 +82,7 @@ slots! {
         hsa_executable_freeze = 86: fn(Executable, *const c_char) -> Status;
         hsa_executable_symbol_get_info = 93: fn(Symbol, u32, Pointer) -> Status;
         hsa_executable_iterate_symbols = 94: fn(Executable, SymbolVisitor, Pointer) -> Status;
+        hsa_system_get_major_extension_table = 98: fn(u16, u16, usize, Pointer) -> Status;
         hsa_signal_silent_store_relaxed = 102: fn(Signal, i64) -> ();
         hsa_signal_silent_store_screlease = 103: fn(Signal, i64) -> ();
         hsa_code_object_reader_create_from_file = 115: fn(i32, *mut Handle) -> Status;
@@ -98,6 +100,8 @@ slots! {
         hsa_amd_async_function = 8: fn(unsafe extern "C" fn(Pointer), Pointer) -> Status;
         hsa_amd_signal_wait_any = 9: fn(u32, *mut Signal, *mut u32, *mut i64, u64, u32, *mut i64) -> u32;
         hsa_amd_queue_cu_set_mask = 10: fn(Queue, u32, *const u32) -> Status;
+        hsa_amd_memory_pool_get_info = 11: fn(Handle, u32, Pointer) -> Status;
+        hsa_amd_agent_iterate_memory_pools = 12: fn(Agent, PoolVisitor, Pointer) -> Status;
         hsa_amd_memory_pool_allocate = 13: fn(Handle, usize, u32, *mut Pointer) -> Status;
         hsa_amd_memory_pool_free = 14: fn(Pointer) -> Status;
         hsa_amd_memory_async_copy = 15:

@@ -19,6 +19,8 @@ pub struct Decision {
     pub stamp: Stamp,
     /// The number of its call stack, or 0.
     pub stack: u32,
+    /// Equal for launches from one region, if counters are on.
+    pub region: u32,
     /// Its place in a graph. The callback fills this in.
     pub replayed: Option<Replayed>,
 }
@@ -33,6 +35,7 @@ impl Decision {
                     return Some(Self {
                         stamp: thread.stamp_event()?,
                         stack: thread.stack_id(),
+                        region: thread.region_key(),
                         replayed: None,
                     });
                 };
@@ -41,6 +44,7 @@ impl Decision {
                 Some(Self {
                     stamp: Stamp { tid: thread.tid, time_ns: thread.now_ns() },
                     stack,
+                    region: thread.region_key(),
                     replayed: None,
                 })
             })?
@@ -50,7 +54,13 @@ impl Decision {
     /// For a kernel that has proved to be a graph's. None if it is not selected.
     #[inline]
     pub fn placed(self, placed: Placed) -> Option<Self> {
-        placed.is_selected.then_some(Self { stack: placed.stack, replayed: Some(placed.record), ..self })
+        let region = self.region.wrapping_add(placed.record.range);
+        placed.is_selected.then_some(Self {
+            stack: placed.stack,
+            region,
+            replayed: Some(placed.record),
+            ..self
+        })
     }
 }
 
@@ -62,6 +72,7 @@ struct Entry {
     owner: AtomicU64,
     time_ns: AtomicU64,
     stack: AtomicU32,
+    region: AtomicU32,
 }
 
 pub struct Decisions {
@@ -89,12 +100,13 @@ impl Decisions {
 
     #[inline]
     pub fn put(&self, packets: Range<u64>, decision: Option<Decision>) {
-        let (tid, time_ns, stack) =
-            decision.map_or((0, 0, 0), |it| (it.stamp.tid, it.stamp.time_ns, it.stack));
+        let (tid, time_ns, stack, region) =
+            decision.map_or((0, 0, 0, 0), |it| (it.stamp.tid, it.stamp.time_ns, it.stack, it.region));
         for index in packets.take(self.entries.len()) {
             let entry = self.entry(index);
             entry.time_ns.store(time_ns, Relaxed);
             entry.stack.store(stack, Relaxed);
+            entry.region.store(region, Relaxed);
             entry.owner.store(tag(index) | u64::from(tid), Relaxed);
         }
     }
@@ -124,6 +136,7 @@ impl Decisions {
             return self.get_far_ahead(index);
         };
         let stamp = Stamp { tid, time_ns: entry.time_ns.load(Relaxed) };
-        Some((tid != 0).then(|| Decision { stamp, stack: entry.stack.load(Relaxed), replayed: None }))
+        let (stack, region) = (entry.stack.load(Relaxed), entry.region.load(Relaxed));
+        Some((tid != 0).then_some(Decision { stamp, stack, region, replayed: None }))
     }
 }

@@ -16,6 +16,7 @@ use super::{Queue, debug};
 use crate::graphs::Placed;
 use crate::inject::context::Context;
 use crate::inject::hsa::{Dispatch, LiveSignal, OwnSignal, Packet, PacketKind, Signal};
+use crate::inject::profiler::{Entrance, MOST_PACKETS, Selected};
 use crate::inject::signals::{LaunchSide, Launched, Pending, RING_ENTRIES, Scan, Work};
 use crate::inject::symbols::{SymbolCache, Symbols};
 
@@ -63,6 +64,8 @@ pub struct Dispatcher {
     symbols: SymbolCache,
     origins: Origins,
     outgoing: Outgoing,
+    /// None without counters or a thread trace.
+    entrance: Option<Entrance>,
     /// By packet, for the callback that is running. Empty if none is a graph's.
     placed: Vec<Option<Placed>>,
     /// The runtime can name the hardware's ring, and has not been asked yet.
@@ -74,7 +77,12 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn new(context: &Context, symbols: &'static Symbols, pool: LaunchSide) -> Self {
+    pub fn new(
+        context: &Context,
+        symbols: &'static Symbols,
+        pool: LaunchSide,
+        entrance: Option<Entrance>,
+    ) -> Self {
         Self {
             mode: context.session.settings.mode,
             debug: context.session.settings.debug,
@@ -83,6 +91,7 @@ impl Dispatcher {
             symbols: SymbolCache::new(symbols),
             origins: Origins::default(),
             outgoing: Outgoing::default(),
+            entrance,
             placed: Vec::new(),
             must_ask_for_ring: !context.is_rocm_5,
             signals_to_make: RING_ENTRIES,
@@ -93,7 +102,7 @@ impl Dispatcher {
 
     /// The most packets that [`Self::dispatch`] makes of one. A launch waits for room for that many.
     pub fn packets_per_dispatch(&self) -> u64 {
-        1
+        if self.entrance.is_some() { MOST_PACKETS } else { 1 }
     }
 
     pub fn into_ready_signals(self) -> impl Iterator<Item = OwnSignal> {
@@ -137,8 +146,14 @@ impl Dispatcher {
             let Some(outcome) = outcome else { continue };
             queue.context.session.journal.count_dispatch(outcome.counter(), queue.id as usize);
             any_recorded |= matches!(outcome, Outcome::OwnSignal(_) | Outcome::ProgramSignal);
-            if let Outcome::OwnSignal(completion_signal) = outcome {
-                self.outgoing.replace(packets, offset, &[Packet { completion_signal, ..*packet }]);
+            let signalled = match outcome {
+                Outcome::OwnSignal(completion_signal) => Some(Packet { completion_signal, ..*packet }),
+                _ => None,
+            };
+            if let Some(gated) = self.entrance.as_mut().and_then(|it| it.pass(signalled.unwrap_or(*packet))) {
+                self.outgoing.replace(packets, offset, &gated);
+            } else if let Some(signalled) = signalled {
+                self.outgoing.replace(packets, offset, &[signalled]);
             }
         }
         (self.outgoing.finish(packets), any_recorded)
@@ -224,7 +239,8 @@ impl Dispatcher {
         {
             queue.context.session.lose_event(stamp.tid);
         }
-        Some(Launched { stamp, sequence })
+        let selected = Selected { stamp, sequence, symbol, region: decision.region };
+        Some(Launched { stamp, sequence, gate: self.entrance.as_mut().map(|it| it.select(selected)) })
     }
 
     #[inline]

@@ -18,6 +18,7 @@ use crate::inject::hsa::types::{InterceptHandler, RawQueue, SUCCESS};
 use crate::inject::hsa::{Agent, NEXT, Ring, Signal, slots};
 use crate::inject::ids::QUEUE_IDS;
 use crate::inject::lock::{Lock, SharedLock};
+use crate::inject::profiler::Profiler;
 use crate::inject::signals::{self, ProgramSignals, Progress, Scan};
 use crate::inject::symbols::Symbols;
 
@@ -67,6 +68,7 @@ pub struct Queues {
     context: &'static Context,
     symbols: &'static Symbols,
     program_signals: &'static ProgramSignals,
+    profiler: Option<&'static Profiler>,
     all: SharedLock<Vec<Arc<Queue>>>,
     /// For the releases that may overrun their staging buffer.
     cxx_heap: Option<CxxHeap>,
@@ -77,12 +79,14 @@ impl Queues {
         context: &'static Context,
         symbols: &'static Symbols,
         program_signals: &'static ProgramSignals,
+        profiler: Option<&'static Profiler>,
     ) -> Self {
         let may_overrun = NEXT.is_rocm_6_4_or_later() && NEXT.find(slots::hsa_amd_queue_create).is_none();
         Self {
             context,
             symbols,
             program_signals,
+            profiler,
             all: SharedLock::default(),
             cxx_heap: may_overrun.then(CxxHeap::find),
         }
@@ -91,7 +95,8 @@ impl Queues {
     fn new_queue(&self, id: u32, agent: Agent, ring: Ring) -> Queue {
         let Self { context, symbols, program_signals, .. } = *self;
         let (launch_side, harvest_side) = signals::pool(context, program_signals, agent, id);
-        let dispatcher = Dispatcher::new(context, symbols, launch_side);
+        let entrance = self.profiler.and_then(|profiler| profiler.entrance(agent, id));
+        let dispatcher = Dispatcher::new(context, symbols, launch_side, entrance);
         Queue {
             id,
             ring,

@@ -7,6 +7,7 @@ use rtl_journal::record::{Completion, Transferred};
 use crate::inject::context::Context;
 use crate::inject::hsa::Agent;
 use crate::inject::hsa::types::Times;
+use crate::inject::profiler::Gate;
 use crate::recorder::Stamp;
 
 const NO_TIMES: &str = "some work ended with no GPU times and counts as lost; if another tool replaces \
@@ -17,6 +18,8 @@ const NO_TIMES: &str = "some work ended with no GPU times and counts as lost; if
 pub struct Launched {
     pub stamp: Stamp,
     pub sequence: u64,
+    /// Where its counters or its thread trace may be pending.
+    pub gate: Option<&'static Gate>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,7 +57,8 @@ impl Ends {
     #[inline]
     fn write(&mut self, work: Work, Times { start: start_ns, end: end_ns }: Times) {
         let is_written = match work {
-            Work::Kernel { queue, launched: Launched { stamp, sequence }, .. } => {
+            Work::Kernel { queue, launched: Launched { stamp, sequence, gate }, .. } => {
+                gate.inspect(|gate| gate.settle(queue, sequence));
                 let completion = Completion { sequence, queue, reserved: 0, start_ns, end_ns };
                 self.records.append(stamp.tid, stamp.time_ns, &completion, &[])
             }

@@ -8,15 +8,19 @@ use anyhow::{Result, anyhow};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use rtl_settings::{Domains, SETTINGS, Setting, Settings, environment};
 
+use super::counters::InputFile;
 use super::preset;
 use crate::say;
 
 const DOMAINS: &str = "RTL_DOMAINS";
+const COUNTERS: &str = "RTL_COUNTERS";
+const KERNELS: &str = "RTL_KERNELS";
 const OUTPUT: &str = "RTL_OUTPUT";
 
 pub struct Flags {
     values: BTreeMap<&'static str, String>,
     preset: Option<PathBuf>,
+    counter_file: Option<PathBuf>,
 }
 
 /// The environment as the program will find it.
@@ -40,6 +44,15 @@ impl Flags {
             warnings.iter().for_each(say);
             variables.0.insert(DOMAINS, domains);
         }
+        if let Some(path) = &self.counter_file {
+            let InputFile { mut counters, kernels, warnings } = InputFile::read(path)?;
+            warnings.iter().for_each(say);
+            counters.extend(variables.0.remove(COUNTERS));
+            variables.0.insert(COUNTERS, counters.join(","));
+            if !kernels.is_empty() && variables.lookup(KERNELS).is_none_or(|it| it.is_empty()) {
+                variables.0.insert(KERNELS, kernels.join(","));
+            }
+        }
         // With no variable set at all, the library would be idle.
         if variables.lookup(OUTPUT).is_none_or(|output| output.is_empty()) {
             variables.0.insert(OUTPUT, "trace.db".into());
@@ -61,8 +74,14 @@ impl clap::Args for Flags {
             Arg::new("sys-trace").long("sys-trace").action(ArgAction::SetTrue).conflicts_with(DOMAINS);
         let preset =
             Arg::new("preset").long("preset").value_name("FILE").value_parser(value_parser!(PathBuf));
+        let counter_file = Arg::new("input")
+            .short('i')
+            .long("input")
+            .value_name("FILE")
+            .value_parser(value_parser!(PathBuf));
         command
             .args(SETTINGS.iter().map(flag))
+            .arg(counter_file.help("Take the counters from the `pmc:` lines of an input file of rocprof"))
             .arg(
                 sys_trace.help("Record every domain: HIP, HSA and RCCL calls, copies and scratch memory too"),
             )
@@ -97,7 +116,8 @@ impl clap::FromArgMatches for Flags {
         };
         let mut values: BTreeMap<_, _> = SETTINGS.iter().filter_map(given).collect();
         values.extend(matches.get_flag("sys-trace").then(|| (DOMAINS, Domains::ALL.to_string())));
-        Ok(Self { values, preset: matches.get_one("preset").cloned() })
+        let [preset, counter_file] = ["preset", "input"].map(|name| matches.get_one(name).cloned());
+        Ok(Self { values, preset, counter_file })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -130,7 +150,7 @@ pub fn join_optional_values(mut words: Vec<OsString>) -> Vec<OsString> {
                 words.remove(at + 1);
             }
             (Some(Setting { bare_value: None, .. }), _) => at += 1,
-            _ => at += usize::from(word == "--preset"),
+            _ => at += usize::from(["--preset", "-i", "--input"].contains(&word)),
         }
         at += 1;
     }

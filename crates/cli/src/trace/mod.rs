@@ -1,5 +1,6 @@
 //! `rtl trace`: runs a program under the tracer, and folds its journals when it ends.
 
+pub mod counters;
 mod flags;
 mod present;
 mod preset;
@@ -34,6 +35,10 @@ pub struct Args {
     #[command(flatten)]
     flags: Flags,
 
+    /// Run the program once for each pass of counters, instead of letting like launches take turns
+    #[arg(long)]
+    rerun: bool,
+
     /// Leave only the trace file, without the summary and the timeline
     #[arg(long)]
     no_export: bool,
@@ -46,7 +51,11 @@ pub struct Args {
 pub fn run(args: Args, libraries: &Libraries) -> Result<ExitCode> {
     // Before anything is written, so that a limit on file size is an error and not a signal.
     let signals = Signals::hold();
-    let (variables, settings) = match args.flags.resolve() {
+    let checked = args
+        .flags
+        .resolve()
+        .and_then(|(variables, settings)| Ok((counters::runs(&settings, args.rerun)?, variables, settings)));
+    let (runs, variables, settings) = match checked {
         Ok(resolved) => resolved,
         Err(error) => {
             say(format!("{error:#}"));
@@ -55,15 +64,24 @@ pub fn run(args: Args, libraries: &Libraries) -> Result<ExitCode> {
     };
     settings.warnings.iter().for_each(say);
     let run = Run::begin(&settings, &|name| variables.lookup(name));
-    let mut command = Command::new(&args.command[0]);
-    command.args(&args.command[1..]).envs(variables.overrides()).env(RUN_VARIABLE, run.encode());
-    libraries.inject(&settings, &mut command)?;
+    let mut commands = Vec::new();
+    for pass in 0..runs {
+        let mut command = Command::new(&args.command[0]);
+        command.args(&args.command[1..]).envs(variables.overrides()).env(RUN_VARIABLE, run.encode());
+        command.envs(args.rerun.then(|| (rtl_counters::PASS_VARIABLE, pass.to_string())));
+        libraries.inject(&settings, &mut command)?;
+        commands.push(command);
+    }
+    let announce = |(at, command)| {
+        args.rerun.then(|| say(format!("pass {} of {runs}", at + 1)));
+        command
+    };
     prepare(&run, &settings)?;
 
     let sampler = sampling::start(&run, &settings);
-    let (ended, died_ns) = (signals.run(command), clock::now_ns());
+    let (ended, died_ns) = (signals.run(commands.into_iter().enumerate().map(announce)), clock::now_ns());
     sampler.into_iter().for_each(Sampler::stop);
-    let Ended { pid, status, was_interrupted } = match ended {
+    let Ended { pid, status, was_interrupted, .. } = match ended {
         Ok(ended) => ended,
         Err(error) => {
             run.abandon();

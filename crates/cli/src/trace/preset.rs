@@ -12,19 +12,19 @@ const MAX_BYTES: u64 = 1 << 20;
 
 /// The value for `RTL_DOMAINS`, and a warning for each domain that we lack.
 pub fn read(path: &Path) -> Result<(String, Vec<String>)> {
-    let domains = read_limited(path).and_then(|bytes| domains(&decode(&bytes)));
+    let domains = read_text(path).and_then(|text| domains(&text));
     domains.with_context(|| format!("cannot use the preset {}", path.display()))
 }
 
 /// Reading stops at the limit, since the file may be a pipe or a device that never ends.
-fn read_limited(path: &Path) -> Result<Vec<u8>> {
+pub fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(
         bytes.len() as u64 <= MAX_BYTES,
-        "it is larger than 1 MiB, the limit for a preset; is it the right file?"
+        "it is larger than 1 MiB, the limit for such a file; is it the right file?"
     );
-    Ok(bytes)
+    Ok(decode(&bytes))
 }
 
 /// Editors on Windows begin a file with a byte order mark, and PowerShell writes UTF-16.

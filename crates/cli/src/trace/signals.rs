@@ -39,6 +39,7 @@ pub struct Ended {
     pub status: ExitStatus,
     /// It died of a `SIGINT` that the whole group got, as by Ctrl-C.
     pub was_interrupted: bool,
+    was_signalled: bool,
 }
 
 impl Signals {
@@ -47,13 +48,26 @@ impl Signals {
         Self { original_mask }
     }
 
-    /// Runs the program to its end. Afterwards Ctrl-C stops `rtl` itself, which loses nothing;
+    /// Runs the commands one after another, until one fails or is sent a signal. Afterwards Ctrl-C stops `rtl` itself, which loses nothing;
     /// the rest stay blocked, so that a job that is being cancelled still gets its trace.
-    pub fn run(self, mut command: Command) -> io::Result<Ended> {
+    pub fn run(self, commands: impl Iterator<Item = Command>) -> io::Result<Ended> {
         // SAFETY: the default action needs no handler. If children were ignored, none could be waited for.
         let on_child = unsafe { libc::signal(SIGCHLD, libc::SIG_DFL) };
+        let mut last = Err(io::ErrorKind::InvalidInput.into());
+        for command in commands {
+            last = self.run_one(command, on_child);
+            if !last.as_ref().is_ok_and(|it| it.status.success() && !it.was_signalled) {
+                break;
+            }
+        }
+        interrupt::clean_up_on(&[SIGINT]);
+        last
+    }
+
+    fn run_one(&self, mut command: Command, on_child: libc::sighandler_t) -> io::Result<Ended> {
+        let original_mask = self.original_mask;
         let restore = move || {
-            mask(libc::SIG_SETMASK, &self.original_mask);
+            mask(libc::SIG_SETMASK, &original_mask);
             // SAFETY: these are the actions that `rtl` was started with, so they are no handlers.
             unsafe {
                 libc::signal(SIGCHLD, on_child);
@@ -67,7 +81,7 @@ impl Signals {
         let pid = program.id() as libc::pid_t;
 
         let awaited = set_of(&[&PASSED_ON[..], &[SIGCHLD]].concat());
-        let mut group_got_sigint = false;
+        let (mut group_got_sigint, mut was_signalled) = (false, false);
         let status = loop {
             if let Some(status) = program.try_wait()? {
                 break status;
@@ -77,6 +91,7 @@ impl Signals {
             if !PASSED_ON.contains(&signal) {
                 continue;
             }
+            was_signalled = true;
             let group_got_it = witness.also_got(signal);
             group_got_sigint |= group_got_it && signal == SIGINT;
             // SAFETY: these calls have no preconditions, and the program has not been reaped.
@@ -90,9 +105,13 @@ impl Signals {
         // SAFETY: the set and the time are valid. This takes a Ctrl-C that was the program's.
         group_got_sigint |=
             unsafe { libc::sigtimedwait(&set_of(&[SIGINT]), std::ptr::null_mut(), &no_wait) } > 0;
-        interrupt::clean_up_on(&[SIGINT]);
         let was_interrupted = group_got_sigint && status.signal() == Some(SIGINT);
-        Ok(Ended { pid: program.id(), status, was_interrupted })
+        Ok(Ended {
+            pid: program.id(),
+            status,
+            was_interrupted,
+            was_signalled: was_signalled || group_got_sigint,
+        })
     }
 }
 
