@@ -26,6 +26,7 @@ extern "C" fn construct() {
     if sdk::is_asked_for() {
         markers::expect_sdk();
     }
+    catch_panic((), markers::prepare);
     if catch_panic(false, recorder::is_active) {
         // SAFETY: the handler is a function of this library, which is never unloaded.
         unsafe { libc::pthread_atfork(None, None, Some(in_forked_child)) };

@@ -4,13 +4,13 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use rtl_journal::record::{AgentName, DeviceName, StreamName, ThreadName};
+use rtl_journal::record::{AgentName, DeviceName, StreamName};
 use rtl_select::Switch;
 
 use super::forward::tracer;
 use super::sdk::tell;
 use super::stack::{pop, push};
-use super::{Name, callback, give_name, mark, start, stop, switch};
+use super::{Name, callback, give_name, mark, name_thread, start, stop, switch};
 use crate::recorder::{catch_panic, is_active};
 
 /// Identifies a started range. Ids are unique in the process, and the first is 1.
@@ -129,7 +129,7 @@ pub extern "C" fn roctxProfilerResume(tid: roctx_thread_id_t) -> c_int {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxNameOsThread(name: *const c_char) -> c_int {
     tell(0, |tables| (tables.name_thread)(Name(name)));
-    tracer().map_or_else(|| give_name(ThreadName {}, Name(name)), |other| (other.name_thread)(Name(name)))
+    tracer().map_or_else(|| name_thread(Name(name)), |other| (other.name_thread)(Name(name)))
 }
 
 /// Names the GPU that is the HSA agent `*agent`. Returns 0.

@@ -50,6 +50,11 @@ pub(super) fn tracer() -> Option<&'static Functions> {
     if matches!(role(), Role::Forwarding(_)) { find() } else { None }
 }
 
+/// Looks the functions up now, since a roctx call may come at a moment when `dlsym` must not be called.
+pub fn prepare() {
+    tracer();
+}
+
 #[cold]
 fn find() -> Option<&'static Functions> {
     static FUNCTIONS: OnceLock<Option<Functions>> = OnceLock::new();

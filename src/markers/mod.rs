@@ -12,6 +12,7 @@ use rtl_journal::record::Body;
 use rtl_select::Switch;
 
 use self::callback::{Operation, notify};
+pub use self::forward::prepare;
 pub use self::sdk::expect_sdk;
 pub use self::stack::heed_capture;
 use crate::graphs::range_log::{self, Key};
@@ -87,6 +88,11 @@ fn note_for_capture(key: Key, name: Option<Name>) {
 
 fn switch(switch: Switch, tid: u64) -> c_int {
     if_active(move |thread| thread.switch(switch, tid));
+    0
+}
+
+fn name_thread(name: Name) -> c_int {
+    if_active(move |thread| thread.take_name(name.bytes(thread.session)));
     0
 }
 

@@ -3,23 +3,32 @@
 use std::hint::black_box;
 
 use rtl_journal::format::Word;
-use rtl_journal::{CriticalSection, ProcessIdentity, clock};
+use rtl_journal::{ProcessIdentity, clock};
 use rtl_run::{Finished, Leader, Run};
+use rtl_sys::apart_at_exit;
 
 use super::activation::activation;
-use super::isolation::run_aside;
 use super::session::{begun, has_tried};
 use super::{Session, say};
 
+const CANNOT_FOLD: &str = "cannot fold the journal now; the first rtl command that reads the trace will";
 const NOTHING_RECORDED: &str = "no trace was written: the program called no roctx function, and the GPU \
                                 runtime never loaded the tracer. It may have used no GPU, or changed HSA_TOOLS_LIB";
 
 pub fn at_exit() {
     let Some(activation) = activation() else { return };
-    let _critical = CriticalSection::new();
     // A child made by a raw `clone` ran no fork handler, and still sees its parent's session.
-    let session = begun().filter(|session| session.pid == std::process::id());
-    let run = &activation.run;
+    let (run, pid) = (&activation.run, std::process::id());
+    let session = begun().filter(|session| session.pid == pid);
+    if (session.is_some() || pid == run.leader.pid) && apart_at_exit(|| end(run, session)).is_err() {
+        session.inspect(|session| session.journal.set(Word::EndedNs, clock::now_ns()));
+        if pid == run.leader.pid && session.is_some() {
+            say(CANNOT_FOLD);
+        }
+    }
+}
+
+fn end(run: &'static Run, session: Option<&'static Session>) {
     let me = ProcessIdentity::current();
     if me == run.leader {
         session.inspect(|session| session.journal.set(Word::EndedNs, clock::now_ns()));
@@ -46,7 +55,7 @@ fn leave(run: &'static Run, session: &'static Session, me: &ProcessIdentity) {
     if run_is_closed || run.leader.liveness(me) == rtl_journal::Liveness::Dead {
         fold_and_tell(move || run.leave(&session.output, session.journal.name(), run_is_closed));
     } else if session.settings.flush_interval.is_some() {
-        let _ = session.journal.sync();
+        let _ = session.journal.open().and_then(|file| session.journal.sync(&file));
     }
 }
 
@@ -65,9 +74,9 @@ fn has_memory_for_fold() -> bool {
     has_room
 }
 
-fn fold_and_tell(fold: impl FnOnce() -> Finished + Send + 'static) {
-    let Some(finished) = has_memory_for_fold().then(|| run_aside("rtl-fold", fold)).flatten() else {
-        return say("cannot fold the journal now; the first rtl command that reads the trace will");
+fn fold_and_tell(fold: impl FnOnce() -> Finished) {
+    let Some(finished) = has_memory_for_fold().then(fold) else {
+        return say(CANNOT_FOLD);
     };
     finished.notes.iter().for_each(say);
     for written in &finished.traces {

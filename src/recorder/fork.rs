@@ -8,8 +8,6 @@ use std::sync::Once;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rtl_journal::CriticalSection;
-
 use super::session::begun;
 use super::{Session, Thread};
 
@@ -34,7 +32,7 @@ impl ForkState {
             // SAFETY: each is null or leaked, and nothing changes what it points to.
             let (parent, forking) =
                 unsafe { (PARENT.load(Relaxed).as_ref(), FORKING_THREAD.load(Relaxed).as_ref()) };
-            let (Some(parent), _critical) = (parent, CriticalSection::new()) else { return };
+            let Some(parent) = parent else { return };
             session.obey();
             if let Some(forking) = forking {
                 // The thread that forked is the child's first, and so has its pid for an id.

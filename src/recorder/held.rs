@@ -5,14 +5,16 @@ use std::num::NonZeroU64;
 
 /// Room for the deepest stack that the recorder follows, with names of 200 bytes.
 const MAX_NAME_BYTES: usize = 16 << 20;
-const MAX_RANGES: usize = 1 << 18;
+const MAX_RANGES: usize = 1 << 19;
+const MIN_PRUNE_BYTES: usize = 4096;
 
 pub struct Held {
     /// Oldest first.
     ranges: Vec<HeldRange>,
     names: Vec<u8>,
-    /// Ranges that other threads stopped are looked for when this many are held.
-    prune_at: usize,
+    /// How many more bytes may be offered before the closed ranges are cleared out. It follows the size of
+    /// what stayed the last time, so each byte pays a fixed share.
+    bytes_until_prune: isize,
 }
 
 #[derive(Clone, Copy)]
@@ -21,12 +23,18 @@ pub struct HeldRange {
     /// None if it was pushed.
     pub started_id: Option<NonZeroU64>,
     pub is_selected: bool,
+    /// It was pushed and has closed, but a started range lies on top of it.
+    is_popped: bool,
     name_end: u32,
 }
 
 impl Held {
     pub fn new() -> Self {
-        Self { ranges: Vec::with_capacity(64), names: Vec::with_capacity(4096), prune_at: 64 }
+        Self {
+            ranges: Vec::with_capacity(64),
+            names: Vec::with_capacity(4096),
+            bytes_until_prune: MIN_PRUNE_BYTES as isize,
+        }
     }
 
     #[inline]
@@ -43,13 +51,17 @@ impl Held {
         is_selected: bool,
         name: &[u8],
     ) -> bool {
-        let has_room = self.ranges.len() < MAX_RANGES && self.names.len() + name.len() <= MAX_NAME_BYTES;
+        let has_room = self.ranges.len() < MAX_RANGES
+            && self.names.len() + name.len() <= MAX_NAME_BYTES
+            && self.names.try_reserve(name.len()).is_ok()
+            && self.ranges.try_reserve(1).is_ok();
         if has_room {
             self.names.extend_from_slice(name);
             self.ranges.push(HeldRange {
                 opened_ns,
                 started_id,
                 is_selected,
+                is_popped: false,
                 name_end: self.names.len() as u32,
             });
         }
@@ -61,16 +73,21 @@ impl Held {
     pub fn release(&mut self, opened_ns: u64) {
         if self.ranges.pop_if(|newest| newest.opened_ns == opened_ns).is_some() {
             self.names.truncate(self.ranges.last().map_or(0, |range| range.name_end as usize));
-        } else {
-            self.retain(|range| range.opened_ns != opened_ns);
+        } else if let Ok(index) = self.ranges.binary_search_by_key(&opened_ns, |range| range.opened_ns) {
+            self.ranges[index].is_popped = true;
+            let name_start = index.checked_sub(1).map_or(0, |before| self.ranges[before].name_end);
+            self.bytes_until_prune -= (self.ranges[index].name_end - name_start) as isize;
         }
     }
 
-    /// Now and then, forgets the started ranges that are no longer open.
-    pub fn prune(&mut self, is_open: impl Fn(u64) -> bool) {
-        if self.ranges.len() >= self.prune_at {
-            self.retain(|range| range.started_id.is_none_or(|id| is_open(id.get())));
-            self.prune_at = (2 * self.ranges.len()).clamp(64, MAX_RANGES);
+    /// Before a range with this `name` is started: now and then, forgets the ranges that are no longer open.
+    #[inline]
+    pub fn prune(&mut self, name: &[u8], is_open: impl Fn(u64) -> bool) {
+        self.bytes_until_prune -= (size_of::<HeldRange>() + name.len()) as isize;
+        if self.bytes_until_prune < 0 {
+            self.retain(|range| !range.is_popped && range.started_id.is_none_or(|id| is_open(id.get())));
+            let bytes = size_of_val(&self.ranges[..]) + self.names.len();
+            self.bytes_until_prune = (bytes / 2).max(MIN_PRUNE_BYTES) as isize;
         }
     }
 
@@ -78,7 +95,9 @@ impl Held {
     pub fn drain(&mut self, mut take: impl FnMut(&HeldRange, &[u8])) {
         let mut name_start = 0;
         for range in self.ranges.drain(..) {
-            take(&range, &self.names[name_start..range.name_end as usize]);
+            if !range.is_popped {
+                take(&range, &self.names[name_start..range.name_end as usize]);
+            }
             name_start = range.name_end as usize;
         }
         self.names.clear();

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 
-use rtl_journal::CriticalSection;
+use rtl_sys::{CriticalSection, uninterrupted};
 
 use super::session::begun;
 use super::thread::Thread;
@@ -24,17 +24,12 @@ pub struct Local {
     may_inherit: Cell<bool>,
 }
 
-thread_local! {
-    static LOCAL: Local = const {
-        Local { depth: Cell::new(0), thread: Cell::new(None), has_joined: Cell::new(false), may_inherit: Cell::new(false) }
-    };
-}
+rtl_sys::zeroed_thread_local!(local: Local = "rtl_local");
 
 #[inline(always)]
 pub fn with_local<T>(work: impl FnOnce(&Local) -> T) -> T {
-    let local = LOCAL.with(ptr::from_ref);
-    // SAFETY: it has no destructor, so it is valid for as long as this thread runs.
-    work(unsafe { &*local })
+    // SAFETY: zeros are a valid value, and it lasts as long as this thread runs.
+    work(unsafe { &*local() })
 }
 
 /// Runs `work` on the calling thread's state. None if the library does not record.
@@ -69,8 +64,11 @@ impl Local {
         if CriticalSection::is_entered() {
             return None;
         }
+        uninterrupted(|| self.thread.take().or_else(|| self.begin_thread()))
+    }
+
+    fn begin_thread(&self) -> Option<NonNull<Thread>> {
         self.has_joined.set(true);
-        let _critical = CriticalSection::new();
         // SAFETY: `gettid` has no preconditions.
         let (session, tid) = (session()?, unsafe { libc::syscall(libc::SYS_gettid) } as u32);
         let inherited = self.may_inherit.take().then(|| session.fork_state.take_inherited()).flatten();
@@ -95,12 +93,13 @@ fn exit_key() -> Option<libc::pthread_key_t> {
 }
 
 extern "C" fn end_thread(_: *mut c_void) {
-    with_local(|local| {
+    let end = |local: &Local| {
         let Some(thread) = local.thread.take() else { return };
         // SAFETY: it came from a box, and was the only pointer to it.
         catch_panic((), || unsafe { Box::from_raw(thread.as_ptr()) }.end());
         local.has_joined.set(false);
-    });
+    };
+    uninterrupted(|| with_local(end));
 }
 
 /// Does now what a thread would do once for the process, so that a fork cannot find it half done.

@@ -5,10 +5,8 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
-use rtl_journal::CriticalSection;
 use rtl_store::printable;
-
-use super::isolation::BlockedSignals;
+use rtl_sys::{discard_pending, uninterrupted};
 
 /// What descriptor 2 was when the library became active.
 static STDERR: OnceLock<Option<(u64, u64)>> = OnceLock::new();
@@ -38,7 +36,10 @@ fn identity(descriptor: libc::c_int) -> Option<(u64, u64)> {
 /// Prints one line, in one write and with no lock that a forked child could inherit. A closed pipe or
 /// a full file does not become the program's `SIGPIPE` or `SIGXFSZ`.
 pub fn say(message: impl Display) {
-    let (_critical, blocked) = (CriticalSection::new(), BlockedSignals::all());
+    uninterrupted(|| write_line(&message));
+}
+
+fn write_line(message: &dyn Display) {
     if !is_stderr_still() {
         return;
     }
@@ -46,8 +47,8 @@ pub fn say(message: impl Display) {
     // SAFETY: the pointer and the length are those of `line`.
     if unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) } < 0 {
         match io::Error::last_os_error().raw_os_error() {
-            Some(libc::EPIPE) => blocked.discard(libc::SIGPIPE),
-            Some(libc::EFBIG) => blocked.discard(libc::SIGXFSZ),
+            Some(libc::EPIPE) => discard_pending(libc::SIGPIPE),
+            Some(libc::EFBIG) => discard_pending(libc::SIGXFSZ),
             _ => {}
         }
     }

@@ -4,16 +4,17 @@ use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::ptr;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU8};
-use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rtl_journal::format::{Counter, Word};
 use rtl_journal::record::{Reselected, Warning};
-use rtl_journal::{Control, ControlWatch, CriticalSection, Hooks, Journal};
+use rtl_journal::{Control, ControlWatch, Hooks, Journal};
 use rtl_run::Run;
 use rtl_select::{Rules, Selector};
 use rtl_settings::{Settings, environment};
+use rtl_sys::{Lock, apart, describe, uninterrupted};
 
 use super::activation::{Activation, activation};
 use super::fork::ForkState;
@@ -36,7 +37,7 @@ pub struct Session {
     pub(super) fork_state: ForkState,
     pub(super) stacks: Stacks,
     /// The orders that `rules` reflects.
-    obeyed: Mutex<Control>,
+    obeyed: Lock<Control>,
     /// A bit for each [`Misuse`] that was reported. Orders nothing.
     reported: AtomicU8,
 }
@@ -58,10 +59,10 @@ static CELL: AtomicPtr<OnceLock<Option<Session>>> = AtomicPtr::new(ptr::null_mut
 /// Begins the session if need be. None if the library is idle, or has no place for a journal.
 pub fn session() -> Option<&'static Session> {
     let activation = activation()?;
-    cell()
-        .get_or_init(|| begin(activation))
-        .as_ref()
-        .inspect(|session| session.fork_state.inherit_once(session))
+    uninterrupted(|| {
+        let session = cell().get_or_init(|| begin(activation)).as_ref();
+        session.inspect(|session| session.fork_state.inherit_once(session))
+    })
 }
 
 /// The session, only if it has begun.
@@ -91,25 +92,30 @@ fn cell() -> &'static OnceLock<Option<Session>> {
 }
 
 #[cold]
-fn begin(Activation { settings, run }: &'static Activation) -> Option<Session> {
-    let _critical = CriticalSection::new();
+fn begin(activation @ Activation { settings, run, .. }: &'static Activation) -> Option<Session> {
     let pid = std::process::id();
     let output = run.output_of(pid, settings, &environment);
-    if pid == run.leader.pid {
-        rtl_run::set_aside(&output, &run.id).iter().for_each(say);
-    }
     let open = || -> io::Result<_> {
         run.enlist(&output, settings)?;
         let control = ControlWatch::new(&output, &run.id, &run.leader)?;
+        activation.open_run_counters(pid);
+        if let Some(limit) = settings.keep_last {
+            rtl_run::prune_ended(&output, &run.id, limit);
+        }
         let hooks = Hooks { disk_failed, wants_preparing };
         Ok((control, Journal::create(&output, run.describe(settings, &environment, command_line()), hooks)?))
     };
     // Another run that ends now may remove the folder, which it finds empty.
-    let opened =
-        open().or_else(|error| if error.kind() == io::ErrorKind::NotFound { open() } else { Err(error) });
+    let retry = |error: io::Error| if error.kind() == io::ErrorKind::NotFound { open() } else { Err(error) };
     let complain = |error: &io::Error| {
-        say(format_args!("cannot write {}: {error}; the program runs untraced", output.display()))
+        say(format_args!(
+            "cannot write {}: {}; the program runs untraced",
+            output.display(),
+            describe(error)
+        ));
+        activation.count_untraced(error);
     };
+    let opened = apart(|| open().or_else(retry)).and_then(|opened| opened);
     let (control, journal) = opened.inspect_err(complain).ok()?;
     let session = Session {
         settings,
@@ -123,7 +129,7 @@ fn begin(Activation { settings, run }: &'static Activation) -> Option<Session> {
         upkeep: Upkeep::default(),
         fork_state: ForkState::new(),
         stacks: Stacks::default(),
-        obeyed: Mutex::default(),
+        obeyed: Lock::default(),
         reported: AtomicU8::new(0),
     };
     if session.journal.get(Word::PlainWrites) != 0 {
@@ -146,7 +152,8 @@ fn disk_failed(error: &io::Error) {
     // Threads that outlast the fold at exit find the journal gone, which is no news.
     if begun().is_none_or(|session| session.journal.get(Word::EndedNs) == 0) {
         say(format_args!(
-            "cannot write the journal: {error}; the program goes on, and lost events are counted"
+            "cannot write the journal: {}; the program goes on, and lost events are counted",
+            describe(error)
         ));
     }
 }
@@ -168,9 +175,11 @@ impl Session {
 
     /// Tells the user now, and again in the trace.
     pub fn warn(&self, message: impl Display) {
-        let message = message.to_string();
-        say(&message);
-        self.journal.declare(0, &Warning {}, message.as_bytes());
+        uninterrupted(|| {
+            let message = message.to_string();
+            say(&message);
+            self.journal.declare(0, &Warning {}, message.as_bytes());
+        });
     }
 
     /// Counts an event that was selected and is not in the journal.
@@ -204,14 +213,14 @@ impl Session {
         });
     }
 
-    /// Brings the rules up to date with `rtl ctl`, and returns the orders in force.
+    /// Brings the rules up to date with `rtl ctl`, and returns the orders in force. It takes locks, so it
+    /// must run `uninterrupted`.
     #[cold]
     pub(super) fn obey(&self) -> Control {
-        let _critical = CriticalSection::new();
-        let mut obeyed = self.obeyed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut obeyed = self.obeyed.lock();
         let orders = self.control.get();
         if orders.selector_edition() != obeyed.selector_edition() {
-            let text = self.control.selector().map_err(|error| error.to_string());
+            let text = self.control.selector().map_err(|error| describe(&error).into_owned());
             match text.and_then(|text| text.parse::<Selector>().map_err(|error| error.to_string())) {
                 Ok(selector) if self.settings.slower_than.is_some() && !selector.selects_by_name() => self
                     .warn(

@@ -1,14 +1,17 @@
 //! One thread's ranges and decisions. This is the hot path.
 
+mod inherit;
+mod name;
 mod region;
 
 use std::num::NonZeroU64;
 
 use rtl_journal::record::{Abandon, Body, Close, ItemMatched, ItemPassed, Mark, NameSeen, Open, Recording};
 use rtl_journal::stack::NO_STACK;
-use rtl_journal::{Control, CriticalSection, EventWriter};
+use rtl_journal::{Control, EventWriter};
 use rtl_select::{CapturedMatches, Claim, Period, ReplaySelection, Sighting, Standing, Switch, ThreadRules};
 use rtl_settings::Domain;
+use rtl_sys::uninterrupted;
 
 use self::region::Region;
 use super::clock::Clock;
@@ -37,6 +40,8 @@ pub struct Thread {
     held: Held,
     /// Held ranges that opened by this time have been written.
     written_until_ns: u64,
+    /// When it wrote its name as an event; see [`Self::take_name`].
+    named_ns: Option<u64>,
     /// Made for the first stack.
     stacks: Option<Box<ThreadStacks>>,
     /// None without counters.
@@ -75,6 +80,7 @@ impl Thread {
             claims: Vec::with_capacity(8),
             held: Held::new(),
             written_until_ns: 0,
+            named_ns: None,
             stacks: None,
             region: (!session.settings.counters.is_empty()).then(Box::default),
         }
@@ -176,9 +182,9 @@ impl Thread {
         };
         let id = vacancy.id;
         self.region.iter_mut().for_each(|region| region.start(name, id, |id| started.is_open(id)));
-        self.held.prune(|id| started.is_open(id));
+        self.held.prune(name, |id| started.is_open(id));
         let range = self.open(name, NonZeroU64::new(id)).unwrap_or_else(|| self.unwritten(false));
-        vacancy.fill(range, self.claims.pop_if(|_| range.has_claim));
+        vacancy.fill((range, self.claims.pop_if(|_| range.has_claim)), range.fate == Fate::Held);
         if range.has_claim {
             self.selection_changed();
         }
@@ -198,37 +204,10 @@ impl Thread {
 
     pub fn switch(&mut self, switch: Switch, target: u64) {
         self.take_orders();
-        self.rules.switch(switch, target);
-        self.selection_changed();
-    }
-
-    /// In a forked child, takes over where the forking thread stood: inside the same regions, and paused
-    /// if it was. The ranges themselves are the parent's, and are not written again.
-    pub fn inherit(&mut self, parent: &Thread) {
-        self.claims.extend(parent.claims.iter().map(|claim| self.rules.inherit(claim)));
-        for &(depth, range) in parent.pushed.iter().filter(|(_, range)| range.has_claim) {
-            let inherited = self.inherit_range(range);
-            self.pushed.push((depth, inherited));
-        }
-        let (session, started) = (self.session, &parent.session.started);
-        for id in started.ids() {
-            // This memory is the child's own copy, so taking from it harms no one.
-            if let Some((range, Some(claim))) = started.take(id).filter(|(range, _)| range.tid == parent.tid)
-                && let Some(vacancy) = session.started.reserve_id(id)
-            {
-                vacancy.fill(self.inherit_range(range), Some(self.rules.inherit(&claim)));
-            }
-        }
-        self.rules.inherit_pause(&parent.rules);
-        self.selection_changed();
-    }
-
-    /// An instance goes on in the child, or nothing that the child does in it would be kept.
-    fn inherit_range(&mut self, OpenRange { opened_ns, is_instance, .. }: OpenRange) -> OpenRange {
-        if is_instance && !self.writer.open_instance(self.tid, opened_ns) {
-            self.session.lose_event(self.tid);
-        }
-        OpenRange { opened_ns, is_instance, ..self.unwritten(true) }
+        uninterrupted(|| {
+            self.rules.switch(switch, target);
+            self.selection_changed();
+        });
     }
 
     /// Ends the ranges that are still pushed, so that their regions do not stay open.
@@ -236,6 +215,7 @@ impl Thread {
         while let Some((_, range)) = self.pushed.pop() {
             self.close_pushed(range, |opened_ns| Abandon { opened_ns });
         }
+        self.end_name();
         self.session.upkeep.thread_ended();
     }
 
@@ -243,7 +223,6 @@ impl Thread {
     #[inline(always)]
     fn open(&mut self, name: &[u8], started_id: Option<NonZeroU64>) -> Option<OpenRange> {
         self.take_orders();
-        let session = self.session;
         let (has_claim, is_selected) =
             if self.rules.has_selector() { self.claim(name) } else { (false, false) };
         let standing = self.rules.standing();
@@ -253,10 +232,8 @@ impl Thread {
             return has_claim.then(|| self.unwritten(true));
         }
 
-        let stamp @ Stamp { tid, time_ns } = Stamp { tid: self.tid, time_ns: self.clock.now_ns() };
-        if is_instance && !self.writer.open_instance(tid, time_ns) {
-            session.lose_event(tid);
-        }
+        let time_ns = if is_instance { self.open_instance() } else { self.clock.now_ns() };
+        let stamp @ Stamp { tid, .. } = Stamp { tid: self.tid, time_ns };
         let fate = if !is_wanted {
             Fate::Left
         } else if standing == Standing::Recording && !self.orders.is_paused() && self.is_in_period(time_ns) {
@@ -270,6 +247,16 @@ impl Thread {
             Fate::Left
         };
         Some(OpenRange { opened_ns: time_ns, tid, fate, is_instance, has_claim })
+    }
+
+    /// Returns the time.
+    #[inline(never)]
+    fn open_instance(&mut self) -> u64 {
+        let (time_ns, is_written) = self.writer.open_instance(self.tid, || self.clock.now_ns());
+        if !is_written {
+            self.session.lose_event(self.tid);
+        }
+        time_ns
     }
 
     #[inline(always)]
@@ -324,13 +311,12 @@ impl Thread {
     #[inline]
     fn selection_changed(&mut self) {
         if self.session.settings.sample.is_some() {
-            self.write_who_records();
+            uninterrupted(|| self.write_who_records());
         }
     }
 
     #[cold]
     fn write_who_records(&mut self) {
-        let _critical = CriticalSection::new();
         let (time_ns, is_on, exceptions) = self.session.rules.who_records(|| self.clock.now_ns());
         let tids: Vec<_> = exceptions.into_iter().flat_map(|tid| (tid as u32).to_le_bytes()).collect();
         self.append(Stamp { tid: self.tid, time_ns }, &Recording { is_on: is_on.into() }, &tids);
@@ -343,9 +329,17 @@ impl Thread {
     #[inline(always)]
     fn take_orders(&mut self) {
         if self.session.control.get() != self.orders {
-            self.orders = self.session.obey();
-            self.selection_changed();
+            self.take_new_orders();
         }
+    }
+
+    #[cold]
+    fn take_new_orders(&mut self) {
+        uninterrupted(|| {
+            self.orders = self.session.obey();
+            self.rules.refresh();
+            self.selection_changed();
+        });
     }
 
     #[inline(always)]

@@ -167,12 +167,19 @@ impl ThreadRules<'_> {
         self.matcher.is_some() || self.edition != self.rules.edition.load(Relaxed)
     }
 
-    /// Opens a range. None if it means nothing to the selector, as most do.
+    /// Takes over a selector that has changed, under a lock. Opening a range does so too; this lets the caller
+    /// choose the moment.
     #[inline]
-    pub fn open(&mut self, name: &[u8], report: &mut dyn FnMut(Sighting)) -> Option<Claim> {
+    pub fn refresh(&mut self) {
         if self.edition != self.rules.edition.load(Relaxed) {
             self.take_new_selector();
         }
+    }
+
+    /// Opens a range. None if it means nothing to the selector, as most do.
+    #[inline]
+    pub fn open(&mut self, name: &[u8], report: &mut dyn FnMut(Sighting)) -> Option<Claim> {
+        self.refresh();
         let found = self.matcher.as_ref()?.open(name, &self.inside, report);
         (found != Match::default()).then(|| self.claim(found))
     }
@@ -185,9 +192,7 @@ impl ThreadRules<'_> {
         matches: &mut CapturedMatches,
         report: &mut dyn FnMut(Sighting),
     ) -> Option<ReplaySelection> {
-        if self.edition != self.rules.edition.load(Relaxed) {
-            self.take_new_selector();
-        }
+        self.refresh();
         match &self.matcher {
             Some(matcher) => matches.open((matcher, self.edition), &self.inside, ranges, report),
             None => matches.clear(),

@@ -3,7 +3,7 @@ use std::fs;
 use rtl_testkit::{Program, Run, Scratch, wait_until};
 
 fn logging_syncs(run: Run) -> Run {
-    run.preload(Program::new("tests/durability/programs/log_syncs.c").shared("liblog_syncs.so").build())
+    run.under([Program::new("tests/durability/programs/log_syncs.c").build()])
 }
 
 fn journal_syncs(scratch: &Scratch) -> usize {
@@ -19,6 +19,16 @@ fn the_journal_is_forced_to_disk_again_and_again_while_the_program_waits() {
     fs::write(scratch.join("go"), "").unwrap();
     assert!(program.wait().status.success());
     assert_eq!(scratch.trace().marks(), ["m"]);
+}
+
+/// As on NFS, where a reservation takes writing.
+#[test]
+fn growing_without_reservations_does_not_force_the_whole_journal_to_disk() {
+    let scratch = Scratch::new();
+    let faults = Program::new("tests/lifecycle/programs/faults.c").shared("libfaults.so").build();
+    let run = scratch.play(&format!("repeat 5000 {{ mark {} }}", "x".repeat(1000)));
+    logging_syncs(run).preload(faults).env("FAULTS", "no-fallocate").ok();
+    assert_eq!((scratch.trace().count("marks"), journal_syncs(&scratch)), (5000, 0));
 }
 
 #[test]

@@ -104,5 +104,6 @@ fn launches_go_on_when_the_disk_is_full_and_each_is_accounted_for() {
     with_faults(scratch.play(&script), "full-at=4000000").ok();
     let accounting = scratch.trace().accounting();
     assert!(accounting.recorded > 0 && accounting.lost > 0 && accounting.total() == 5000, "{accounting:?}");
+    assert_eq!(accounting.unfinished, 0, "a kernel whose end the disk refused is not stuck");
     assert_eq!(scratch.gpu_log().iter().filter(|kernel| kernel.grid[0] == 'A' as i64).count(), 5000);
 }

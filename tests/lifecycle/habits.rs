@@ -41,6 +41,7 @@ habits! {
     starts_commands
     clears_its_environment
     exits_in_a_plugin
+    uses_every_descriptor
 }
 
 #[test]
@@ -48,14 +49,4 @@ fn no_message_lands_in_a_file_that_took_the_place_of_stderr() {
     let (scratch, _) = run("gives_descriptor_2_to_a_file");
     assert_eq!(std::fs::read_to_string(scratch.join("data")).unwrap(), "");
     assert_eq!(scratch.trace().count("warnings WHERE message LIKE 'roctxRangePop%'"), 1);
-}
-
-/// The tracer holds no descriptor that the program could close, so it needs one to grow its journal.
-#[test]
-fn without_a_free_descriptor_events_are_lost_and_counted() {
-    let (scratch, output) = run("uses_every_descriptor");
-    assert!(output.stderr.contains("Too many open files"), "{output:?}");
-    let trace = recover(&scratch);
-    assert_eq!(trace.marks()[0], "first");
-    assert!(trace.count("ranges") + trace.one::<usize>("SELECT lost_events FROM processes") >= 5000);
 }

@@ -33,6 +33,16 @@ fn beyond_them_each_range_is_kept_or_counted() {
     }
 }
 
+/// If closing a range cost time for each open one, this would take hours.
+#[test]
+fn a_paused_server_may_have_very_many_requests_open() {
+    let (trace, lost) = go("paused", 100_000);
+    assert_eq!(
+        (trace.ranges(), lost),
+        (["r outermost", "r request", "r resumed", "r"].map(String::from).into(), 0)
+    );
+}
+
 #[test]
 fn a_huge_name_keeps_its_beginning() {
     let (trace, _) = go("long", 10 << 20);

@@ -7,9 +7,12 @@ mod disk;
 mod files;
 mod forks;
 mod habits;
+mod isolation;
 mod limits;
 mod manners;
+mod racing;
 mod status;
+mod unkind;
 
 use std::fs;
 use std::path::PathBuf;

@@ -1,6 +1,6 @@
 //! The flight recorder.
 
-use rtl_testkit::Scratch;
+use rtl_testkit::{Program, Scratch, wait_until};
 
 use crate::{journal_bytes, record};
 
@@ -45,6 +45,75 @@ fn the_bound_holds_for_threads_that_come_and_go() {
     assert!(journal_bytes(&scratch) < 6_000_000, "{} bytes", journal_bytes(&scratch));
     program.wait().ok();
     assert_eq!(scratch.trace().marks().last().unwrap(), "last");
+}
+
+#[test]
+fn the_name_of_a_thread_goes_with_the_thread_s_last_events() {
+    let scratch = Scratch::new();
+    let mut program = scratch.play("obey").env("RTL_KEEP_LAST", "1MB").spawn();
+    let padding = "x".repeat(2000);
+    program.tell(&format!(
+        "name main; repeat 1500 {{ thread 1 {{ name # {padding}; mark # }}; join 1 }}; mark last"
+    ));
+    assert!(journal_bytes(&scratch) < 1_500_000, "{} bytes", journal_bytes(&scratch));
+    program.wait().ok();
+    let named: Vec<(String, String)> = scratch
+        .trace()
+        .rows("SELECT m.name, rtrim(t.name, 'x ') FROM marks m JOIN threads t USING (tid) ORDER BY time_ns");
+    let (last, requests) = named.split_last().unwrap();
+    assert_eq!(*last, ("last".into(), "main".into()));
+    assert!(requests.len() > 100 && requests.iter().all(|(mark, thread)| mark == thread), "{requests:?}");
+    assert!(scratch.trace().count("threads") <= named.len() + 1);
+}
+
+#[test]
+fn the_bound_holds_for_processes_that_come_and_go() {
+    let scratch = Scratch::new();
+    let mut program = scratch.play("obey").without_simgpu().env("RTL_KEEP_LAST", "2MB").spawn();
+    program.tell("mark server; repeat 100 { fork { mark #; _exit 0 }; reap }");
+    assert!(journal_bytes(&scratch) < 4_000_000, "{} bytes", journal_bytes(&scratch));
+    let output = program.wait().ok();
+    let marks = scratch.trace().marks();
+    let discarded = 101 - marks.len();
+    assert_eq!(marks[0], "server");
+    assert!(
+        marks.len() > 10 && marks[1..].iter().cloned().eq((discarded + 1..=100).map(|it| it.to_string())),
+        "{marks:?}"
+    );
+    assert!(output.stderr.contains(&format!("discarded the {discarded} processes")), "{output:?}");
+}
+
+#[test]
+fn on_a_full_disk_it_keeps_the_newest_that_fit() {
+    let scratch = Scratch::new();
+    let script = format!("push job; repeat 10000 {{ range step {{ mark # {} }} }}; _exit 0", "x".repeat(500));
+    let faults = Program::new("tests/lifecycle/programs/faults.c").shared("libfaults.so").build();
+    scratch
+        .play(&script)
+        .preload(faults)
+        .envs([("FAULTS", "full-at=1500000"), ("RTL_KEEP_LAST", "64MB")])
+        .ok();
+    scratch.rtl(["info", "trace.db"]).ok();
+    let trace = scratch.trace();
+    let rounds: Vec<usize> = trace.column("SELECT CAST(name AS INTEGER) FROM marks ORDER BY time_ns");
+    assert!(rounds.len() > 1000 && rounds.iter().copied().eq(rounds[0]..=10_000), "{} marks", rounds.len());
+    assert_eq!((trace.ranges()[0].as_str(), trace.one("SELECT lost_events FROM processes")), ("job", 0));
+}
+
+/// The reader is stopped, or killed, at its first step of copying: while it holds the journal.
+#[test]
+fn the_bound_holds_after_a_reader_was_interrupted() {
+    let faults = Program::new("tests/lifecycle/programs/faults.c").shared("libfaults.so").build();
+    for fault in ["die-copying", "stop-copying"] {
+        let scratch = Scratch::new();
+        let mut program = scratch.play("obey").env("RTL_KEEP_LAST", "1MB").spawn();
+        let flood = format!("repeat 4000 {{ mark {} }}", "x".repeat(1000));
+        program.tell(&flood);
+        let reader = scratch.rtl(["info", "trace.db"]).preload(&faults).env("FAULTS", fault).spawn();
+        wait_until("the interruption", || reader.stderr().contains("interrupted").then_some(()));
+        program.tell(&format!("sleep 100; {flood}"));
+        assert!(journal_bytes(&scratch) < 1_500_000, "{} bytes", journal_bytes(&scratch));
+    }
 }
 
 #[test]

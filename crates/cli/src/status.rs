@@ -29,7 +29,9 @@ pub fn run(Args { files, view }: Args) -> Result<ExitCode> {
     for survey in files.iter().filter_map(|file| Survey::of(&rtl_run::trace_name(file)).transpose()) {
         let survey = survey?;
         // A trace under this name would be an earlier run's.
-        let is_starting = survey.live_run().is_some_and(|run| survey.journals_of(&run).is_empty());
+        let is_starting = survey
+            .live_run()
+            .is_some_and(|run| survey.journals_of(&run).is_empty() && !survey.is_folded(&run));
         ensure!(
             !is_starting,
             "{} is being written, but no process has called roctx or started the GPU runtime yet",
@@ -38,7 +40,10 @@ pub fn run(Args { files, view }: Args) -> Result<ExitCode> {
         for straggler in survey.live_stragglers().filter(|_| survey.folder.is_ours()) {
             let folder = temporary::folder()?;
             let path = folder.path().join("straggler.db");
-            rtl_run::snapshot(&survey, slice::from_ref(straggler), &path)?;
+            match rtl_run::snapshot(&survey, slice::from_ref(straggler), &path) {
+                Err(_) if survey.is_gone(straggler) => continue,
+                written => written?,
+            };
             stragglers.push((path, folder));
         }
         alive.extend(

@@ -1,6 +1,6 @@
 //! Which range an event belongs to: by launch, never by overlap in time.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use foldhash::HashMap;
 use rtl_select::Scope;
@@ -30,10 +30,12 @@ impl Attribution {
 
     /// Ids must rise from one opening to the next.
     pub fn open(&mut self, range: Id, thread: Id, is_selected: bool) {
-        self.by_thread.entry(thread).or_default().0.push_back(range);
+        self.by_thread.entry(thread).or_default().push(range);
         if self.scope == Scope::Process {
-            self.all.0.push_back(range);
-            self.selected.0.extend(is_selected.then_some(range));
+            self.all.push(range);
+            if is_selected {
+                self.selected.push(range);
+            }
         }
     }
 
@@ -47,10 +49,7 @@ impl Attribution {
 
     /// The owner of what `thread` launches now.
     pub fn owner(&self, thread: Id) -> Option<Owner> {
-        either(
-            self.by_thread.get(&thread).and_then(|ranges| ranges.0.back().copied()),
-            self.all.0.back().copied(),
-        )
+        either(self.by_thread.get(&thread).and_then(OpenRanges::newest), self.all.newest())
     }
 }
 
@@ -58,18 +57,41 @@ fn either(own: Option<Id>, other: Option<Id>) -> Option<Owner> {
     own.or(other).map(|range| Owner { range, cross_thread: own.is_none() })
 }
 
-/// Oldest first.
+/// How many of the newest ranges are kept apart from the tree.
+const RECENT: usize = 64;
+
+/// Most ranges close soon, and are quickest in a short list. The tree is for many that close in any order.
 #[derive(Default)]
-struct OpenRanges(VecDeque<Id>);
+struct OpenRanges {
+    /// Oldest first, and all newer than those in `older`.
+    recent: VecDeque<Id>,
+    older: BTreeSet<Id>,
+}
 
 impl OpenRanges {
+    fn push(&mut self, range: Id) {
+        if self.recent.len() == RECENT {
+            self.older.extend(self.recent.pop_front());
+        }
+        self.recent.push_back(range);
+    }
+
+    fn newest(&self) -> Option<Id> {
+        self.recent.back().or_else(|| self.older.last()).copied()
+    }
+
     /// Removes `range` if it is here, and returns the newest that is older.
     fn remove(&mut self, range: Id) -> Option<Id> {
-        let is_newest = self.0.back() == Some(&range);
-        let at = if is_newest { self.0.len() - 1 } else { self.0.partition_point(|&open| open < range) };
-        if self.0.get(at) == Some(&range) {
-            self.0.remove(at);
+        let is_newest = self.recent.back() == Some(&range);
+        let at =
+            if is_newest { self.recent.len() - 1 } else { self.recent.partition_point(|&open| open < range) };
+        if self.recent.get(at) == Some(&range) {
+            self.recent.remove(at);
+        } else if at == 0 {
+            self.older.remove(&range);
         }
-        self.0.get(at.checked_sub(1)?).copied()
+        at.checked_sub(1)
+            .map_or_else(|| self.older.range(..range).next_back(), |before| self.recent.get(before))
+            .copied()
     }
 }

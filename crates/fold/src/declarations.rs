@@ -12,6 +12,7 @@ use rtl_store::{Gpu, Id, KernelName, Queue, Stream, Thread, VisibleGpu, Warning,
 use crate::findings::Findings;
 use crate::graphs::Graphs;
 use crate::profiling::{Profiling, set_capacity};
+use crate::retention;
 use crate::stacks::Stacks;
 
 /// The run's GPUs. Processes number them as they see them; here each is known by its identity.
@@ -139,6 +140,9 @@ impl Declared {
             }
             Ok(())
         })?;
+        if journal.head().description.keep_last_bytes.is_some() {
+            names.threads.extend(retention::thread_names(journal)?);
+        }
         this.apply(names, gpus, writer)?;
         Ok(this)
     }

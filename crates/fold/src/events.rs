@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use foldhash::HashMap;
-use rtl_journal::Reader;
+use rtl_journal::format::Word;
 use rtl_journal::record::{self, Event, Record};
 use rtl_journal::stack::NO_STACK;
+use rtl_journal::{Head, Reader};
 use rtl_select::Scope;
 use rtl_store::{Call, Id, Kernel, Mark, MemoryCopy, Sample, Shape, Writer, text_from_bytes};
 
@@ -34,6 +35,7 @@ pub(crate) struct Counts {
 
 pub(crate) struct EventFold<'w> {
     writer: &'w mut Writer,
+    head: &'w Head,
     declared: Declared,
     retention: Retention,
     ranges: Ranges,
@@ -57,7 +59,7 @@ struct Running {
 
 impl<'w> EventFold<'w> {
     pub fn run(
-        journal: &Reader,
+        journal: &'w Reader,
         declared: Declared,
         mut samples: Option<Samples>,
         writer: &'w mut Writer,
@@ -66,6 +68,7 @@ impl<'w> EventFold<'w> {
         let mut fold = Self {
             ranges: Ranges::new(scope, writer),
             writer,
+            head: journal.head(),
             declared,
             retention: Retention::of(journal)?,
             now_ns: 0,
@@ -119,6 +122,7 @@ impl<'w> EventFold<'w> {
                 self.counts.discarded += 1;
                 Ok(())
             }
+            Event::ThreadName(_) | Event::ThreadNameEnd(_) => Ok(()),
             Event::Open(_) | Event::InstanceOpen(_) | Event::InstanceClose(_) | Event::Recording(_) => Ok(()),
             _ if !self.retention.keeps(tid, time_ns) => Ok(()),
             _ => {
@@ -279,8 +283,10 @@ impl<'w> EventFold<'w> {
     }
 
     fn write_begun(&mut self) -> Result<()> {
-        for (launch, kernel) in self.kernels.drain(..) {
-            match kernel.end_ns {
+        // An end that the disk refused counts as one without times.
+        let refused = |until_ns| (self.now_ns <= until_ns).then_some(0);
+        for (launch @ (_, queue), kernel) in self.kernels.drain(..) {
+            match kernel.end_ns.or_else(|| refused(self.head.refused_end_ns(queue))) {
                 Some(0) => {
                     self.counts.untimed += 1;
                     continue;
@@ -299,7 +305,7 @@ impl<'w> EventFold<'w> {
             self.writer.insert(call)?;
         }
         for copy in self.copies.drain(..) {
-            match copy.end_ns {
+            match copy.end_ns.or_else(|| refused(self.head.word(Word::RefusedCopyEndNs))) {
                 Some(0) => self.counts.untimed_copies += 1,
                 _ => _ = self.writer.add(|id| MemoryCopy { id, ..copy })?,
             }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use anyhow::Result;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rtl_journal::record::{Open, Record};
 use rtl_select::Scope;
 use rtl_store::{Id, Range, Writer};
@@ -20,8 +20,10 @@ pub(crate) struct Ranges {
     /// By the thread and time of the opening.
     open: HashMap<(u32, u64), Range>,
     /// Ranges that a pause held back, whose thread has not yet proven to record: what seemed a launch
-    /// may have been a barrier or an unwanted kernel. With the thread of each.
-    on_probation: HashMap<Id, Id>,
+    /// may have been a barrier or an unwanted kernel.
+    on_probation: HashSet<Id>,
+    /// For each thread, the newest range of any thread when it last recorded. That clears its own up to there.
+    proven_until: HashMap<Id, Id>,
     /// From the id `window_start` on.
     window: VecDeque<Slot>,
     window_start: Id,
@@ -44,9 +46,17 @@ pub(crate) enum Ending {
 
 impl Ranges {
     pub fn new(scope: Scope, writer: &mut Writer) -> Self {
-        let (open, on_probation, window) = Default::default();
+        let (open, on_probation, proven_until, window) = Default::default();
         let window_start = writer.last_id::<Range>() + 1;
-        Self { attribution: Attribution::new(scope), open, on_probation, window, window_start, written: 0 }
+        Self {
+            attribution: Attribution::new(scope),
+            open,
+            on_probation,
+            proven_until,
+            window,
+            window_start,
+            written: 0,
+        }
     }
 
     pub fn open(
@@ -65,7 +75,7 @@ impl Ranges {
         entry.insert(Range { id, thread_id, name_id, start_ns: signed(record.time_ns), ..Range::default() });
         self.attribution.open(id, thread_id, open.is_selected != 0);
         if open.was_held != 0 {
-            self.on_probation.insert(id, thread_id);
+            self.on_probation.insert(id);
         } else {
             self.thread_recorded(thread_id);
         }
@@ -75,7 +85,7 @@ impl Ranges {
 
     pub fn thread_recorded(&mut self, thread_id: Id) {
         if !self.on_probation.is_empty() {
-            self.on_probation.retain(|_, thread| *thread != thread_id);
+            self.proven_until.insert(thread_id, self.window_start + self.window.len() as Id - 1);
         }
     }
 
@@ -94,7 +104,9 @@ impl Ranges {
     pub fn close(&mut self, tid: u32, opened_ns: u64, ending: Ending, writer: &mut Writer) -> Result<()> {
         let Some(range) = self.open.remove(&(tid, opened_ns)) else { return Ok(()) };
         let parent = self.attribution.close(range.id, range.thread_id);
-        let is_unproven = !self.on_probation.is_empty() && self.on_probation.remove(&range.id).is_some();
+        let is_unproven = !self.on_probation.is_empty()
+            && self.on_probation.remove(&range.id)
+            && self.proven_until.get(&range.thread_id).is_none_or(|&until| range.id > until);
         let (end_ns, unclosed) = match ending {
             Ending::Forgotten => return self.settle(range.id, Slot::Dropped, writer),
             _ if is_unproven => return self.settle(range.id, Slot::Dropped, writer),

@@ -7,6 +7,7 @@ use foldhash::HashSet;
 use rtl_journal::Reader;
 use rtl_journal::format::Word;
 use rtl_journal::record::Event;
+use rtl_store::text_from_bytes;
 
 pub(crate) struct Retention {
     /// Some thread's events up to here are gone, so all go.
@@ -32,6 +33,20 @@ impl Retention {
     pub fn is_slow(&self, tid: u32, time_ns: u64) -> bool {
         self.slow.as_ref().is_none_or(|slow| slow.covers(tid, time_ns))
     }
+}
+
+/// The flight recorder writes threads' names as events. These are the ones in use after its horizon.
+pub(crate) fn thread_names(journal: &Reader) -> Result<BTreeMap<u32, String>> {
+    let (mut names, horizon_ns) = (BTreeMap::new(), journal.head().word(Word::HorizonNs));
+    journal.events().try_for_each(|record, event, text| {
+        match event {
+            Event::ThreadName(_) => _ = names.insert(record.tid, text_from_bytes(text).into_owned()),
+            Event::ThreadNameEnd(_) if record.time_ns <= horizon_ns => _ = names.remove(&record.tid),
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok(names)
 }
 
 /// The times when a slow instance was open.

@@ -4,20 +4,27 @@
 //! ```text
 //! RUN.control    0  u8 paused    1  u8 resumed once    2  u8 closed    4  u32 selector edition
 //!                8  the identity of the run's leader, as text
+//!              576  a u64 for every `RunCounter`
 //! RUN.selector   the selector of that edition
 //! ```
 //!
 //! Each field is written on its own, so two commands at once cannot undo each other.
 
+use std::ffi::CString;
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
+use rtl_sys::{Descriptor, apart};
+
 use crate::folder::{Folder, check_size_limit};
 use crate::mapping::Mapping;
 use crate::process::ProcessIdentity;
+use crate::run_counters::COUNTERS_END;
 
 const PAUSED_AT: usize = 0;
 const RESUMED_AT: usize = 1;
@@ -79,10 +86,10 @@ pub struct ControlFile<'f> {
 impl<'f> ControlFile<'f> {
     pub fn create(folder: &'f Folder, run: &'f str, leader: &ProcessIdentity) -> io::Result<Self> {
         let file = folder.open_file(&format!("{run}.control"), libc::O_RDWR | libc::O_CREAT)?;
-        // The word is left alone, since it may hold orders already. This write reserves its page too.
-        let leader = leader.encode();
-        check_size_limit(LEADER_AT + leader.len() as u64)?;
-        file.write_all_at(leader.as_bytes(), LEADER_AT)?;
+        // The word and the counters are left alone, since they may be in use. This reserves their page too.
+        check_size_limit(COUNTERS_END as u64 + 1)?;
+        file.write_all_at(leader.encode().as_bytes(), LEADER_AT)?;
+        file.write_all_at(&[0], COUNTERS_END as u64)?;
         Ok(Self { folder, run, file })
     }
 
@@ -99,7 +106,7 @@ impl<'f> ControlFile<'f> {
     pub fn leader(&self) -> Option<ProcessIdentity> {
         let mut text = [0; 512];
         let length = self.file.read_at(&mut text, LEADER_AT).ok()?;
-        ProcessIdentity::decode(str::from_utf8(&text[..length]).ok()?)
+        ProcessIdentity::decode(str::from_utf8(&text[..length]).ok()?.trim_end_matches('\0'))
     }
 
     pub fn pause(&self) -> io::Result<()> {
@@ -130,6 +137,8 @@ impl<'f> ControlFile<'f> {
 pub struct ControlWatch {
     output: PathBuf,
     run: String,
+    /// The folder and the name of the file.
+    path: (CString, CString),
     memory: Mapping,
     needs_polling: bool,
 }
@@ -137,10 +146,14 @@ pub struct ControlWatch {
 impl ControlWatch {
     pub fn new(output: &Path, run: &str, leader: &ProcessIdentity) -> io::Result<Self> {
         let folder = Folder::create(output)?;
-        let shared = Mapping::shared(&ControlFile::create(&folder, run, leader)?.file, 0, 8);
+        let shared = Mapping::shared(ControlFile::create(&folder, run, leader)?.file.as_raw_fd(), 0, 8);
         let needs_polling = shared.is_err();
         let memory = shared.or_else(|_| Mapping::anonymous(8))?;
-        let watch = Self { output: output.into(), run: run.into(), memory, needs_polling };
+        let path = (
+            CString::new(Folder::path_for(output).into_os_string().into_vec())?,
+            CString::new(format!("{run}.control"))?,
+        );
+        let watch = Self { output: output.into(), run: run.into(), path, memory, needs_polling };
         watch.poll();
         Ok(watch)
     }
@@ -156,13 +169,16 @@ impl ControlWatch {
         self.needs_polling
     }
 
+    /// Opens a file, so it is for a worker, or for work that is done [`apart`].
     pub fn poll(&self) {
         if !self.needs_polling {
             return;
         }
         let word = self.memory.word(0);
-        match Folder::open(&self.output).and_then(|folder| ControlFile::open(&folder, &self.run)?.read()) {
-            Ok(control) => word.store(control.0, Relaxed),
+        match Descriptor::open_in(&self.path.0, &self.path.1, libc::O_RDONLY)
+            .and_then(|file| file.read_word(0))
+        {
+            Ok(control) => word.store(control, Relaxed),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 word.fetch_or(1 << (8 * CLOSED_AT), Relaxed);
             }
@@ -172,9 +188,11 @@ impl ControlWatch {
 
     pub fn selector(&self) -> io::Result<String> {
         let mut text = String::new();
-        Folder::open(&self.output)?
-            .read_only(&format!("{}.selector", self.run))?
-            .read_to_string(&mut text)?;
+        apart(|| {
+            Folder::open(&self.output)?
+                .read_only(&format!("{}.selector", self.run))?
+                .read_to_string(&mut text)
+        })??;
         Ok(text)
     }
 }

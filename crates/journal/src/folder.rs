@@ -4,8 +4,11 @@ use std::ffi::CString;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+
+use rtl_sys::Descriptor;
 
 /// An open folder of journals. Files are reached through its descriptor and never through a symlink,
 /// so nothing that another user plants beside it is followed.
@@ -65,9 +68,10 @@ impl Folder {
 
     /// The names of its files, sorted.
     pub fn list(&self) -> io::Result<Vec<String>> {
-        let entries = fs::read_dir(&self.path)?.collect::<io::Result<Vec<_>>>()?;
-        let mut names: Vec<_> =
-            entries.iter().filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let mut names = Vec::new();
+        let listing =
+            Descriptor::open(None, &CString::new(self.path.as_os_str().as_bytes())?, libc::O_DIRECTORY)?;
+        listing.for_each_name(|name| names.extend(name.to_str().map(String::from)))?;
         names.sort();
         Ok(names)
     }
@@ -110,11 +114,6 @@ impl Folder {
         let _ = fs::remove_dir(&self.path);
     }
 
-    /// Forces the folder's entries to disk.
-    pub(crate) fn sync(&self) -> io::Result<()> {
-        self.handle.sync_all()
-    }
-
     pub(crate) fn open_file(&self, name: &str, flags: libc::c_int) -> io::Result<File> {
         // Without O_NONBLOCK, opening a pipe would wait.
         let (name, flags) =
@@ -129,7 +128,7 @@ impl Folder {
     }
 }
 
-pub(crate) fn check(result: libc::c_int) -> io::Result<libc::c_int> {
+fn check(result: libc::c_int) -> io::Result<libc::c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
@@ -137,6 +136,6 @@ pub(crate) fn check(result: libc::c_int) -> io::Result<libc::c_int> {
 pub(crate) fn check_size_limit(bytes: u64) -> io::Result<()> {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: `limit` is valid to write.
-    check(unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) })?;
+    unsafe { rtl_sys::syscall(libc::SYS_getrlimit, [libc::RLIMIT_FSIZE as usize, &raw mut limit as usize]) }?;
     if bytes > limit.rlim_cur { Err(io::Error::from_raw_os_error(libc::EFBIG)) } else { Ok(()) }
 }

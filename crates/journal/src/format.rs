@@ -6,7 +6,7 @@
 //! head        0  magic "RTLJRNL\0"
 //!             8  u32 version       12  u32 bytes in the description
 //!            64  u64 words that change while the process runs: see `Word`
-//!          1024  32 lanes of 64 bytes, each with a u64 for every `Counter`
+//!          1024  32 lanes of 64 bytes, each with a u64 for every `Counter`, and at 56 a refused end
 //!          4096  the description: key NUL value NUL ...
 //!
 //! chunk       0  u32 magic "CHNK"   4  u16 blocks    6  u16 role
@@ -74,17 +74,46 @@ pub enum Word {
     HorizonNs,
     /// Chunks of leftovers from generations before this one are void.
     OldestGeneration,
-    /// Set by a reader: no chunk is reused before this time.
-    HoldUntilNs,
+    /// Set by a reader, to keep chunks from being reused while it copies them.
+    Hold,
     /// Chunks are being dropped right now.
     Reclaiming,
     /// For a process that polls the control file: the last word that it read there, plus one.
     Polled,
+    /// Where the last chunk that was handed out ends. A shorter file has been cut.
+    Length,
+    /// The latest time of a copy whose end the disk refused.
+    RefusedCopyEndNs,
+    /// Set by another process of the run, when it first found this one dead.
+    FoundDeadNs,
 }
 
 impl Word {
-    pub(crate) fn offset(self) -> usize {
+    /// Its place in the file.
+    pub fn offset(self) -> usize {
         64 + 8 * self as usize
+    }
+}
+
+/// A value of [`Word::Hold`]: the time when it lapses, with the reader's pid in the lowest bits. So one
+/// write sets both, and the hold of a reader that was killed is void at once.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Hold(pub u64);
+
+impl Hold {
+    /// Linux has no greater pid.
+    const PID_MASK: u64 = (1 << 22) - 1;
+
+    pub fn new(until_ns: u64, pid: u32) -> Self {
+        Self(until_ns & !Self::PID_MASK | u64::from(pid))
+    }
+
+    pub fn until_ns(self) -> u64 {
+        self.0
+    }
+
+    pub fn pid(self) -> u32 {
+        (self.0 & Self::PID_MASK) as u32
     }
 }
 
@@ -106,6 +135,11 @@ impl Counter {
     pub(crate) fn offset(self, lane: usize) -> usize {
         1024 + 64 * (lane % LANES) + 8 * self as usize
     }
+}
+
+/// The last word of a queue's lane: the latest time of a launch whose completion the disk refused.
+pub(crate) fn refused_end_offset(queue: u32) -> usize {
+    1024 + 64 * (queue as usize % LANES) + 56
 }
 
 pub(crate) const CHUNK_MAGIC: [u8; 4] = *b"CHNK";

@@ -5,7 +5,6 @@
 
 pub mod clock;
 mod control;
-mod critical;
 mod description;
 mod folder;
 pub mod format;
@@ -13,13 +12,15 @@ mod mapping;
 mod process;
 mod read;
 pub mod record;
+mod run_counters;
 pub mod stack;
 mod write;
 
 pub use control::{Control, ControlFile, ControlWatch};
-pub use critical::{CriticalSection, CriticalSection as Discreet};
 pub use description::Description;
 pub use folder::Folder;
 pub use process::{Liveness, ProcessIdentity, host_name};
 pub use read::{Events, Head, Reader};
-pub use write::{EventWriter, EventWriter as Stream, Hooks, Journal};
+pub use rtl_sys::{CriticalSection, apart};
+pub use run_counters::{RunCounter, RunCounters};
+pub use write::{EventWriter, Hooks, Journal};

@@ -1,9 +1,8 @@
-//! Mapped memory.
+//! Mapped memory. A worker may use it.
 
-use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
-use std::ptr::{self, NonNull};
+use std::os::fd::RawFd;
+use std::ptr::NonNull;
 use std::sync::atomic::AtomicU64;
 
 pub(crate) struct Mapping {
@@ -18,8 +17,8 @@ unsafe impl Sync for Mapping {}
 
 impl Mapping {
     /// Part of a file, shared with everyone who reads it. Its disk space must be reserved.
-    pub fn shared(file: &File, offset: u64, bytes: usize) -> io::Result<Self> {
-        Self::new(bytes, libc::MAP_SHARED, file.as_raw_fd(), offset)
+    pub fn shared(file: RawFd, offset: u64, bytes: usize) -> io::Result<Self> {
+        Self::new(bytes, libc::MAP_SHARED, file, offset)
     }
 
     /// Zeros that belong to no file.
@@ -28,14 +27,7 @@ impl Mapping {
     }
 
     fn new(bytes: usize, flags: libc::c_int, descriptor: libc::c_int, offset: u64) -> io::Result<Self> {
-        let access = libc::PROT_READ | libc::PROT_WRITE;
-        // SAFETY: the kernel picks the address, so nothing is replaced.
-        let start =
-            unsafe { libc::mmap(ptr::null_mut(), bytes, access, flags, descriptor, offset as libc::off_t) };
-        match NonNull::new(start.cast()) {
-            Some(valid) if start != libc::MAP_FAILED => Ok(Self { start: valid, bytes }),
-            _ => Err(io::Error::last_os_error()),
-        }
+        Ok(Self { start: rtl_sys::map(bytes, flags, descriptor, offset)?, bytes })
     }
 
     pub fn len(&self) -> usize {
@@ -61,7 +53,12 @@ impl Mapping {
         for offset in (0..self.bytes).step_by(STEP) {
             let bytes = STEP.min(self.bytes - offset);
             // SAFETY: the range is inside the mapping, and this advice changes no content.
-            unsafe { libc::madvise(self.pointer(offset).cast(), bytes, libc::MADV_POPULATE_WRITE) };
+            let _ = unsafe {
+                rtl_sys::syscall(
+                    libc::SYS_madvise,
+                    [self.pointer(offset) as usize, bytes, libc::MADV_POPULATE_WRITE as usize],
+                )
+            };
         }
     }
 }
@@ -69,6 +66,6 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: this is the whole mapping, and every borrow of it has ended.
-        unsafe { libc::munmap(self.start.as_ptr().cast(), self.bytes) };
+        unsafe { rtl_sys::unmap(self.start, self.bytes) };
     }
 }

@@ -86,7 +86,7 @@ impl Stat {
     }
 }
 
-fn exists(pid: u32) -> bool {
+pub(crate) fn exists(pid: u32) -> bool {
     let Ok(pid @ 1..) = libc::pid_t::try_from(pid) else { return false };
     // SAFETY: signal 0 is never delivered.
     let found = unsafe { libc::kill(pid, 0) } == 0;

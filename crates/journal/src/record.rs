@@ -160,6 +160,10 @@ bodies! {
         is_truncated: u32,
         bytes: u64,
     }
+    /// The thread that wrote a [`ThreadName`] as an event, at `named_ns`, has ended or taken another name.
+    ThreadNameEnd = 80 {
+        named_ns: u64,
+    }
 
     // The rest are declarations.
 
@@ -190,7 +194,7 @@ bodies! {
         id: u32,
         reserved: u32,
     }
-    /// Text: the name that the program gave to the record's thread.
+    /// Text: the name that the program gave to the record's thread. The flight recorder writes it as an event.
     ThreadName = 36 {}
     /// Text: the name.
     AgentName = 37 {

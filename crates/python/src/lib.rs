@@ -3,6 +3,11 @@
 //! It is not an extension module, and knows the layout of no Python object, so one build serves every
 //! version of CPython.
 
+// Linking the unwinder in keeps the system's `libgcc_s` out of the process, where it would take the place of a
+// newer one that an extension brings along.
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle,+whole-archive")]
+unsafe extern "C" {}
+
 mod backward;
 mod builtins;
 mod torch;

@@ -9,6 +9,7 @@
 mod finish;
 pub mod gpu_runtime;
 mod place;
+mod prune;
 mod recover;
 mod run;
 mod survey;
@@ -16,6 +17,7 @@ mod write;
 
 pub use finish::{Finished, Leader};
 pub use place::{check_output, relative, shown, trace_name, with_suffix};
+pub use prune::prune_ended;
 pub use recover::{Recovered, recover, set_aside};
 pub use run::{RUN_VARIABLE, Run};
 pub use survey::{Found, Survey, samples_name};

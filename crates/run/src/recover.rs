@@ -64,9 +64,13 @@ pub fn recover(output: &Path, mut scratch: impl FnMut() -> Result<PathBuf>) -> R
             ),
         };
         if age == 0 && !existing.is_newer_than(journals[0].about().run_wall_ns) {
-            recovered.path = scratch()?;
-            snapshot(&survey, journals, &recovered.path)?;
-            recovered.notes.push(why_not);
+            let path = scratch()?;
+            let written = snapshot(&survey, journals, &path);
+            if !survey.is_folded(&journals[0].about().run) {
+                written?;
+                recovered.path = path;
+                recovered.notes.push(why_not);
+            }
         }
     }
     // A fold that was killed as it tidied up leaves the control file.

@@ -91,6 +91,16 @@ impl Survey {
         self.controlled_runs().into_iter().rfind(is_alive)
     }
 
+    /// Whether `run` has its trace by now, which may have come since this survey was made.
+    pub fn is_folded(&self, run: &str) -> bool {
+        Existing::at(&self.output).is_of(run)
+    }
+
+    /// Whether a journal has been folded or pruned since this survey was made.
+    pub fn is_gone(&self, found: &Found) -> bool {
+        self.folder.read_only(&found.name).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+    }
+
     /// The living processes that have outlived their run, and so are missing from its trace.
     pub fn live_stragglers(&self) -> impl Iterator<Item = &Found> {
         let trace = Existing::at(&self.output);
@@ -190,7 +200,7 @@ pub fn samples_name(run: &str) -> String {
 
 /// After `exec` a process lives on with a new journal, and the old one is as good as dead.
 fn mark_replaced_images(journals: &mut [Found]) {
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = std::collections::BTreeSet::new();
     for found in journals.iter_mut().rev() {
         if !seen.insert(found.about().process.encode()) {
             found.liveness = Liveness::Dead;

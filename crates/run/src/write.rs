@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rtl_fold::{Fold, Outcome};
-use rtl_journal::clock;
-use rtl_store::Writer;
+use rtl_journal::{RunCounter, clock};
+use rtl_store::{Trace, Writer};
 
 use crate::place::{Existing, RUN_TAG, WRITTEN_TAG, check_output, place, shown, unused_name};
 use crate::survey::{Found, Survey};
@@ -102,7 +102,11 @@ impl<'a> Job<'a> {
                     .is_some_and(|it| it.name == found.name)
             };
             let died_ns = self.death.filter(|&(pid, _)| is_last_image(pid)).map(|(_, time_ns)| time_ns);
-            fold.add(&found.name, &survey.read(found)?, died_ns).with_context(|| {
+            let journal = match survey.read(found) {
+                Err(_) if found.about().keep_last_bytes.is_some() && survey.is_gone(found) => continue,
+                journal => journal?,
+            };
+            fold.add(&found.name, &journal, died_ns).with_context(|| {
                 format!("cannot fold {}", survey.folder.path().join(&found.name).display())
             })?;
         }
@@ -114,6 +118,9 @@ impl<'a> Job<'a> {
         {
             fold.note(format!("{}: {error}", survey.cannot_read(name)))?;
         }
+        if self.extent != Extent::Straggler {
+            missing_processes(survey, self.run).try_for_each(|warning| fold.note(warning))?;
+        }
         self.warnings.iter().try_for_each(|warning| fold.note(warning.clone()))?;
         let outcome = fold.finish(self.extent == Extent::WholeRun)?;
         writer.metadata(WRITTEN_TAG, &clock::wall_ns().to_string())?;
@@ -121,10 +128,48 @@ impl<'a> Job<'a> {
     }
 }
 
+/// What is known of the processes of `run` that have no journal.
+fn missing_processes(survey: &Survey, run: &str) -> impl Iterator<Item = String> {
+    let read = |counter: RunCounter| counter.read(&survey.folder, run);
+    let processes = |count| format!("{count} process{}", if count == 1 { "" } else { "es" });
+    let untraced = Some(read(RunCounter::UntracedProcesses)).filter(|&count| count > 0).map(|count| {
+        let error = std::io::Error::from_raw_os_error(read(RunCounter::UntracedErrno) as i32);
+        format!("{} could not make a journal, and lost every event: {error}", processes(count))
+    });
+    let pruned = Some(read(RunCounter::PrunedProcesses)).filter(|&count| count > 0).map(|count| {
+        let kernels = read(RunCounter::PrunedKernels);
+        format!(
+            "the flight recorder discarded the {} that ended first, with {kernels} kernels",
+            processes(count)
+        )
+    });
+    untraced.into_iter().chain(pruned)
+}
+
 /// Writes what the `journals` of one run hold so far to `path`, and leaves them as they are.
 pub fn snapshot(survey: &Survey, journals: &[Found], path: &Path) -> Result<Outcome> {
     let mut writer = Writer::create(path)?;
-    let outcome = Job::of(journals.iter().collect(), Extent::WholeRun).fill(survey, &mut writer)?;
-    writer.finish()?;
-    Ok(outcome)
+    let outcome = Job::of(journals.iter().collect(), Extent::WholeRun).fill(survey, &mut writer);
+    // The run may have ended meanwhile, and its fold have taken the journals away.
+    let trace = Existing::at(&survey.output);
+    if journals.iter().any(|found| survey.is_gone(found) && trace.holds(&found.name)) {
+        return copy_trace(&survey.output, path);
+    }
+    outcome.and_then(|outcome| writer.finish().map(|_| outcome))
+}
+
+fn copy_trace(from: &Path, to: &Path) -> Result<Outcome> {
+    let failed = || format!("cannot write {}", shown(to));
+    let copy =
+        tempfile::NamedTempFile::new_in(Path::new(".").join(to).with_file_name("")).with_context(failed)?;
+    std::fs::copy(from, &copy).with_context(failed)?;
+    copy.persist(to).with_context(failed)?;
+    let trace = Trace::connect(to)?;
+    let count = |view| trace.query_row(&format!("SELECT count(*) FROM {view}"), [], |row| row.get(0));
+    Ok(Outcome {
+        kernels: count("kernels")?,
+        ranges: count("ranges")?,
+        marks: count("marks")?,
+        ..Outcome::default()
+    })
 }

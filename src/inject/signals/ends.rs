@@ -1,7 +1,6 @@
 //! Writes the record that ends a kernel or a copy.
 
 use rtl_journal::EventWriter;
-use rtl_journal::format::Counter;
 use rtl_journal::record::{Completion, Transferred};
 
 use crate::inject::context::Context;
@@ -67,7 +66,12 @@ impl Ends {
             }
         };
         if !is_written {
-            self.context.session.journal.count(Counter::LostEvents, 0, 1);
+            match work {
+                Work::Kernel { queue, launched, .. } => {
+                    self.context.session.journal.note_refused_end(Some(queue), launched.stamp.time_ns)
+                }
+                Work::Copy(stamp) => self.context.session.journal.note_refused_end(None, stamp.time_ns),
+            }
         }
     }
 }

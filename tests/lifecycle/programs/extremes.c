@@ -1,5 +1,5 @@
-// `extremes deep|wide|long N` goes N ranges deep, holds N ranges open, or uses a name of N bytes. It
-// fails if a call returns anything but what AMD's library would.
+// `extremes deep|wide|paused|long N` goes N ranges deep, holds N ranges open, does so while paused, or uses a
+// name of N bytes. It fails if a call returns anything but what AMD's library would.
 #include <roctx.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +16,16 @@ int main(int argc, char **argv) {
     } else if (!strcmp(argv[1], "wide")) {
         for (long id = 1; id <= n; id++) expect(roctxRangeStart("r") == id);
         for (long id = 1; id <= n; id++) roctxRangeStop(id);
+    } else if (!strcmp(argv[1], "paused")) {
+        roctx_range_id_t *open = calloc(n, sizeof *open);
+        roctxProfilerPause(0);
+        roctxRangePush("r outermost");
+        for (long request = 0; request < 2 * n; request++) {
+            if (request >= n) roctxRangeStop(open[request % n]);
+            roctxRangePush("r accept"), open[request % n] = roctxRangeStart("r request"), roctxRangePop();
+        }
+        for (long at = 1; at < n; at++) roctxRangeStop(open[at]);
+        roctxProfilerResume(0), roctxRangePush("r resumed"), roctxRangePop(), roctxRangeStop(*open), roctxRangePop();
     } else {
         char *name = memset(calloc(n + 1, 1), 'r', n);
         expect(roctxRangePush(name) == 0 && roctxRangePop() == 0);

@@ -1,23 +1,33 @@
-// Preloaded, this makes a test's scratch folder behave like a poorer file system. FAULTS holds any of:
+// Preloaded, this makes a program find a poorer file system or kernel. FAULTS holds any of:
 //
 //   no-mappings      shared mappings fail
 //   no-locks         locks fail
 //   no-fallocate     space cannot be reserved
+//   no-close-range   the kernel is older than Linux 5.9
+//   no-threads       the tracer can start no thread
 //   full-at=BYTES    no file in a journal folder can grow beyond this
 //   die-writing      the process is killed while it writes a trace
 //   die-tidying      or once it has removed the first of the journals
+//   die-copying      a reader is killed as it begins to copy a live journal
+//   stop-copying     or stopped
+//   stop-opening=N   a reader is stopped as it opens a journal for the Nth time
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define NEXT(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
@@ -29,8 +39,8 @@ static const char *fault(const char *name) {
 }
 
 static int path_has(int fd, const char *part) {
-    char link[32], path[4096] = "";
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    char link[48], path[4096] = "";
+    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
     return readlink(link, path, sizeof path - 1) > 0 && strstr(path, part);
 }
 
@@ -46,11 +56,33 @@ static int fail(int code) {
     return -1;
 }
 
-void *mmap(void *address, size_t bytes, int access, int flags, int fd, off_t offset) {
-    if (flags & MAP_SHARED && suffers(fd, "no-mappings")) return fail(ENODEV), MAP_FAILED;
-    return NEXT(mmap)(address, bytes, access, flags, fd, offset);
+// The tracer reaches its journal without the C library, so those faults are the kernel's doing.
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+#define UNLESS(test, value, skip) BPF_JUMP(BPF_JMP | test | BPF_K, value, 0, skip)
+#define REFUSE(code) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | code)
+#define FILTER(...)                                                                                  \
+    do {                                                                                             \
+        struct sock_filter rules[] = {LOAD(nr), __VA_ARGS__, BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}; \
+        struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};                            \
+        if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)) abort(); \
+    } while (0)
+
+__attribute__((constructor)) static void install_filters(void) {
+    const char *full = fault("full-at=");
+    if (full) {
+        unsigned limit = atol(full + strlen("full-at="));
+        FILTER(UNLESS(BPF_JEQ, SYS_pwritev, 3), LOAD(args[3]), UNLESS(BPF_JGE, limit, 1), REFUSE(ENOSPC));
+        FILTER(UNLESS(BPF_JEQ, SYS_fallocate, 6), LOAD(args[2]), BPF_STMT(BPF_MISC | BPF_TAX, 0), LOAD(args[3]),
+               BPF_STMT(BPF_ALU | BPF_ADD | BPF_X, 0), UNLESS(BPF_JGT, limit, 1), REFUSE(ENOSPC));
+    }
+    if (fault("no-fallocate")) FILTER(UNLESS(BPF_JEQ, SYS_fallocate, 1), REFUSE(EOPNOTSUPP));
+    if (fault("no-close-range")) FILTER(UNLESS(BPF_JEQ, SYS_close_range, 1), REFUSE(ENOSYS));
+    if (fault("no-threads"))
+        FILTER(UNLESS(BPF_JEQ, SYS_clone, 3), LOAD(args[0]), UNLESS(BPF_JSET, CLONE_THREAD, 1), REFUSE(EAGAIN));
+    if (fault("no-mappings"))
+        FILTER(UNLESS(BPF_JEQ, SYS_mmap, 5), LOAD(args[3]), UNLESS(BPF_JEQ, MAP_SHARED, 3), LOAD(args[2]),
+               UNLESS(BPF_JSET, PROT_WRITE, 1), REFUSE(ENODEV));
 }
-ALSO_64(mmap)
 
 int flock(int fd, int operation) {
     return suffers(fd, "no-locks") ? fail(ENOSYS) : NEXT(flock)(fd, operation);
@@ -67,30 +99,31 @@ int fcntl(int fd, int command, ...) {
 }
 ALSO_64(fcntl)
 
-int fallocate(int fd, int mode, off_t offset, off_t bytes) {
-    if (suffers(fd, "no-fallocate")) return fail(EOPNOTSUPP);
-    return is_full(fd, offset + bytes) ? fail(ENOSPC) : NEXT(fallocate)(fd, mode, offset, bytes);
-}
-ALSO_64(fallocate)
-
-int posix_fallocate(int fd, off_t offset, off_t bytes) {
-    if (suffers(fd, "no-fallocate")) return EOPNOTSUPP;
-    return is_full(fd, offset + bytes) ? ENOSPC : NEXT(posix_fallocate)(fd, offset, bytes);
-}
-ALSO_64(posix_fallocate)
-
 ssize_t pwrite(int fd, const void *data, size_t bytes, off_t offset) {
     if (fault("die-writing") && bytes >= 6 && !memcmp(data, "SQLite", 6)) raise(SIGKILL);
     return is_full(fd, offset + bytes) ? fail(ENOSPC) : NEXT(pwrite)(fd, data, bytes, offset);
 }
 ALSO_64(pwrite)
 
-ssize_t pwritev(int fd, const struct iovec *parts, int count, off_t offset) {
-    off_t end = offset;
-    for (int at = 0; at < count; at++) end += parts[at].iov_len;
-    return is_full(fd, end) ? fail(ENOSPC) : NEXT(pwritev)(fd, parts, count, offset);
+static void interrupt(int signal) { fputs("interrupted\n", stderr), raise(signal); }
+
+off_t lseek(int fd, off_t offset, int from) {
+    if (suffers(fd, "die-copying") && path_has(fd, ".journal/")) interrupt(SIGKILL);
+    if (suffers(fd, "stop-copying") && path_has(fd, ".journal/")) interrupt(SIGSTOP);
+    return NEXT(lseek)(fd, offset, from);
 }
-ALSO_64(pwritev)
+ALSO_64(lseek)
+
+int openat(int folder, const char *path, int flags, ...) {
+    static int opened;
+    const char *nth = fault("stop-opening=");
+    if (nth && strstr(path, ".journal") && ++opened == atoi(nth + strlen("stop-opening="))) interrupt(SIGSTOP);
+    va_list rest;
+    va_start(rest, flags);
+    int mode = va_arg(rest, int);
+    va_end(rest);
+    return NEXT(openat)(folder, path, flags, mode);
+}
 
 int unlinkat(int folder, const char *path, int flags) {
     const char *extension = strrchr(path, '.');

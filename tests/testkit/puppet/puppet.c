@@ -73,6 +73,7 @@ VERB(span) {
     play(step->block);
     roctxRangeStop(id);
 }
+VERB(name_) { roctxNameOsThread(text); }
 VERB(pause_) { roctxProfilerPause(tid_of(text)); }
 VERB(resume) { roctxProfilerResume(tid_of(text)); }
 
@@ -200,6 +201,7 @@ const struct verb verbs[] = {
     {"stop", stop},     // the range that was last started under this name, or else id 0
     {"range", range},   // pushes, plays the block, and pops
     {"span", span},     // starts, plays the block, and stops
+    {"name", name_},    // this thread
     {"pause", pause_},  // the thread with this number, or else all
     {"resume", resume},
 

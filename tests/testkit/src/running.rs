@@ -32,6 +32,19 @@ fn poll<T>(deadline: Instant, mut ready: impl FnMut() -> Option<T>) -> Option<T>
     }
 }
 
+/// Whoever started the tests may have ignored or blocked signals, as `nohup` and a shell's `&` do, and both
+/// outlast `exec`.
+fn reset_signals() -> std::io::Result<()> {
+    let mut none = std::mem::MaybeUninit::uninit();
+    // SAFETY: the set is filled before it is read, and the default action is valid for any signal.
+    unsafe {
+        (1..=libc::SIGRTMAX()).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
+        libc::sigemptyset(none.as_mut_ptr());
+        libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), std::ptr::null_mut());
+    }
+    Ok(())
+}
+
 /// Dropping it before it has been waited for kills its process group.
 pub struct Running {
     child: Child,
@@ -47,6 +60,8 @@ impl Running {
         let streams = TempDir::with_prefix_in("output-", folder).expect("a writable folder").keep();
         let file = |name| File::create(streams.join(name)).expect("a writable folder");
         command.stdin(Stdio::piped()).stdout(file("stdout")).stderr(file("stderr")).process_group(0);
+        // SAFETY: the function makes only system calls.
+        unsafe { command.pre_exec(reset_signals) };
         let description = format!("{command:?}");
         let child = command.spawn().unwrap_or_else(|error| panic!("{description}: {error}"));
         Self { child, description, streams, stdout_read: 0, deadline: Instant::now() + timeout }

@@ -88,3 +88,21 @@ fn a_range_that_outlasts_thousands_is_still_their_parent() {
         "SELECT name || count(*) || '<' || coalesce(parent_id, '-') FROM ranges GROUP BY name, parent_id";
     assert_eq!(column(&scene.fold(), query), ["outer1<-", "step10000<1"]);
 }
+
+#[test]
+fn thousands_of_ranges_that_close_in_any_order_have_the_parents_and_owners_of_a_plain_list() {
+    let mut attribution = rtl_fold::Attribution::new(rtl_select::Scope::Process);
+    let (mut open, mut random) = (Vec::new(), 1u64);
+    for id in 1..=6000 {
+        attribution.open(id, 1, false);
+        open.push(id);
+        random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        // The list grows at first, and then empties.
+        for _ in 0..(random >> 62).min(if id < 3000 { 1 } else { 3 }).min(open.len() as u64) {
+            let at = (random >> 30) as usize % open.len();
+            let parent = attribution.close(open.remove(at), 1).map(|it| it.range);
+            assert_eq!(parent, open[..at].last().copied());
+            assert_eq!(attribution.owner(2).map(|it| it.range), open.last().copied());
+        }
+    }
+}

@@ -8,6 +8,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rtl_journal::Description;
 use rtl_journal::format::BLOCK_BYTES;
+use rtl_journal::record::Launch;
 use rtl_store::Trace;
 
 use crate::scene::{Scene, column, fold};
@@ -35,6 +36,28 @@ fn a_journal_that_is_cut_short_gives_what_it_has_and_counts_the_rest_as_lost() {
     let trace = fold_bytes(&JOURNAL[..launches + 32 + 3 * 64 + 10]).unwrap();
     assert_eq!(column(&trace, "SELECT unfinished || '+' || lost FROM processes"), ["3+5"]);
     assert!(column(&trace, "SELECT message FROM warnings")[0].contains("is damaged"));
+}
+
+#[test]
+fn a_journal_that_is_cut_where_a_chunk_ends_is_damaged_too() {
+    let is_damaged = |blocks: usize| {
+        let trace = fold_bytes(&JOURNAL[..blocks * BLOCK_BYTES]).unwrap();
+        column(&trace, "SELECT message FROM warnings").iter().any(|it| it.contains("is damaged"))
+    };
+    assert_eq!([1, 2, 3, 4, 5].map(is_damaged), [true, true, true, true, false]);
+}
+
+#[test]
+fn a_kernel_whose_end_the_disk_refused_is_lost_and_one_that_hangs_is_unfinished() {
+    let scene = Scene::new(Description::default());
+    let mut launches = scene.journal.writer();
+    for (time_ns, queue) in [(1, 0), (2, 1), (3, 1), (4, 1)] {
+        assert!(launches.append(1, time_ns, &Launch { sequence: time_ns, queue, ..Launch::default() }, &[]));
+    }
+    scene.journal.note_refused_end(Some(1), 3);
+    let trace = scene.fold();
+    assert_eq!(column(&trace, "SELECT unfinished || '+' || lost FROM processes"), ["2+2"]);
+    assert_eq!(column(&trace, "SELECT launch_ns || '' FROM kernels ORDER BY launch_ns"), ["1", "4"]);
 }
 
 #[test]

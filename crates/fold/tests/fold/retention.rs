@@ -1,4 +1,9 @@
+use std::sync::mpsc::channel;
+use std::time::Duration;
+
 use rtl_journal::Description;
+use rtl_journal::clock::now_ns;
+use rtl_journal::record::Mark;
 
 use crate::scene::{Scene, column};
 
@@ -11,7 +16,7 @@ fn steps(scene: &Scene, time_instances: bool, length_ns: impl Fn(u64) -> u64) {
     opener.open(1, "whole run");
     for step in 1..=STEPS {
         let (start_ns, end_ns) = (step * 1000, step * 1000 + length_ns(step));
-        assert!(!time_instances || opener.markers.open_instance(1, start_ns));
+        assert!(!time_instances || opener.markers.open_instance(1, || start_ns).1);
         opener.open(start_ns, &format!("step {step}"));
         opener.kernel(start_ns + 1);
         closer.close_for(1, end_ns, start_ns);
@@ -28,6 +33,31 @@ fn only_slow_instances_stay_and_the_space_of_the_rest_is_reused() {
     let query = "SELECT r.name || ':' || r.unclosed || count(k.id) FROM ranges r LEFT JOIN kernels k ON k.range_id = r.id GROUP BY r.id";
     assert_eq!(column(&trace, query), ["step 7:01", "step 20007:01", "step 40007:01"]);
     assert_eq!(column(&trace, ACCOUNTING), [format!("3+{}+0", STEPS - 3)]);
+}
+
+#[test]
+fn an_instance_keeps_its_events_though_its_thread_is_preempted_as_it_opens() {
+    const MARKS: usize = 1000;
+    let scene = Scene::new(Description { slower_than_ns: Some(100), ..Description::default() });
+    let (mut opener, mut other) = (scene.journal.writer(), scene.journal.writer());
+    let ((clock_was_read, may_mark), (has_marked, marked)) = (channel(), channel());
+    let opened_ns = std::thread::scope(|scope| {
+        scope.spawn(move || {
+            may_mark.recv().unwrap();
+            (0..MARKS).for_each(|_| assert!(other.append(2, now_ns(), &Mark {}, &[b'x'; 1000])));
+            has_marked.send(()).unwrap();
+        });
+        let preempted_after_reading = || {
+            let time_ns = now_ns();
+            clock_was_read.send(()).unwrap();
+            // The other thread may well have to wait for this one.
+            let _ = marked.recv_timeout(Duration::from_millis(300));
+            time_ns
+        };
+        opener.open_instance(1, preempted_after_reading).0
+    });
+    assert!(opener.close_instance(1, opened_ns, now_ns()));
+    assert_eq!(column(&scene.fold(), "SELECT count(*) || '' FROM marks"), [MARKS.to_string()]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use zerocopy::FromBytes;
 
 use crate::Description;
-use crate::format::{Counter, DESCRIPTION_AT, LANES, MAGIC, Preamble, VERSION, Word};
+use crate::format::{Counter, DESCRIPTION_AT, LANES, MAGIC, Preamble, VERSION, Word, refused_end_offset};
 
 /// The head as it was at one moment.
 pub struct Head {
@@ -44,6 +44,12 @@ impl Head {
 
     pub fn total(&self, counter: Counter) -> u64 {
         (0..LANES).fold(0, |sum, lane| sum.saturating_add(self.at(counter.offset(lane))))
+    }
+
+    /// Up to this time, a launch on `queue` that has no completion is not known to be unfinished: the disk
+    /// refused the completion of one.
+    pub fn refused_end_ns(&self, queue: u32) -> u64 {
+        self.at(refused_end_offset(queue))
     }
 
     fn at(&self, offset: usize) -> u64 {

@@ -3,6 +3,7 @@
 //! There is one word for all readers and no lock, so they take turns, and each checks afterwards that
 //! the hold was its own throughout.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -12,30 +13,43 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 use crate::clock::now_ns;
-use crate::format::Word;
+use crate::format::{Hold, Word};
 
-/// A reader that dies holds up the reuse of space this long. It doubles with each attempt.
-const HOLD: Duration = Duration::from_secs(30);
-/// How long to wait for another reader, which may be dead. It doubles too.
+/// A hold lapses unless it is renewed within this time, so a reader that is stopped lets the journal grow for
+/// no longer. It doubles with each attempt.
+const LEASE: Duration = Duration::from_millis(50);
+/// How long to wait for another reader. It doubles too.
 const PATIENCE: Duration = Duration::from_secs(1);
-/// Reclaiming takes microseconds. If it seems to go on, that is a stopped process, and is harmless.
+/// Reclaiming takes microseconds. If it seems to go on, its process is stopped, and that is harmless.
 const LONGEST_RECLAIM: Duration = Duration::from_millis(500);
-const ATTEMPTS: u32 = 6;
+const ATTEMPTS: u32 = 10;
 
-pub(super) fn while_held<T>(journal: &File, mut copy: impl FnMut() -> Result<T>) -> Result<T> {
+/// `copy` is given a function that renews the hold. That returns false once the hold is lost, and the copy is void.
+pub(super) fn while_held<T>(
+    journal: &File,
+    mut copy: impl FnMut(&dyn Fn() -> io::Result<bool>) -> Result<T>,
+) -> Result<T> {
     let get = |word: Word| {
         let mut bytes = [0; 8];
         journal.read_exact_at(&mut bytes, word.offset() as u64).map(|()| u64::from_le_bytes(bytes))
     };
-    let hold_until = |ns: u64| journal.write_all_at(&ns.to_le_bytes(), Word::HoldUntilNs.offset() as u64);
+    let set =
+        |hold: Hold| journal.write_all_at(&hold.0.to_le_bytes(), Word::Hold.offset() as u64).map(|()| hold);
     for factor in (0..ATTEMPTS).map(|attempt| 1 << attempt) {
-        wait_while(PATIENCE * factor, || Ok(get(Word::HoldUntilNs)? > now_ns()))?;
-        let mine = now_ns() + (HOLD * factor).as_nanos() as u64;
-        hold_until(mine)?;
-        wait_while(LONGEST_RECLAIM, || Ok(get(Word::Reclaiming)? != 0))?;
-        let copied = copy();
-        if get(Word::HoldUntilNs)? == mine && now_ns() < mine {
-            hold_until(0)?;
+        wait_while(PATIENCE * factor, || Ok(Hold(get(Word::Hold)?).until_ns() > now_ns()))?;
+        let extend = || set(Hold::new(now_ns() + (LEASE * factor).as_nanos() as u64, std::process::id()));
+        let (mine, is_unbroken) = (Cell::new(extend()?), Cell::new(true));
+        let renew = || {
+            let is_mine = is_unbroken.get() && Hold(get(Word::Hold)?) == mine.get();
+            is_unbroken.set(is_mine && mine.replace(extend()?).until_ns() > now_ns());
+            Ok(is_unbroken.get())
+        };
+        wait_while(LONGEST_RECLAIM, || Ok(renew()? && get(Word::Reclaiming)? != 0))?;
+        let (copied, was_held) = (copy(&renew), renew()?);
+        if Hold(get(Word::Hold)?) == mine.get() {
+            set(Hold(0))?;
+        }
+        if was_held {
             return copied;
         }
     }
@@ -59,13 +73,13 @@ mod tests {
         let journal = tempfile::tempfile().unwrap();
         journal.set_len(4096).unwrap();
         let mut copies = 0;
-        let copy = || {
+        let copy = |_: &dyn Fn() -> io::Result<bool>| {
             copies += 1;
             if copies == 1 {
-                while_held(&journal, || Ok(()))?;
+                journal.write_all_at(&[0; 8], Word::Hold.offset() as u64)?;
             }
             Ok(copies)
         };
-        assert_eq!(while_held(&journal, copy).unwrap(), 2);
+        assert!(while_held(&journal, copy).unwrap() >= 2);
     }
 }

@@ -50,11 +50,15 @@ impl Reader {
             return Self::index(head, file, Some(now_ns()));
         }
         let copy = scratch()?;
-        let reader = while_held(&file, || {
+        let reader = while_held(&file, |renew| {
             let (mut from, mut to) = (&file, &copy);
             let reader = Self::index(Head::read(&file)?, file.try_clone()?, Some(now_ns()))?;
             from.rewind().and_then(|()| to.rewind())?;
-            io::copy(&mut from.take(file.metadata()?.len()), &mut to)?;
+            let mut left = file.metadata()?.len();
+            while left > 0 && renew()? {
+                io::copy(&mut from.take(left.min(MAX_CHUNK_BYTES as u64)), &mut to)?;
+                left = left.saturating_sub(MAX_CHUNK_BYTES as u64);
+            }
             Ok(reader)
         })?;
         Ok(Self { file: copy, ..reader })
@@ -64,6 +68,9 @@ impl Reader {
         let (mut offset, length) = (head.bytes, file.metadata()?.len());
         let (declarations, events, is_damaged) = Default::default();
         let mut reader = Self { head, file, declarations, events, cut_ns, is_damaged };
+        if length < reader.head.word(Word::Length) {
+            reader.note_damage();
+        }
         while offset + CHUNK_HEADER_BYTES as u64 <= length {
             let mut header = ChunkHeader::new_zeroed();
             reader.file.read_exact_at(header.as_mut_bytes(), offset)?;

@@ -63,6 +63,11 @@ impl Chunk {
         self.size
     }
 
+    /// Where it ends in the file.
+    pub fn end(&self) -> u64 {
+        self.file_offset + self.size as u64
+    }
+
     #[inline]
     pub fn room(&self) -> usize {
         self.size - self.used
@@ -113,11 +118,13 @@ impl Chunk {
         true
     }
 
-    /// Copies the last `bytes` that were appended to a file that is not mapped, and then the header.
-    pub fn write_through(&self, disk: &Disk, bytes: usize) -> io::Result<()> {
+    /// Copies the last `bytes` that were appended to a file that is not mapped, and then the header. If that
+    /// fails they are taken back, or the next record would follow a hole.
+    pub fn write_through(&mut self, disk: &Disk, bytes: usize) -> io::Result<()> {
         let (content, from) = (self.content(), self.used - bytes);
         let new_records = (self.file_offset + from as u64, &content[from..]);
         disk.write(&[new_records, (self.file_offset, &content[..CHUNK_HEADER_BYTES])])
+            .inspect_err(|_| self.used = from)
     }
 
     pub fn records(&self) -> &[u8] {

@@ -4,9 +4,8 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::sync::Mutex;
 
-use super::lock;
+use rtl_sys::Lock;
 
 /// Past this many separate spans, the two oldest become one.
 const MAX_SPANS: usize = 1 << 14;
@@ -14,7 +13,7 @@ const MAX_SPANS: usize = 1 << 14;
 pub(super) struct Instances {
     threshold_ns: u64,
     thread_scope: bool,
-    state: Mutex<State>,
+    state: Lock<State>,
 }
 
 #[derive(Default)]
@@ -43,15 +42,20 @@ impl Coverage {
 
 impl Instances {
     pub fn new(threshold_ns: u64, thread_scope: bool) -> Self {
-        Self { threshold_ns, thread_scope, state: Mutex::default() }
+        Self { threshold_ns, thread_scope, state: Lock::default() }
     }
 
-    pub fn open(&self, tid: u32, time_ns: u64) {
-        lock(&self.state).open.insert((time_ns, tid), false);
+    /// The clock is read under the lock. A thread that was preempted between the two would have an instance
+    /// that began before what [`Self::decided_until`] has already promised.
+    pub fn open(&self, tid: u32, now_ns: impl FnOnce() -> u64) -> u64 {
+        let mut state = self.state.lock();
+        let time_ns = now_ns();
+        state.open.insert((time_ns, tid), false);
+        time_ns
     }
 
     pub fn close(&self, tid: u32, opened_ns: u64, time_ns: u64) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let taken_as_slow = state.open.remove(&(opened_ns, tid)) == Some(true);
         if taken_as_slow || time_ns.saturating_sub(opened_ns) > self.threshold_ns {
             state.add(opened_ns, time_ns);
@@ -60,13 +64,13 @@ impl Instances {
 
     /// Every instance that was open before this time has closed, or has proven slow.
     pub fn decided_until(&self, now_ns: u64) -> u64 {
-        let oldest_open = lock(&self.state).open.first_key_value().map_or(now_ns, |(key, _)| key.0);
+        let oldest_open = self.state.lock().open.first_key_value().map_or(now_ns, |(key, _)| key.0);
         oldest_open.max(now_ns.saturating_sub(self.threshold_ns))
     }
 
     /// The coverage of `times`, which end before [`Self::decided_until`].
     pub fn coverage(&self, times: &RangeInclusive<u64>) -> Coverage {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let (mut open_since, relevant) = (BTreeMap::new(), if self.thread_scope { usize::MAX } else { 1 });
         for (&(since, tid), is_slow) in state.open.range_mut(..=(*times.end(), u32::MAX)).take(relevant) {
             *is_slow = true;

@@ -1,19 +1,20 @@
-//! The journal as its process sees it.
+//! The journal as its process sees it. Its locks are only taken `uninterrupted`.
 
 mod chunk;
 mod disk;
+mod file_thread;
 mod instances;
 mod reclaim;
 mod space;
+mod supply;
 mod writer;
 
-use std::cell::Cell;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use rtl_sys::{Descriptor, Lock, uninterrupted, unless_reentered};
 use zerocopy::IntoBytes;
 
 use self::chunk::{Chunk, record_size};
@@ -25,15 +26,11 @@ use self::writer::Appender;
 pub use self::writer::EventWriter;
 use crate::clock::now_ns;
 use crate::format::{
-    BLOCK_BYTES, CHUNK_HEADER_BYTES, Counter, DESCRIPTION_AT, MAGIC, MAX_TEXT_BYTES, Preamble, Role, VERSION,
-    Word,
+    Counter, DESCRIPTION_AT, MAGIC, MAX_TEXT_BYTES, Preamble, Role, VERSION, Word, refused_end_offset,
 };
 use crate::mapping::Mapping;
 use crate::record::{Body, Record};
-use crate::{CriticalSection, Description};
-
-/// How long a disk that refused is left alone, so that each lost event costs no system call.
-const RETRY_NS: u64 = 100_000_000;
+use crate::{Description, RunCounters};
 
 /// How the journal reaches its owner. Neither may call back into the journal.
 #[derive(Clone, Copy)]
@@ -50,19 +47,22 @@ pub struct Journal {
     disk: Disk,
     head: Mapping,
     /// Keeps the copies of the head's words in order, when the file is not mapped.
-    head_writes: Mutex<()>,
+    head_writes: Lock<()>,
     space: Space,
     /// Chunks of writers that ended, with room left.
-    parked: Mutex<Vec<Chunk>>,
-    declarations: Mutex<Appender>,
-    reclaimer: Mutex<Reclaimer>,
+    parked: Lock<Vec<Chunk>>,
+    declarations: Lock<Appender>,
+    reclaimer: Lock<Reclaimer>,
     instances: Instances,
     /// Orders nothing.
     retry_at_ns: AtomicU64,
+    /// For the flight recorder, which must know when ended processes have left too much.
+    run_counters: Option<RunCounters>,
 }
 
 impl Journal {
-    /// Starts a journal in the folder of the trace `output`, which is an absolute path.
+    /// Starts a journal in the folder of the trace `output`, which is an absolute path. It opens files, so a
+    /// traced process does it `apart`.
     pub fn create(output: &Path, description: Description, hooks: Hooks) -> io::Result<Self> {
         let name =
             format!("{}.{}-{}.journal", description.run, description.process.pid, description.started_ns);
@@ -84,18 +84,22 @@ impl Journal {
         let (disk, head) = Disk::create(output, name, &head, preamble.head_bytes())?;
         let journal = Self {
             instances: Instances::new(description.slower_than_ns.unwrap_or(0), description.thread_scope),
+            run_counters: description
+                .keep_last_bytes
+                .and_then(|_| RunCounters::open(output, &description.run).ok()),
             description,
             hooks,
             disk,
             head,
-            head_writes: Mutex::default(),
+            head_writes: Lock::default(),
             space: Space::default(),
-            parked: Mutex::default(),
-            declarations: Mutex::new(Appender::new(Role::Declarations)),
-            reclaimer: Mutex::new(Reclaimer::new()),
+            parked: Lock::default(),
+            declarations: Lock::new(Appender::new(Role::Declarations)),
+            reclaimer: Lock::new(Reclaimer::new()),
             retry_at_ns: AtomicU64::new(0),
         };
         journal.set(Word::PlainWrites, journal.disk.plain.into());
+        journal.report_growth(journal.disk.length());
         Ok(journal)
     }
 
@@ -105,20 +109,15 @@ impl Journal {
     }
 
     pub fn writer(&self) -> EventWriter<'_> {
-        EventWriter::new(self, lock(&self.parked).pop())
-    }
-
-    pub fn stream(&self) -> EventWriter<'_> {
-        self.writer()
+        EventWriter::new(self, uninterrupted(|| self.parked.lock().pop()))
     }
 
     /// Adds a record that is never dropped, and that readers see before any event. Takes a lock.
     pub fn declare<B: Body>(&self, tid: u32, body: &B, text: &[u8]) {
-        let _critical = CriticalSection::new();
         let payload = [body.as_bytes(), &text[..text.len().min(MAX_TEXT_BYTES)]].concat();
         let record = Record { tid, time_ns: now_ns(), kind: B::KIND, payload: &payload };
-        let is_written = unless_reentered(|| lock(&self.declarations).append(self, &record, &mut Vec::new()));
-        if !is_written || text.len() > MAX_TEXT_BYTES {
+        let is_written = unless_reentered(|| self.declarations.lock().append(self, &record, &mut Vec::new()));
+        if is_written != Some(true) || text.len() > MAX_TEXT_BYTES {
             self.count(Counter::LostEvents, 0, 1);
         }
     }
@@ -128,9 +127,16 @@ impl Journal {
     pub fn count(&self, counter: Counter, lane: usize, amount: u64) {
         // Release: a launch that is counted is in its chunk.
         self.head.word(counter.offset(lane)).fetch_add(amount, Release);
-        if self.disk.plain {
-            self.write_through(counter.offset(lane));
-        }
+        self.write_through_if_plain(counter.offset(lane));
+    }
+
+    /// Notes that the disk refused the end of what was launched at this time, on this queue or else as a copy.
+    /// It must not pass for work that never finished.
+    #[cold]
+    pub fn note_refused_end(&self, queue: Option<u32>, launch_ns: u64) {
+        let offset = queue.map_or(Word::RefusedCopyEndNs.offset(), refused_end_offset);
+        self.head.word(offset).fetch_max(launch_ns, Relaxed);
+        self.write_through_if_plain(offset);
     }
 
     /// Counts a dispatch. Calls for one `queue` must not overlap: the first queues have a lane each, which
@@ -153,32 +159,49 @@ impl Journal {
     /// The words are sequentially consistent: the reclaimer and a reader each set one, then look at the other's.
     pub fn set(&self, word: Word, value: u64) {
         self.head.word(word.offset()).store(value, SeqCst);
-        if self.disk.plain {
-            self.write_through(word.offset());
-        }
+        self.write_through_if_plain(word.offset());
+    }
+
+    /// Like [`Self::set`], for a worker that has the file open, and a word that nobody else sets.
+    pub fn set_through(&self, file: &Descriptor, word: Word, value: u64) {
+        let _ = file.write_all_at(value.as_bytes(), word.offset() as u64);
     }
 
     pub fn get(&self, word: Word) -> u64 {
         match word {
-            Word::HoldUntilNs if self.disk.plain => self.disk.read_word(word.offset() as u64).unwrap_or(0),
+            Word::Hold if self.disk.plain => self.disk.read_word(word.offset() as u64).unwrap_or(0),
             _ => self.head.word(word.offset()).load(SeqCst),
         }
     }
 
+    /// Opens its file in the calling thread's table. A worker may call this and the next two.
+    pub fn open(&self) -> io::Result<Descriptor> {
+        self.disk.open()
+    }
+
     /// Makes space ready, so that writers meet neither system calls nor page faults.
-    pub fn prepare(&self) {
-        self.space.prepare(&self.disk);
+    pub fn prepare(&self, file: &Descriptor) {
+        self.space.prepare(&self.disk, file);
     }
 
     /// Forces all that was appended to disk.
-    pub fn sync(&self) -> io::Result<()> {
-        self.disk.sync()
+    pub fn sync(&self, file: &Descriptor) -> io::Result<()> {
+        self.disk.sync(file)
+    }
+
+    #[inline]
+    fn write_through_if_plain(&self, offset: usize) {
+        if self.disk.plain {
+            self.write_through(offset);
+        }
     }
 
     #[cold]
     fn write_through(&self, offset: usize) {
-        let (_critical, _in_order) = (CriticalSection::new(), lock(&self.head_writes));
-        let _ = self.disk.write(&[(offset as u64, self.head.word(offset).load(Relaxed).as_bytes())]);
+        uninterrupted(|| {
+            let _in_order = self.head_writes.lock();
+            let _ = self.disk.write(&[(offset as u64, self.head.word(offset).load(Relaxed).as_bytes())]);
+        });
     }
 
     fn append_to(
@@ -191,99 +214,8 @@ impl Journal {
         text: &[u8],
     ) -> bool {
         let write_through =
-            |chunk: &Chunk| chunk.write_through(&self.disk, record_size(body.len() + text.len()));
+            |chunk: &mut Chunk| chunk.write_through(&self.disk, record_size(body.len() + text.len()));
         chunk.append(kind, tid, time_ns, body, text)
             && (!self.disk.plain || self.note(write_through(chunk)).is_some())
     }
-
-    /// A chunk with room for a record of `size`, after dropping what need not be kept.
-    fn chunk_for_events(&self, size: usize, wanted: usize) -> Option<Chunk> {
-        if !self.description.discards() {
-            return self.new_chunk(Role::Events, size, wanted);
-        }
-        let mut reclaimer = lock(&self.reclaimer);
-        self.set(Word::Reclaiming, 1);
-        if self.get(Word::HoldUntilNs) < now_ns() {
-            reclaimer.drop_fast(self);
-            // The block to spare is for the reclaimer's own leftovers.
-            let room = (chunk_bytes(size) + BLOCK_BYTES) as u64;
-            let is_exceeded = |&limit: &u64| self.disk.length() + room > limit + self.space.unused_bytes();
-            while self
-                .description
-                .keep_last_bytes
-                .filter(is_exceeded)
-                .is_some_and(|it| reclaimer.drop_oldest(self, it))
-            {}
-        }
-        self.set(Word::Reclaiming, 0);
-        self.new_chunk(Role::Events, size, BLOCK_BYTES)
-    }
-
-    fn new_chunk(&self, role: Role, size: usize, wanted: usize) -> Option<Chunk> {
-        let needed = chunk_bytes(size);
-        let wanted = wanted.max(needed);
-        let grow = || {
-            if now_ns() < self.retry_at_ns.load(Relaxed) {
-                return None;
-            }
-            let room =
-                self.description.keep_last_bytes.unwrap_or(u64::MAX).saturating_sub(self.disk.length());
-            self.note(self.space.grow(&self.disk, needed, wanted, room))
-        };
-        self.space.take(needed, wanted).or_else(grow).map(|chunk| begin(chunk, role))
-    }
-
-    fn seal(&self, chunk: Chunk) {
-        if self.description.discards() {
-            lock(&self.reclaimer).accept(self, chunk);
-        } else if self.space.retire(chunk) {
-            (self.hooks.wants_preparing)();
-        }
-    }
-
-    fn park(&self, chunk: Chunk) {
-        lock(&self.parked).push(chunk);
-    }
-
-    fn recycle(&self, mut chunk: Chunk) {
-        if self.note(chunk.clear(&self.disk)).is_some() {
-            self.space.reuse(chunk);
-        }
-    }
-
-    /// Remembers a failure of the disk, and reports the first.
-    fn note<T>(&self, result: io::Result<T>) -> Option<T> {
-        let failed = |error: &io::Error| {
-            if self.retry_at_ns.swap(now_ns() + RETRY_NS, Relaxed) == 0 {
-                self.set(Word::Errno, error.raw_os_error().unwrap_or(libc::EIO) as u64);
-                (self.hooks.disk_failed)(error);
-            }
-        };
-        result.inspect_err(failed).ok()
-    }
-}
-
-fn chunk_bytes(record_size: usize) -> usize {
-    (CHUNK_HEADER_BYTES + record_size).next_multiple_of(BLOCK_BYTES)
-}
-
-fn begin(mut chunk: Chunk, role: Role) -> Chunk {
-    chunk.begin(role);
-    chunk
-}
-
-/// A panic under a lock is caught at the C boundary; the journal goes on.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Runs `append`, which takes locks. False if it interrupts another on this thread, which holds them.
-fn unless_reentered(append: impl FnOnce() -> bool) -> bool {
-    thread_local!(static IS_APPENDING: Cell<bool> = const { Cell::new(false) });
-    if IS_APPENDING.replace(true) {
-        return false;
-    }
-    let is_written = append();
-    IS_APPENDING.set(false);
-    is_written
 }

@@ -10,7 +10,7 @@ use super::Journal;
 use super::chunk::Chunk;
 use super::writer::Appender;
 use crate::clock::now_ns;
-use crate::format::{Role, Word};
+use crate::format::{BLOCK_BYTES, Role, Word};
 use crate::record::{Event, Record};
 
 /// More than the one chunk that each refill adds, and few enough to keep a refill short.
@@ -23,6 +23,8 @@ pub(super) struct Reclaimer {
     kept: VecDeque<Chunk>,
     survivors: Appender,
     leftovers: Leftovers,
+    /// For the leftovers of the first chunk that is dropped once the disk is full.
+    reserve: Option<Chunk>,
 }
 
 impl Reclaimer {
@@ -32,6 +34,7 @@ impl Reclaimer {
             kept: VecDeque::new(),
             survivors: Appender::new(Role::Events),
             leftovers: Leftovers::of_generation(0),
+            reserve: None,
         }
     }
 
@@ -63,16 +66,38 @@ impl Reclaimer {
     fn keep_slow(&mut self, journal: &Journal, chunk: &Chunk, full_ns: u64) -> bool {
         let earliest = records(chunk).map(|record| origin_ns(&record)).min().unwrap_or(full_ns);
         let coverage = journal.instances.coverage(&(earliest..=full_ns));
-        let is_slow = |record: &Record| coverage.covers(record.tid, origin_ns(record));
+        let is_slow = |record: &Record| {
+            Half::of(record).is_some_and(|half| half.range.2 == Span::ThreadName)
+                || coverage.covers(record.tid, origin_ns(record))
+        };
         records(chunk).filter(is_slow).all(|record| self.survivors.append(journal, &record, &mut self.kept))
             && self.leftovers.keep_unpaired(journal, records(chunk).filter(|record| !is_slow(record)))
     }
 
+    /// Drops old chunks until one of `bytes` can be had within the flight recorder's `limit`.
+    pub fn stay_within(&mut self, journal: &Journal, limit: u64, bytes: usize) {
+        // The block to spare is for the leftovers.
+        let room = (bytes + BLOCK_BYTES) as u64;
+        while journal.disk.length() + room > limit + journal.space.unused_bytes()
+            && self.drop_oldest(journal, limit)
+        {}
+        if self.reserve.is_none() && !(self.kept.is_empty() && self.undecided.is_empty()) {
+            self.reserve = journal.new_chunk(Role::Events, 0, BLOCK_BYTES);
+        }
+    }
+
+    /// The disk gives no more, so the flight recorder makes do with what it has: drops old chunks to free `bytes`.
+    pub fn make_room(&mut self, journal: &Journal, bytes: usize) {
+        self.reserve.take().into_iter().for_each(|chunk| journal.space.reuse(chunk));
+        while journal.space.unused_bytes() < (bytes + BLOCK_BYTES) as u64 && self.drop_oldest(journal, 0) {}
+        self.reserve = journal.space.take(BLOCK_BYTES, BLOCK_BYTES);
+    }
+
     /// Drops the oldest chunk, unless those that are full hold less than a quarter of `limit`: with very
     /// many threads, the chunks that they are filling would otherwise leave room for nothing.
-    pub fn drop_oldest(&mut self, journal: &Journal, limit: u64) -> bool {
+    fn drop_oldest(&mut self, journal: &Journal, limit: u64) -> bool {
         let full_chunks = self.kept.len() + self.undecided.len();
-        if (full_chunks * crate::format::BLOCK_BYTES) as u64 <= limit / 4 {
+        if (full_chunks * BLOCK_BYTES) as u64 <= limit / 4 {
             return false;
         }
         let Some(chunk) = self.kept.front().or(self.undecided.front().map(|(_, chunk)| chunk)) else {
@@ -139,25 +164,35 @@ fn records(chunk: &Chunk) -> impl Iterator<Item = Record<'_>> {
     Record::all(chunk.records()).map(|(_, record)| record)
 }
 
-/// The opening or the closing of a range.
+/// What has a record at each end.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Span {
+    Range,
+    Instance,
+    ThreadName,
+}
+
+/// The opening or the closing of a [`Span`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Half {
-    /// Opening time, thread, and whether it is an instance.
-    range: (u64, u32, bool),
+    /// Opening time, thread and kind.
+    range: (u64, u32, Span),
     closes: bool,
 }
 
 impl Half {
     fn of(record: &Record) -> Option<Self> {
-        let (opened_ns, is_instance, closes) = match record.decode()?.0 {
-            Event::Open(_) => (record.time_ns, false, false),
-            Event::InstanceOpen(_) => (record.time_ns, true, false),
-            Event::Close(close) => (close.opened_ns, false, true),
-            Event::Abandon(close) => (close.opened_ns, false, true),
-            Event::InstanceClose(close) => (close.opened_ns, true, true),
+        let (opened_ns, span, closes) = match record.decode()?.0 {
+            Event::Open(_) => (record.time_ns, Span::Range, false),
+            Event::Close(close) => (close.opened_ns, Span::Range, true),
+            Event::Abandon(close) => (close.opened_ns, Span::Range, true),
+            Event::InstanceOpen(_) => (record.time_ns, Span::Instance, false),
+            Event::InstanceClose(close) => (close.opened_ns, Span::Instance, true),
+            Event::ThreadName(_) => (record.time_ns, Span::ThreadName, false),
+            Event::ThreadNameEnd(end) => (end.named_ns, Span::ThreadName, true),
             _ => return None,
         };
-        Some(Self { range: (opened_ns, record.tid, is_instance), closes })
+        Some(Self { range: (opened_ns, record.tid, span), closes })
     }
 }
 

@@ -1,8 +1,9 @@
 //! A sequence of chunks with one writer.
 
+use rtl_sys::{uninterrupted, unless_reentered};
+
+use super::Journal;
 use super::chunk::{Chunk, record_size};
-use super::{Journal, unless_reentered};
-use crate::CriticalSection;
 use crate::format::{BLOCK_BYTES, Counter, MAX_CHUNK_BYTES, MAX_TEXT_BYTES, Role};
 use crate::record::{Body, InstanceClose, InstanceOpen, Record};
 
@@ -30,25 +31,25 @@ impl<'j> EventWriter<'j> {
             || self.append_slowly(B::KIND, tid, time_ns, body.as_bytes(), text)
     }
 
-    /// Under `RTL_SLOWER_THAN`, says that a selected range opened.
+    /// Under `RTL_SLOWER_THAN`, says that a selected range opens. Returns when, and whether the disk took it.
     #[must_use]
-    pub fn open_instance(&mut self, tid: u32, time_ns: u64) -> bool {
-        self.journal.instances.open(tid, time_ns);
-        self.append(tid, time_ns, &InstanceOpen {}, &[])
+    #[inline(never)]
+    pub fn open_instance(&mut self, tid: u32, now_ns: impl FnOnce() -> u64) -> (u64, bool) {
+        let time_ns = uninterrupted(|| self.journal.instances.open(tid, now_ns));
+        (time_ns, self.append(tid, time_ns, &InstanceOpen {}, &[]))
     }
 
     /// Says that the range which thread `tid` opened at `opened_ns` closed.
     #[must_use]
     pub fn close_instance(&mut self, tid: u32, opened_ns: u64, time_ns: u64) -> bool {
-        self.journal.instances.close(tid, opened_ns, time_ns);
+        uninterrupted(|| self.journal.instances.close(tid, opened_ns, time_ns));
         self.append(tid, time_ns, &InstanceClose { opened_ns }, &[])
     }
 
     #[cold]
     #[inline(never)]
     fn append_slowly(&mut self, kind: u8, tid: u32, time_ns: u64, body: &[u8], text: &[u8]) -> bool {
-        let _critical = CriticalSection::new();
-        unless_reentered(|| self.refill_and_append(kind, tid, time_ns, body, text))
+        unless_reentered(|| self.refill_and_append(kind, tid, time_ns, body, text)).unwrap_or(false)
     }
 
     fn refill_and_append(&mut self, kind: u8, tid: u32, time_ns: u64, body: &[u8], text: &[u8]) -> bool {
@@ -74,7 +75,7 @@ impl<'j> EventWriter<'j> {
 impl Drop for EventWriter<'_> {
     fn drop(&mut self) {
         if let Some(chunk) = self.chunk.take() {
-            self.journal.park(chunk);
+            uninterrupted(|| self.journal.parked.lock().push(chunk));
         }
     }
 }

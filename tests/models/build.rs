@@ -1,0 +1,6 @@
+//! `slot.rs` takes loom's atomics and cells under this flag.
+
+fn main() {
+    println!("cargo::rustc-check-cfg=cfg(loom)");
+    println!("cargo::rustc-cfg=loom");
+}
