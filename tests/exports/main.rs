@@ -4,6 +4,7 @@ mod files;
 mod formats;
 mod open;
 mod readers;
+mod round_trip;
 mod sample;
 mod timeline;
 

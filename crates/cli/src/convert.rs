@@ -46,7 +46,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         refuse_other_ending(output)?;
     }
     let format = args.format.or(named).unwrap_or(Format::Perfetto);
-    let is_typed = args.output.is_some();
+    let is_explicit = args.output.is_some();
     let output = match args.output {
         Some(output) if output == Path::new("-") => PathBuf::from(STDOUT),
         Some(output) => output,
@@ -64,8 +64,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     );
 
     let trace = args.input.load()?;
+    rtl_load::import_warnings(&trace)?.iter().for_each(say);
     let events = rtl_export::count_events(&trace)?;
-    export(&trace, events, format, Output { path: &output, is_typed })?;
+    export(&trace, events, format, Output { path: &output, is_explicit })?;
     if !to_stdout {
         let hint = match format {
             Format::Perfetto if events > JSON_EVENTS => "; if Perfetto cannot hold it, use -f pftrace",
@@ -112,7 +113,7 @@ pub fn automatic_timeline(trace: &Trace, output: &Path) -> Result<bool> {
         say(format!("{events} events are too many for a JSON timeline; for Perfetto, run: {command}"));
         return Ok(false);
     }
-    export(trace, events, Format::Perfetto, Output { path: output, is_typed: false }).map(|()| true)
+    export(trace, events, Format::Perfetto, Output { path: output, is_explicit: false }).map(|()| true)
 }
 
 /// Fails if `output` is one of `inputs` under any name.

@@ -39,6 +39,7 @@ pub fn run(Args { input, output }: Args) -> Result<ExitCode> {
     progress::loading(&format!("writing {name}"), merge)?.iter().for_each(say);
 
     let merged = Trace::open(&output)?;
+    rtl_load::import_warnings(&merged)?.iter().for_each(say);
     let (processes, events) = (merged.count::<Process>()?, rtl_export::count_events(&merged)?);
     let (es, s) = (if processes == 1 { "" } else { "es" }, if events == 1 { "" } else { "s" });
     say(format!("wrote {name}: {processes} process{es}, {events} event{s}"));

@@ -21,6 +21,8 @@ const STATS_HEADER: &str = "Name,Calls,TotalDurationNs,AverageNs,Percentage,MinN
 const API_HEADER: &str = "Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp";
 const COPY_HEADER: &str = "Kind,Direction,Stream_Id,Source_Agent_Id,Destination_Agent_Id,Correlation_Id,\
     Start_Timestamp,End_Timestamp";
+const AGENT_HEADER: &str = "Node_Id,Logical_Node_Id,Agent_Type,Num_Xcc,Cu_Count,Max_Engine_Clk_Fcompute,Name,\
+    Vendor_Name,Product_Name";
 
 pub fn write(source: &Source, staging: &mut Staging, output: &Path) -> Result<()> {
     staging.folder(output)?;
@@ -29,7 +31,8 @@ pub fn write(source: &Source, staging: &mut Staging, output: &Path) -> Result<()
     folder.kernel_stats(durations)?;
     folder.markers()?;
     folder.calls()?;
-    folder.copies()
+    folder.copies()?;
+    folder.agents()
 }
 
 struct Folder<'a> {
@@ -66,9 +69,9 @@ impl Folder<'_> {
             let Some((start_ns, end_ns)) = kernel.start_ns.zip(kernel.end_ns) else { continue };
             let (launch, queue) = (source.launch(kernel.shape_id)?, source.queue(kernel.queue_id)?);
             let shape = &launch.shape;
-            let stream = source.stream_of(kernel.call_id)?.map_or(0, |stream| stream.id);
-            let correlation = kernel.call_id.unwrap_or(self.correlation.kernels.wrapping_add(kernel.id));
-            let unknown_registers = [0; 3];
+            let stream = source.stream_of_kernel(&kernel)?.map_or(0, |stream| stream.id);
+            let correlation = self.correlation.of_kernel(&kernel);
+            let registers = [shape.vgprs, shape.agprs, shape.sgprs].map(Option::unwrap_or_default);
             sheet.serialize((
                 (
                     "KERNEL_DISPATCH",
@@ -78,15 +81,8 @@ impl Folder<'_> {
                     source.thread(kernel.thread_id)?.0.tid,
                 ),
                 (kernel.id, shape.symbol_id, inert(&launch.label), correlation, start_ns, end_ns),
-                (shape.group_bytes, shape.private_bytes, unknown_registers),
-                (
-                    shape.workgroup_x,
-                    shape.workgroup_y,
-                    shape.workgroup_z,
-                    shape.grid_x,
-                    shape.grid_y,
-                    shape.grid_z,
-                ),
+                (shape.group_bytes, shape.private_bytes, registers),
+                (shape.workgroup(), shape.grid()),
             ))?;
             durations.entry(Rc::clone(&launch.label)).or_default().add(end_ns.saturating_sub(start_ns));
         }
@@ -170,6 +166,23 @@ impl Folder<'_> {
         ))?)
     }
 
+    fn agents(&mut self) -> Result<()> {
+        const NAME: &str = "agent_info";
+        if self.source.trace.last_id::<Kernel>()? == 0 && self.source.trace.last_id::<MemoryCopy>()? == 0 {
+            return self.clear(NAME, AGENT_HEADER);
+        }
+        let mut sheet = self.sheet(NAME, AGENT_HEADER)?;
+        for gpu in self.source.gpus.values() {
+            let [name, product] =
+                [&gpu.architecture, &gpu.model].map(|it| inert(it.as_deref().unwrap_or_default()));
+            let sizes = [gpu.xccs, gpu.compute_units, gpu.clock_mhz].map(Option::unwrap_or_default);
+            sheet.serialize((gpu.id, gpu.id, "GPU", sizes, name, rocprof::vendor(gpu), product))?;
+        }
+        let host = rocprof::host_agent(self.source);
+        sheet.serialize((host, host, "CPU", [0; 3], "host", "CPU", ""))?;
+        Ok(sheet.flush()?)
+    }
+
     fn copies(&mut self) -> Result<()> {
         const NAME: &str = "memory_copy_trace";
         let source = self.source;
@@ -183,7 +196,7 @@ impl Folder<'_> {
             let kind = source.text(copy.kind_id)?;
             let (from, to) = rocprof::copy_agents(source, &copy, &kind);
             let stream = source.stream_of(copy.call_id)?.map_or(0, |stream| stream.id);
-            let correlation = copy.call_id.unwrap_or(self.correlation.copies.wrapping_add(copy.id));
+            let correlation = self.correlation.of_copy(&copy);
             let direction = rocprof::copy_direction(&kind);
             sheet.serialize((
                 "MEMORY_COPY",

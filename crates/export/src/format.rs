@@ -55,11 +55,17 @@ impl Format {
 
     /// The name for an export of `input`, beside it.
     pub fn output_beside(self, input: &Path) -> PathBuf {
-        let mut stem = input.to_owned();
+        // A folder may be given as `out/` or `.`.
+        let folder = input.file_name().is_none().then(|| input.canonicalize().ok()).flatten();
+        let mut stem: PathBuf = folder.as_deref().unwrap_or(input).components().collect();
         for endings in [&["gz"][..], &["db", "rpd"]] {
             if stem.extension().is_some_and(|found| endings.iter().any(|&ending| found == ending)) {
                 stem.set_extension("");
             }
+        }
+        // Another tool's file has a name such as our exports get.
+        if stem.extension().is_some_and(|found| found == "json" || found == "csv") {
+            stem.set_extension("rtl");
         }
         let mut name = OsString::from(stem);
         name.push(match self {

@@ -33,7 +33,7 @@ pub struct Output<'a> {
     pub path: &'a Path,
     /// The user gave this very name, so a link is followed and a pipe is written to. Under a name
     /// that we chose, anybody may have planted those: a link is replaced and a pipe refused.
-    pub is_typed: bool,
+    pub is_explicit: bool,
 }
 
 /// The number of kernels, copies, ranges, marks and calls.
@@ -54,8 +54,8 @@ pub fn export(trace: &Trace, format: Format, output: Output, advance: &dyn Fn(u6
         Format::Pftrace => pftrace::write,
         Format::Csv => csv::write,
         Format::Rocprofv3 => rocprof_json::write,
-        Format::Rpd => database::write_rpd,
-        Format::Rocpd => database::write_rocpd,
+        Format::Rpd => database::rpd::write,
+        Format::Rocpd => database::rocpd::write,
         Format::Parquet => parquet::write,
     };
     write(&source, &mut staging, output.path)

@@ -13,7 +13,6 @@ use crate::staging::Staging;
 use crate::stream::{self, Stream};
 
 const CPU_AGENT: u32 = 1;
-const GPU_AGENT: u32 = 2;
 
 pub fn write(source: &Source, staging: &mut Staging, output: &Path) -> Result<()> {
     let correlation = Correlation::new(source)?;
@@ -97,11 +96,16 @@ impl Document<'_> {
 
     fn symbols(&mut self) -> Result<()> {
         let source = self.source;
+        let registers = rocprof::registers_of_symbols(source)?;
         for symbol in source.trace.rows::<Symbol>() {
             let symbol = symbol?;
             let signature = source.text(symbol.signature_id)?;
             let out = self.item()?.raw(r#""kernel_id":"#).number(symbol.id);
             out.raw(r#","kernel_name":"#).text(&source.text(symbol.mangled_id)?);
+            let [vgprs, agprs, sgprs] =
+                registers.get(&symbol.id).copied().unwrap_or_default().map(Option::unwrap_or_default);
+            out.raw(r#","arch_vgpr_count":"#).number(vgprs).raw(r#","accum_vgpr_count":"#).number(agprs);
+            out.raw(r#","sgpr_count":"#).number(sgprs);
             out.raw(r#","formatted_kernel_name":"#).text(&signature);
             out.raw(r#","demangled_kernel_name":"#).text(&signature);
             out.raw(r#","truncated_kernel_name":"#).text(&source.text(symbol.name_id)?).raw("}");
@@ -112,21 +116,21 @@ impl Document<'_> {
     fn kernels(&mut self) -> Result<()> {
         let source = self.source;
         for kernel in source.events::<Kernel>() {
-            let Kernel { id, thread_id, queue_id, shape_id, start_ns, end_ns, call_id, .. } = kernel?;
+            let kernel @ Kernel { id, thread_id, queue_id, shape_id, start_ns, end_ns, .. } = kernel?;
             let (Some(start_ns), Some(_)) = (start_ns, end_ns) else { continue };
             let (kind, operation) = ("KERNEL_DISPATCH", "KERNEL_DISPATCH_COMPLETE");
-            let correlation = call_id.unwrap_or(self.correlation.kernels.wrapping_add(id));
+            let correlation = self.correlation.of_kernel(&kernel);
             let shape = source.launch(shape_id)?.shape;
             let out = self.record(&Record { kind, operation, correlation, thread_id, start_ns, end_ns })?;
-            handle(out, "stream_id", source.stream_of(call_id)?.map_or(0, |stream| stream.id));
+            handle(out, "stream_id", source.stream_of_kernel(&kernel)?.map_or(0, |stream| stream.id));
             out.raw(r#","dispatch_info":{"dispatch_id":"#).number(id);
             out.raw(r#","kernel_id":"#).number(shape.symbol_id);
             handle(out, "agent_id", source.queue(queue_id)?.gpu_id);
             handle(out, "queue_id", queue_id);
             out.raw(r#","private_segment_size":"#).number(shape.private_bytes);
             out.raw(r#","group_segment_size":"#).number(shape.group_bytes);
-            dimensions(out, "workgroup_size", [shape.workgroup_x, shape.workgroup_y, shape.workgroup_z]);
-            dimensions(out, "grid_size", [shape.grid_x, shape.grid_y, shape.grid_z]);
+            dimensions(out, "workgroup_size", shape.workgroup());
+            dimensions(out, "grid_size", shape.grid());
             out.raw("}}");
         }
         Ok(())
@@ -136,13 +140,13 @@ impl Document<'_> {
         let source = self.source;
         for copy in source.events::<MemoryCopy>() {
             let copy = copy?;
-            let MemoryCopy { id, thread_id, start_ns: Some(start_ns), end_ns: end_ns @ Some(_), .. } = copy
+            let MemoryCopy { thread_id, start_ns: Some(start_ns), end_ns: end_ns @ Some(_), .. } = copy
             else {
                 continue;
             };
             let direction = source.text(copy.kind_id)?;
             let (kind, operation) = ("MEMORY_COPY", &rocprof::copy_direction(&direction));
-            let correlation = copy.call_id.unwrap_or(self.correlation.copies.wrapping_add(id));
+            let correlation = self.correlation.of_copy(&copy);
             let (from, to) = rocprof::copy_agents(source, &copy, &direction);
             let out = self.record(&Record { kind, operation, correlation, thread_id, start_ns, end_ns })?;
             handle(out, "stream_id", source.stream_of(copy.call_id)?.map_or(0, |stream| stream.id));
@@ -241,15 +245,10 @@ fn metadata(source: &Source) -> Value {
 }
 
 fn agents(source: &Source) -> Value {
-    let agent = |number: Id, kind: u32, name: Option<&str>, product: Option<&str>| {
-        json!({
-            "id": { "handle": number }, "type": kind, "node_id": number, "logical_node_id": number,
-            "name": name.unwrap_or_default(), "product_name": product.unwrap_or_default(),
-        })
-    };
-    let gpus = source
-        .gpus
-        .values()
-        .map(|gpu| agent(gpu.id, GPU_AGENT, gpu.architecture.as_deref(), gpu.model.as_deref()));
-    gpus.chain([agent(rocprof::host_agent(source), CPU_AGENT, Some("host"), None)]).collect()
+    let number = rocprof::host_agent(source);
+    let host = json!({
+        "id": { "handle": number }, "type": CPU_AGENT, "node_id": number, "logical_node_id": number,
+        "name": "host", "product_name": "",
+    });
+    source.gpus.values().map(rocprof::gpu_agent).chain([host]).collect()
 }

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use rtl_store::{Call, Gpu, GraphNode, Id, Launch, Process, Queue, Shape, Stream, Table, Thread, Trace};
+use rtl_store::{
+    Call, Gpu, GraphNode, Id, Kernel, Launch, Process, Queue, Shape, Stream, Table, Thread, Trace,
+};
 
 const EVENTS_PER_REPORT: u64 = 4096;
 
@@ -70,6 +72,13 @@ impl<'a> Source<'a> {
 
     pub fn launch(&self, shape_id: Id) -> Result<Rc<Launch>> {
         self.trace.launch(shape_id)?.with_context(|| self.trace.missing::<Shape>(shape_id))
+    }
+
+    pub fn stream_of_kernel(&self, kernel: &Kernel) -> Result<Option<&Stream>> {
+        match self.queue(kernel.queue_id)?.stream_id {
+            Some(id) => Ok(self.streams.get(&id)),
+            None => self.stream_of(kernel.call_id),
+        }
     }
 
     /// The stream of the call that made a kernel or a copy.

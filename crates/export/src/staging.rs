@@ -13,7 +13,7 @@ use crate::{Output, database};
 
 pub struct Staging {
     /// The one path that may lead elsewhere, through a link or a pipe, because the user typed it.
-    typed: Option<PathBuf>,
+    explicit: Option<PathBuf>,
     files: Vec<(TempPath, PathBuf)>,
     /// Parents first.
     new_folders: Vec<PathBuf>,
@@ -21,12 +21,12 @@ pub struct Staging {
 
 impl Staging {
     pub fn new(output: Output) -> Self {
-        let typed = output.is_typed.then(|| output.path.to_owned());
-        Self { typed, files: Vec::new(), new_folders: Vec::new() }
+        let explicit = output.is_explicit.then(|| output.path.to_owned());
+        Self { explicit, files: Vec::new(), new_folders: Vec::new() }
     }
 
-    pub fn is_typed(&self, path: &Path) -> bool {
-        self.typed.as_deref() == Some(path)
+    pub fn is_explicit(&self, path: &Path) -> bool {
+        self.explicit.as_deref() == Some(path)
     }
 
     /// Makes a folder, unless it is there. Several processes may make the same one at once.
@@ -44,7 +44,7 @@ impl Staging {
 
     /// Starts the file that will become `path`, and gives its temporary name too.
     pub fn file(&mut self, path: &Path) -> Result<(File, PathBuf)> {
-        let target = self.is_typed(path).then(|| fs::canonicalize(path).ok()).flatten();
+        let target = self.is_explicit(path).then(|| fs::canonicalize(path).ok()).flatten();
         let path = target.map_or_else(|| std::path::absolute(path), Ok)?;
         check_replaceable(&path)?;
         let folder = fs::canonicalize(path.parent().context("it is a folder")?)?;
@@ -73,7 +73,8 @@ impl Drop for Staging {
     }
 }
 
-/// An export can be made again and a recording cannot, so no database is replaced but an export.
+/// An export can be made again and a recording cannot, so no database is replaced but an export, and
+/// no trace of PyTorch's, which is named as our timelines are.
 fn check_replaceable(path: &Path) -> Result<()> {
     let Some(found) = fs::symlink_metadata(path).ok().filter(|found| !found.is_symlink()) else {
         return Ok(());
@@ -93,10 +94,23 @@ fn check_replaceable(path: &Path) -> Result<()> {
     if is_precious {
         bail!("it is a database that rtl convert did not write; remove it, or choose another name with -o");
     }
+    if is_pytorch_trace(path)? {
+        bail!("it is a trace of PyTorch's profiler; remove it, or choose another name with -o");
+    }
     Ok(())
 }
 
 fn unzips_to_database(file: File) -> bool {
     let mut start = [0; SQLITE_MAGIC.len()];
     MultiGzDecoder::new(file).read_exact(&mut start).is_ok() && start == *SQLITE_MAGIC
+}
+
+fn is_pytorch_trace(path: &Path) -> Result<bool> {
+    let (file, mut start) = (File::open(path)?, [0; 64]);
+    let read = match identify(path)? {
+        Content::Gzip => MultiGzDecoder::new(file).read_exact(&mut start),
+        _ => (&file).read_exact(&mut start),
+    };
+    let first_key = start.trim_ascii_start().strip_prefix(b"{").unwrap_or_default().trim_ascii_start();
+    Ok(read.is_ok() && first_key.starts_with(b"\"schemaVersion\""))
 }

@@ -49,7 +49,7 @@ pub fn write(
     let file = if output == Path::new(STDOUT) {
         // Opening the name anew would lose the offset of `>>`, and fail on a socket.
         io::stdout().as_fd().try_clone_to_owned()?.into()
-    } else if staging.is_typed(output)
+    } else if staging.is_explicit(output)
         && fs::metadata(output).is_ok_and(|found| !found.is_file() && !found.is_dir())
     {
         File::options().write(true).open(output)?

@@ -17,6 +17,8 @@ use rtl_select::{Scope, Selector};
 use rtl_store::{Content, Metadata, Trace, Writer, identify, temporary};
 use tempfile::TempDir;
 
+pub use import::warnings as import_warnings;
+
 pub use rtl_store::replay;
 
 /// The tag of the fact that marks an output of [`load_into`].

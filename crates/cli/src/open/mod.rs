@@ -49,7 +49,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let folder = temporary::folder().context("cannot make a temporary folder; set TMPDIR")?;
     let path = folder.path().join("timeline");
     let trace = args.input.load()?;
-    let output = Output { path: &path, is_typed: false };
+    rtl_load::import_warnings(&trace)?.iter().for_each(say);
+    let output = Output { path: &path, is_explicit: false };
     export(&trace, rtl_export::count_events(&trace)?, Format::Pftrace, output)?;
     drop(trace);
 

@@ -87,7 +87,7 @@ struct Work {
 impl Painter<'_, '_> {
     fn kernel(&mut self, kernel: &Kernel) -> Result<()> {
         let launch = self.source.launch(kernel.shape_id)?;
-        let stream = self.source.stream_of(kernel.call_id)?.map(stream_label);
+        let stream = self.source.stream_of_kernel(kernel)?.map(stream_label);
         let times = kernel.start_ns.zip(kernel.end_ns);
         let shape = launch.shape;
         let text = |[x, y, z]: [u32; 3]| (shape.grid_x != 0).then(|| format!("{x},{y},{z}"));

@@ -79,8 +79,13 @@ impl Cut<'_, '_> {
         while let Some(event) = events.next_of(self.process.id)? {
             let (thread, time) = event.thread_and_time();
             self.samples_by(time.saturating_sub(1), samples)?;
-            // A range holds what is launched as it ends, but not the next range.
-            self.close_by(if matches!(event, Event::Range(_)) { time } else { time.saturating_sub(1) })?;
+            // A range holds what is launched as it ends, but not the next range, nor a call that outlasts it.
+            let lasts = match event {
+                Event::Range(_) => true,
+                Event::Call(call) => call.end_ns != Some(time),
+                _ => false,
+            };
+            self.close_by(if lasts { time } else { time.saturating_sub(1) })?;
             match event {
                 Event::Range(range) => self.range(range)?,
                 event => self.event(thread, event)?,

@@ -107,12 +107,13 @@ impl<R: Read> Json<R> {
         match self.peek()? {
             b'{' => self.object(|json, _| json.skip()),
             // What a list holds is small, however many there are.
-            b'[' => self.list(|json| if json.peek()? == b'[' { json.skip() } else { json.skip_small() }),
-            _ => self.skip_small(),
+            b'[' => self.list(|json| if json.peek()? == b'[' { json.skip() } else { json.skip_whole() }),
+            _ => self.skip_whole(),
         }
     }
 
-    fn skip_small(&mut self) -> Result<()> {
+    /// Passes over a value that is within the limit; on an error, over nothing.
+    pub fn skip_whole(&mut self) -> Result<()> {
         self.value::<IgnoredAny>().map(drop)
     }
 

@@ -21,7 +21,7 @@ use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use rtl_store::{Content, Trace, Writer, identify};
+use rtl_store::{Content, Metadata, Trace, Warning, Writer, identify};
 
 use builder::Builder;
 use formats::Format;
@@ -29,6 +29,9 @@ use input::Progress;
 
 const READABLE: &str =
     "rtl reads its own traces and those of PyTorch's profiler, rocprofv3, RPD and rocm-trace-lite";
+
+/// The tag of the fact that names an imported trace's format.
+const IMPORTED_FROM: &str = "imported_from";
 
 /// About how much of an import is spent in reading; the rest is spent in writing.
 const READING: f64 = 0.6;
@@ -88,4 +91,11 @@ pub fn import(file: &Path, output: &Path, progress: Progress) -> Result<Vec<Stri
     let notes = builder.finish(&name, &origin, &|part| progress(READING + part * (1.0 - READING)));
     let notes = notes.with_context(|| format!("cannot import {name}"))?;
     Ok(notes.into_iter().chain(caveat.map(|caveat| format!("{name}: {caveat}"))).collect())
+}
+
+/// What the importers found amiss. The reports show it among the trace's warnings; other commands must say it.
+pub fn warnings(trace: &Trace) -> Result<Vec<String>> {
+    let is_imported = trace.all::<Metadata>()?.iter().any(|fact| fact.tag == IMPORTED_FROM);
+    let found = trace.all::<Warning>()?.into_iter().filter(|it| is_imported && it.process_id.is_none());
+    Ok(found.map(|warning| format!("warning: {}", warning.message)).collect())
 }

@@ -15,7 +15,7 @@ use foldhash::HashMap;
 use rtl_store::{Gpu, Id, KernelName, Process, Thread, Warning, Writer};
 
 use super::events::{HostEvent, Launcher, Operation, Span, Work};
-use super::kernel_name;
+use super::{IMPORTED_FROM, kernel_name};
 use join::Join;
 use rows::Hosted;
 use sorter::Sorter;
@@ -160,7 +160,7 @@ impl Builder {
     }
 
     /// Writes the trace of the file `name`, and returns what the user should be told.
-    pub fn finish(self, name: &str, origin: &str, progress: &dyn Fn(f64)) -> Result<Vec<String>> {
+    pub fn finish(self, name: &str, origin: &str, progress: &dyn Fn(f64)) -> Result<Option<String>> {
         let Self { mut writer, mut roster, mut gpus, mut warnings, .. } = self;
         let has_launchers = self.join.has_launchers();
         let work = self.join.finish(&mut roster)?;
@@ -189,22 +189,20 @@ impl Builder {
                 "left out {count} {what} with impossible times (a start of 0, or an end before the start)"
             )
         }));
-        let mut notes = Vec::new();
         for warning in warnings {
-            notes.push(format!("warning: {name}: {warning}"));
             writer.add(|id| Warning { id, process_id: None, message: format!("{name}: {warning}") })?;
         }
-        notes.extend(match outcome.unlaunched_kernels {
+        let note = match outcome.unlaunched_kernels {
             0 => None,
             _ if !has_launchers => None,
             1 => Some(format!("{name}: the launch of 1 kernel is not in the file, so it is in no range")),
             count => Some(format!(
                 "{name}: the launches of {count} kernels are not in the file, so they are in no range"
             )),
-        });
-        writer.metadata("imported_from", origin)?;
+        };
+        writer.metadata(IMPORTED_FROM, origin)?;
         writer.finish()?;
-        Ok(notes)
+        Ok(note)
     }
 }
 

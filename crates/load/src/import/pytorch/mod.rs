@@ -71,7 +71,7 @@ impl Importer<'_> {
                 Ok(event) => return self.event(&event),
                 Err(error) => error,
             };
-            if !error.is::<serde_json::Error>() || (json.skip().is_err() && !json.recover("ph")) {
+            if !error.is::<serde_json::Error>() || (json.skip_whole().is_err() && !json.recover("ph")) {
                 return Err(error);
             }
             self.damaged.count += 1;

@@ -50,9 +50,10 @@ fn copy<A>(builder: &mut Builder, direction: &str, [from, to]: [A; 2]) -> Result
     Ok((Operation::Copy { kind_id: builder.writer.text(&kind)? }, gpu))
 }
 
-/// The VGPRs, AGPRs and SGPRs. A kernel has some VGPRs, so zeros stand for unknown.
-fn registers(counts: [Option<u32>; 3]) -> [Option<u32>; 3] {
-    if counts[0] > Some(0) { counts } else { [None; 3] }
+/// Zeros stand for unknown, since every kernel on AMD's GPUs has some VGPRs and SGPRs.
+fn registers([vgprs, agprs, sgprs]: [Option<u32>; 3]) -> [Option<u32>; 3] {
+    let (vgprs, is_amds) = (vgprs.filter(|&count| count > 0), sgprs > Some(0));
+    [vgprs, agprs.filter(|_| is_amds), sgprs.filter(|_| is_amds)]
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -87,9 +88,9 @@ impl Agent {
             architecture: given(self.name),
             pci_address: has_address
                 .then(|| format!("{domain:04x}:{:02x}:{:02x}.{}", at >> 8, at >> 3 & 0x1f, at & 7)),
-            compute_units: self.cu_count,
-            clock_mhz: self.max_engine_clk_fcompute,
-            xccs: self.num_xcc,
+            compute_units: self.cu_count.filter(|&it| it > 0),
+            clock_mhz: self.max_engine_clk_fcompute.filter(|&it| it > 0),
+            xccs: self.num_xcc.filter(|&it| it > 0),
             ..Gpu::default()
         }
     }

@@ -28,6 +28,7 @@ pub fn header_line(start: &str) -> Option<&str> {
 
 pub struct Sheet<'p> {
     reader: Reader<Limited<'p>>,
+    /// The names of the columns.
     header: Vec<String>,
     row: ByteRecord,
     pub is_cut_off: bool,
@@ -58,8 +59,8 @@ impl<'p> Sheet<'p> {
             long_times: (0, 0),
         };
         while sheet.header.is_empty() && sheet.read_row()? {
-            let names: Vec<_> = sheet.row.iter().map(|name| plain(name).to_ascii_lowercase()).collect();
-            if names.iter().any(|name| HEADER_MARKS.contains(&&**name)) {
+            let names: Vec<_> = sheet.row.iter().map(|name| plain(name).into_owned()).collect();
+            if names.iter().any(|name| HEADER_MARKS.contains(&&*name.to_ascii_lowercase())) {
                 sheet.header = names;
             }
         }
