@@ -11,6 +11,7 @@ use std::{env, fs};
 use rtl_testkit::{Rocm, Scratch};
 
 use self::hsa::packet::{self, Marker, Packet};
+use self::hsa::pointer::{self, PointerInfo};
 use self::hsa::ring::{self, AmdQueue};
 use self::hsa::signal::{self, RawSignal};
 use self::hsa::table::{Header, Table};
@@ -53,6 +54,7 @@ fn common_facts() -> Facts {
         end_ticks = "end_ts"));
     facts.extend(offsets!(Times => "hsa_amd_profiling_dispatch_time_t": start = "start", end = "end"));
     facts.extend(offsets!(Times => "hsa_amd_profiling_async_copy_time_t": start = "start", end = "end"));
+    facts.extend(offsets!(PointerInfo => "hsa_amd_pointer_info_t": bytes = "size", kind = "type", owner = "agentOwner"));
     facts.extend(offsets!(PitchedPointer => "hsa_pitched_ptr_t": base = "base"));
     facts.extend(offsets!(Packet => "hsa_kernel_dispatch_packet_t": workgroup = "workgroup_size_x",
         grid = "grid_size_x", private_bytes = "private_segment_size", group_bytes = "group_segment_size",
@@ -67,6 +69,8 @@ fn common_facts() -> Facts {
         types::CU_MASK_REDUCED => "HSA_STATUS_CU_MASK_REDUCED",
         types::QUEUE_TYPE_COOPERATIVE => "HSA_QUEUE_TYPE_COOPERATIVE",
         types::QUEUE_PRIORITY_NORMAL => "HSA_AMD_QUEUE_PRIORITY_NORMAL",
+        pointer::KIND_ALLOCATED => "HSA_EXT_POINTER_TYPE_HSA",
+        pointer::KIND_LOCKED => "HSA_EXT_POINTER_TYPE_LOCKED",
         signal::GPU_ONLY => "HSA_AMD_SIGNAL_AMD_GPU_ONLY",
         packet::TYPE_VENDOR => "HSA_PACKET_TYPE_VENDOR_SPECIFIC",
         packet::TYPE_INVALID => "HSA_PACKET_TYPE_INVALID",

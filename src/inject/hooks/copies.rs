@@ -7,7 +7,7 @@ use rtl_journal::stack::NO_STACK;
 
 use super::with_runtime;
 use crate::inject::hsa::types::{Dim3, PitchedPointer, SUCCESS, Status};
-use crate::inject::hsa::{Agent, LiveSignal, NEXT, Signal, Tables, slots};
+use crate::inject::hsa::{Agent, LiveSignal, NEXT, Signal, Tables, pointer, slots};
 use crate::inject::runtime::Runtime;
 use crate::recorder::{launch_stamp, with_thread};
 
@@ -70,9 +70,17 @@ fn linear(
     from: (*mut c_void, Agent),
     bytes: usize,
 ) -> (Transfer, &'static str) {
-    let (to_gpu, from_gpu) = (runtime.gpus.index_of(to.1), runtime.gpus.index_of(from.1));
+    let (mut to_gpu, mut from_gpu) = (runtime.gpus.index_of(to.1), runtime.gpus.index_of(from.1));
+    let gpu = from_gpu.or(to_gpu);
+    // OpenMP names the GPU for both ends of every copy.
+    if to_gpu.is_some() && from_gpu.is_some() {
+        let is_on_host =
+            |address: *mut c_void| pointer::is_on_host(address, |it| runtime.gpus.index_of(it).is_some());
+        to_gpu.take_if(|_| is_on_host(to.0));
+        from_gpu.take_if(|_| is_on_host(from.0));
+    }
     let kind = KINDS[usize::from(to_gpu.is_some()) + 2 * usize::from(from_gpu.is_some())];
-    (transfer(to.0, from.0, bytes as u64, from_gpu.or(to_gpu)), kind)
+    (transfer(to.0, from.0, bytes as u64, from_gpu.or(to_gpu).or(gpu)), kind)
 }
 
 unsafe extern "C" fn copy(

@@ -8,6 +8,7 @@ pub mod executable;
 pub mod loader;
 pub mod memory;
 pub mod packet;
+pub mod pointer;
 pub mod ring;
 pub mod signal;
 pub mod slots;

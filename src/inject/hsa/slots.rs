@@ -112,6 +112,7 @@ slots! {
         hsa_amd_memory_lock = 22: fn(Pointer, usize, *mut Agent, i32, *mut Pointer) -> Status;
         hsa_amd_memory_unlock = 23: fn(Pointer) -> Status;
         hsa_amd_memory_fill = 24: fn(Pointer, u32, usize) -> Status;
+        hsa_amd_pointer_info = 28: fn(*const c_void, Pointer, *const c_void, *mut u32, *mut *mut Agent) -> Status;
         hsa_amd_signal_create = 33: fn(i64, u32, *const Agent, u64, *mut Signal) -> Status;
         hsa_amd_queue_intercept_create = 37:
             fn(Agent, u32, u32, QueueErrorHandler, Pointer, u32, u32, *mut Queue) -> Status;
