@@ -12,8 +12,10 @@ fn main() {
     assert!(target == "x86_64-unknown-linux-gnu", "roctx-rtl needs x86-64 Linux with glibc, not {target}");
 
     stand_ins();
-    from_crate("redirect", None);
-    from_crate("wrappers", Some("../wrappers/src/versions.map".as_ref()));
+    from_crate("redirect", "redirect", &[], None);
+    let versions = Some("../wrappers/src/versions.map".as_ref());
+    from_crate("wrappers", "wrappers", &[], versions);
+    from_crate("switches", "wrappers", &["--cfg=feature=\"switches-only\""], versions);
 }
 
 fn stand_ins() {
@@ -39,15 +41,16 @@ fn stand_ins() {
     }
 }
 
-/// Makes `librtl_NAME.so` of the crate next door, which has no dependencies and no standard library.
-fn from_crate(name: &str, versions: Option<&Path>) {
-    println!("cargo::rerun-if-changed=../{name}/src");
+/// Makes `librtl_NAME.so` of the crate in `folder`, which has no dependencies and no standard library.
+fn from_crate(name: &str, folder: &str, flags: &[&str], versions: Option<&Path>) {
+    println!("cargo::rerun-if-changed=../{folder}/src");
     let archive = out(&format!("{name}.a"));
     run(Command::new(variable("RUSTC"))
         .args(["--edition=2024", "--crate-type=staticlib", "--cfg=preloaded", "--crate-name", name])
+        .args(flags)
         .args(["-Copt-level=2", "-Clto", "-Cpanic=abort", "-Cforce-unwind-tables", "-o"])
         .arg(&archive)
-        .arg(format!("../{name}/src/lib.rs")));
+        .arg(format!("../{folder}/src/lib.rs")));
     run(link(&format!("librtl_{name}.so"))
         .args(versions.into_iter().flat_map(version_script))
         .args(["-Wl,--gc-sections,-z,defs,-z,now,--whole-archive"])

@@ -126,6 +126,6 @@ fn activate(library: &Library) -> Role {
     if settings.stacks {
         rtl_unwind::prepare();
     }
-    wrappers::attach(settings.domains);
+    wrappers::attach(&settings);
     Role::Active(Box::new(Activation { settings, run, run_counters }))
 }

@@ -2,14 +2,15 @@
 
 use std::ffi::c_void;
 
-use rtl_settings::{Domain, Domains};
+use rtl_select::Switch;
+use rtl_settings::{Domain, Settings};
 
 use super::calls::{self, Function};
 use super::environment::forget_loader_error;
-use super::{catch_panic, say};
+use super::{catch_panic, say, with_thread};
 
 /// The two libraries ship together, but a linked `libroctx_rtl.so` may be of another release.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// `crates/wrappers/src/tracer.rs` lays out the same.
 #[repr(C)]
@@ -19,9 +20,11 @@ struct Recorder {
     domains: u32,
     begin: unsafe extern "C" fn(&Function, *const u8, usize, Option<&u64>) -> u64,
     end: extern "C" fn(u64),
+    switch: Option<extern "C" fn(bool)>,
 }
 
-pub(super) fn attach(domains: Domains) {
+pub(super) fn attach(settings: &Settings) {
+    let domains = settings.domains;
     type Attach = extern "C" fn(&'static Recorder);
     // SAFETY: the name is a C string, and only our wrapper library defines it, with this type.
     let attach = unsafe {
@@ -32,7 +35,14 @@ pub(super) fn attach(domains: Domains) {
     };
     match attach {
         Some(attach) => {
-            attach(Box::leak(Box::new(Recorder { version: VERSION, domains: domains.bits(), begin, end })))
+            let switch = settings.policy.start_paused.then_some(switch as _);
+            attach(Box::leak(Box::new(Recorder {
+                version: VERSION,
+                domains: domains.bits(),
+                begin,
+                end,
+                switch,
+            })))
         }
         None => {
             forget_loader_error();
@@ -66,4 +76,9 @@ unsafe extern "C" fn begin(
 
 extern "C" fn end(begun_ns: u64) {
     catch_panic((), || calls::end(begun_ns));
+}
+
+extern "C" fn switch(resume: bool) {
+    let switch = if resume { Switch::Resume } else { Switch::Pause };
+    catch_panic(None, || with_thread(|thread| thread.switch(switch, 0)));
 }

@@ -2,6 +2,7 @@
 
 mod hip;
 mod rccl;
+mod switches;
 
 use std::path::PathBuf;
 

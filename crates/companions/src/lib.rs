@@ -26,3 +26,6 @@ pub const DROP_IN: [Companion; 6] = [
 
 /// The wrappers of HIP's and RCCL's functions.
 pub const WRAPPERS: Companion = companion!("librtl_wrappers.so");
+
+/// Of those, only the ones that start and stop a profiler.
+pub const SWITCHES: Companion = companion!("librtl_switches.so");

@@ -21,6 +21,8 @@ pub(crate) fn format(template: &str, mut arguments: &[u8], out: &mut String) {
         arguments = others;
         let word = u64::from_le_bytes(word);
         let _ = match (field, field.split('|').nth(word as usize)) {
+            _ if field.starts_with('?') && word == u64::MAX => Ok(()),
+            _ if field.starts_with('?') => write!(out, ", {}={word}", &field[1..]),
             ("x", _) => write!(out, "{word:#x}"),
             ("u", _) => write!(out, "{word}"),
             ("d", _) | (_, None | Some("")) => write!(out, "{}", word.cast_signed()),

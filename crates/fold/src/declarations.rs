@@ -9,6 +9,7 @@ use rtl_journal::record::{Event, NONE, Replayed};
 use rtl_select::{KernelFilter, Sighting};
 use rtl_store::{Gpu, Id, KernelName, Queue, Stream, Thread, VisibleGpu, Warning, Writer, text_from_bytes};
 
+use crate::calls::Role;
 use crate::findings::Findings;
 use crate::graphs::Graphs;
 use crate::profiling::{Profiling, set_capacity};
@@ -45,8 +46,7 @@ pub(crate) struct Function {
     pub domain_id: Id,
     pub name_id: Id,
     pub template: String,
-    /// An HSA call, which is the runtime's doing more often than the program's.
-    pub is_low_level: bool,
+    pub role: Role,
 }
 
 /// One process's numbers, translated to the trace's ids.
@@ -54,7 +54,9 @@ pub(crate) struct Function {
 pub(crate) struct Declared {
     process_id: Id,
     gpus: BTreeMap<u32, Id>,
+    gpu_keys: HashMap<GpuKey, Id>,
     queues: HashMap<u32, Id>,
+    gpus_of_queues: HashMap<u32, Id>,
     symbols: HashMap<u32, Id>,
     pub functions: HashMap<u32, Function>,
     threads: HashMap<u32, Id>,
@@ -70,7 +72,6 @@ struct Names {
     threads: BTreeMap<u32, String>,
     streams: BTreeMap<u64, String>,
     gpus: Vec<(GpuKey, String)>,
-    gpu_keys: HashMap<GpuKey, Id>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -103,8 +104,8 @@ impl Declared {
             match event {
                 Event::Gpu(gpu) => {
                     let id = this.add_gpu(gpu.index, described_gpu(host, &text), gpus, writer)?;
-                    names.gpu_keys.insert(GpuKey::Agent(gpu.agent), id);
-                    names.gpu_keys.extend(
+                    this.gpu_keys.insert(GpuKey::Agent(gpu.agent), id);
+                    this.gpu_keys.extend(
                         (gpu.hip_device != NONE).then(|| (GpuKey::HipDevice(gpu.hip_device.into()), id)),
                     );
                 }
@@ -155,11 +156,19 @@ impl Declared {
             self.add_stream(handle, Some(name), writer)?;
         }
         for (key, name) in names.gpus {
-            if let Some(&id) = names.gpu_keys.get(&key) {
+            if let Some(&id) = self.gpu_keys.get(&key) {
                 gpus.0[id as usize].1.name = Some(name);
             }
         }
         Ok(())
+    }
+
+    pub fn hip_device(&self, device: i64) -> Option<Id> {
+        self.gpu_keys.get(&GpuKey::HipDevice(device)).copied()
+    }
+
+    pub fn gpu_of_queue(&self, number: u32) -> Option<Id> {
+        self.gpus_of_queues.get(&number).copied()
     }
 
     pub fn gpu(&self, index: u32) -> Option<Id> {
@@ -216,6 +225,7 @@ impl Declared {
             stream_id: None,
         })?;
         self.queues.insert(number, id);
+        self.gpus_of_queues.insert(number, gpu_id);
         Ok(id)
     }
 
@@ -255,6 +265,6 @@ fn described_function(text: &str, writer: &mut Writer) -> Result<Function> {
         domain_id: writer.text(field(0))?,
         name_id: writer.text(field(1))?,
         template: field(2).into(),
-        is_low_level: !field(0).starts_with("hip_") && field(0) != "rccl_api",
+        role: Role::of(field(0), field(1)),
     })
 }

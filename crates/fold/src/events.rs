@@ -1,7 +1,6 @@
 //! Folds the events of one process, in time order.
 
 use anyhow::Result;
-use foldhash::HashMap;
 use rtl_journal::format::Word;
 use rtl_journal::record::{self, Event, Record};
 use rtl_journal::stack::NO_STACK;
@@ -9,6 +8,7 @@ use rtl_journal::{Head, Reader};
 use rtl_select::Scope;
 use rtl_store::{Call, Id, Kernel, Mark, MemoryCopy, Sample, Shape, Writer, text_from_bytes};
 
+use crate::calls::{Begun, RunningCalls, device_in};
 use crate::declarations::Declared;
 use crate::ranges::{Ending, Ranges};
 use crate::retention::Retention;
@@ -42,19 +42,12 @@ pub(crate) struct EventFold<'w> {
     /// What began at `now_ns`. Its end has the same time, so it is known by the time that moves on.
     now_ns: u64,
     kernels: Vec<((u64, u32), Kernel)>,
-    calls: Vec<(Call, bool)>,
+    calls: Vec<Begun>,
     copies: Vec<MemoryCopy>,
-    /// For each thread, the calls that may not have returned, outermost first.
-    running: HashMap<Id, Vec<Running>>,
+    running: RunningCalls,
     last_shape: Option<(record::Launch, Id, Id)>,
     arguments: String,
     counts: Counts,
-}
-
-struct Running {
-    call_id: Id,
-    end_ns: Option<i64>,
-    is_low_level: bool,
 }
 
 impl<'w> EventFold<'w> {
@@ -75,7 +68,7 @@ impl<'w> EventFold<'w> {
             kernels: Vec::new(),
             calls: Vec::new(),
             copies: Vec::new(),
-            running: HashMap::default(),
+            running: RunningCalls::default(),
             last_shape: None,
             arguments: String::new(),
             counts: Counts::default(),
@@ -151,7 +144,7 @@ impl<'w> EventFold<'w> {
             }
             Event::Call(call) => self.call(thread_id, call, text)?,
             Event::Return(end) => {
-                for (call, _) in self.calls.iter_mut().filter(|(call, _)| call.thread_id == thread_id) {
+                for Begun { call, .. } in self.calls.iter_mut().filter(|it| it.call.thread_id == thread_id) {
                     call.end_ns = Some(signed(end.end_ns));
                     self.counts.latest_ns = self.counts.latest_ns.max(end.end_ns);
                 }
@@ -208,7 +201,11 @@ impl<'w> EventFold<'w> {
             launch_ns: signed(self.now_ns),
             range_id: owner.map(|it| it.range),
             cross_thread: owner.is_some_and(|it| it.cross_thread),
-            call_id: self.running_call(thread_id),
+            call_id: self.running.cause(
+                thread_id,
+                || self.declared.gpu_of_queue(launch.queue),
+                signed(self.now_ns),
+            ),
             stack_id: self.declared.stacks.frame(stack, self.writer)?,
             ..Kernel::default()
         };
@@ -254,7 +251,9 @@ impl<'w> EventFold<'w> {
             end_ns: None,
             range_id: self.ranges.attribute(thread_id).map(|it| it.range),
         };
-        self.calls.push((call, function.is_low_level));
+        let device = function.role.communicates().then(|| device_in(&self.arguments)).flatten();
+        let gpu_id = device.and_then(|device| self.declared.hip_device(device));
+        self.calls.push(Begun { call, role: function.role, gpu_id });
         Ok(())
     }
 
@@ -268,18 +267,12 @@ impl<'w> EventFold<'w> {
             gpu_id: self.declared.gpu(transfer.gpu),
             launch_ns: signed(self.now_ns),
             range_id: self.ranges.attribute(thread_id).map(|it| it.range),
-            call_id: self.running_call(thread_id),
+            call_id: self.running.cause(thread_id, || self.declared.gpu(transfer.gpu), signed(self.now_ns)),
             stack_id: self.declared.stacks.frame(transfer.stack, self.writer)?,
             ..MemoryCopy::default()
         };
         self.copies.push(copy);
         Ok(())
-    }
-
-    /// The call that causes what the thread does now: the innermost, and HIP's or RCCL's before HSA's.
-    fn running_call(&self, thread_id: Id) -> Option<Id> {
-        let running = self.running.get(&thread_id)?.iter().rev().filter(|call| call.runs_at(self.now_ns));
-        running.min_by_key(|call| call.is_low_level).map(|call| call.call_id)
     }
 
     fn write_begun(&mut self) -> Result<()> {
@@ -298,11 +291,9 @@ impl<'w> EventFold<'w> {
             self.declared.profiling.write(launch, id, self.writer)?;
         }
         self.declared.profiling.forget_results();
-        for (call, is_low_level) in self.calls.drain(..) {
-            let running = self.running.entry(call.thread_id).or_default();
-            while running.pop_if(|outer| !outer.runs_at(self.now_ns)).is_some() {}
-            running.push(Running { call_id: call.id, end_ns: call.end_ns, is_low_level });
-            self.writer.insert(call)?;
+        for begun in self.calls.drain(..) {
+            self.running.begin(begun);
+            self.writer.insert(begun.call)?;
         }
         for copy in self.copies.drain(..) {
             match copy.end_ns.or_else(|| refused(self.head.word(Word::RefusedCopyEndNs))) {
@@ -319,10 +310,4 @@ fn begun(kernels: &mut [((u64, u32), Kernel)], sequence: u64, queue: u32) -> Opt
     let from = kernels.partition_point(|(key, _)| key.0 < sequence);
     let mut same_sequence = kernels[from..].iter_mut().take_while(|(key, _)| key.0 == sequence);
     same_sequence.find(|(key, _)| key.1 == queue).map(|(_, kernel)| kernel)
-}
-
-impl Running {
-    fn runs_at(&self, time_ns: u64) -> bool {
-        self.end_ns.is_none_or(|end_ns| signed(time_ns) <= end_ns)
-    }
 }

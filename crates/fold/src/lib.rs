@@ -4,6 +4,7 @@
 
 mod arguments;
 mod attribution;
+mod calls;
 mod declarations;
 mod events;
 mod findings;

@@ -27,6 +27,8 @@ pub enum Kind {
     data,
     /// `ncclRedOp_t`.
     op,
+    /// `ncclComm_t`, which is shown with its size and device.
+    comm,
 }
 
 /// A parameter's part of the template that `rtl_journal::record::Function` describes.
@@ -46,6 +48,7 @@ macro_rules! template {
     (data) => {
         "{int8|uint8|int32|uint32|int64|uint64|float16|float32|float64|bfloat16|float8e4m3|float8e5m2}"
     };
+    (comm) => { "{x}{?ranks}{?device}" };
     (op) => { "{sum|prod|max|min|avg}" };
 }
 
@@ -93,7 +96,7 @@ impl Shown {
     /// # Safety
     /// `given` are the arguments of a valid call of a function with these parameters.
     #[inline]
-    pub unsafe fn take(&mut self, kinds: &[Kind], given: &Words) {
+    pub unsafe fn take(&mut self, kinds: &[Kind], given: &Words, describe: impl Fn(u64) -> [u64; 2]) {
         let mut given = given.iter().copied();
         let mut next = || given.next().unwrap_or(0);
         // The upper half of a register is undefined for a 32-bit argument.
@@ -104,6 +107,10 @@ impl Shown {
                 Kind::ptr | Kind::size => self.push(word),
                 Kind::uint => self.push_all([word as u32]),
                 Kind::int | Kind::copy | Kind::data | Kind::op => self.push(i64::from(word as i32) as u64),
+                Kind::comm => {
+                    self.push(word);
+                    describe(word).into_iter().for_each(|fact| self.push(fact));
+                }
                 Kind::stream => self.push_stream(word),
                 Kind::dim3 => self.push_all([word as u32, (word >> 32) as u32, next() as u32]),
                 Kind::xyz => self.push_all([word as u32, next() as u32, next() as u32]),

@@ -8,6 +8,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use crate::arguments::{Shown, Words};
 use crate::function::Route;
 use crate::loader;
+use crate::switches::Switch;
 use crate::thread::{keeping_errno, set_inside};
 use crate::tracer::{Domain, Recorder};
 
@@ -63,11 +64,18 @@ unsafe extern "C" fn wrap(route: &Route, frame: *const Frame) -> u64 {
         (*frame).return_address
     };
 
+    if function.switch.is_some_and(Switch::apply) {
+        return 0;
+    }
     let domain = function.declaration.domain;
     let Some(real) = route.real_for(caller) else {
         // Untraced, the loader would have stopped a program that calls what no library defines.
         return if domain == Domain::RcclApi { NCCL_SYSTEM_ERROR } else { HIP_ERROR_NOT_FOUND };
     };
+    if function.switch.is_some() {
+        // SAFETY: these are the program's arguments for this function.
+        return unsafe { forward(real, &words) };
+    }
     // HIP and RCCL call some of their own exports, which are not the program's calls.
     let is_nested = set_inside(domain, true);
     // SAFETY: these are the program's arguments for this function.
@@ -101,7 +109,7 @@ unsafe fn begin(route: &Route, real: *mut c_void, words: &Words) -> Option<(&'st
     }
     let mut shown = Shown::default();
     // SAFETY: the caller vouches for the arguments.
-    unsafe { shown.take(function.kinds, words) };
+    unsafe { shown.take(function.kinds, words, |communicator| route.queries.ask(real, communicator)) };
     let stream = match shown.stream.or(function.on_null_stream.then_some(0)) {
         Some(0) if function.per_thread => Some(HIP_STREAM_PER_THREAD),
         stream => stream,

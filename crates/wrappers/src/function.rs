@@ -5,6 +5,8 @@ use core::ptr;
 use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use crate::arguments::Kind;
+use crate::communicator::Queries;
+use crate::switches::Switch;
 use crate::tracer::Declaration;
 
 pub struct Function {
@@ -19,6 +21,7 @@ pub struct Function {
     pub on_null_stream: bool,
     /// The null stream stands for the calling thread's own.
     pub per_thread: bool,
+    pub switch: Option<Switch>,
 }
 
 /// A way from a stub to the real function. Each atomic is an address that needs nothing else to be
@@ -32,6 +35,7 @@ pub struct Route {
     pub real: AtomicPtr<c_void>,
     pub stub: unsafe extern "C" fn(),
     pub function: &'static Function,
+    pub queries: Queries,
 }
 
 impl Route {
@@ -44,7 +48,7 @@ impl Route {
 /// The tracer has put a `hook` of its own in the place of `real`, to follow graphs.
 #[unsafe(no_mangle)]
 pub extern "C" fn rtl_wrappers_reroute(real: *mut c_void, hook: *mut c_void) {
-    for function in crate::table::FUNCTIONS.iter().copied().flatten() {
+    for function in crate::wrapped() {
         for route in [function._linked, function.looked_up] {
             let _ = route.real.compare_exchange(real, hook, Relaxed, Relaxed);
             let _ = route.entry.compare_exchange(real, hook, Relaxed, Relaxed);
@@ -94,6 +98,7 @@ macro_rules! function {
             word_count: count_words(KINDS),
             on_null_stream: !stringify!($($stream)?).is_empty(),
             per_thread: matches!(SYMBOL, [.., b'_', b's', b'p', b't', 0]),
+            switch: crate::switches::Switch::named(stringify!($name)),
         };
         &FUNCTION
     }};
@@ -116,6 +121,7 @@ macro_rules! route {
             real: core::sync::atomic::AtomicPtr::new(core::ptr::null_mut()),
             stub,
             function: &$function,
+            queries: crate::communicator::Queries::new(),
         };
         &ROUTE
     }};

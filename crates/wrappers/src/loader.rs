@@ -61,7 +61,13 @@ pub fn next_dlsym() -> Dlsym {
 /// caller's and those it depends on and, as a tail call hides the caller, in every one.
 #[cold]
 pub fn find(symbol: &CStr, caller: *const c_void) -> Option<*mut c_void> {
-    lookup(RTLD_NEXT, symbol).or_else(|| find_in(file_at(caller)?, symbol)).or_else(|| find_anywhere(symbol))
+    lookup(RTLD_NEXT, symbol).or_else(|| find_beside(caller, symbol)).or_else(|| find_anywhere(symbol))
+}
+
+/// Looks in the library that holds `address`, and in those that it depends on.
+#[cold]
+pub fn find_beside(address: *const c_void, symbol: &CStr) -> Option<*mut c_void> {
+    find_in(file_at(address)?, symbol)
 }
 
 /// Keeps the library that holds `address` loaded for good, since a wrapper now points into it.

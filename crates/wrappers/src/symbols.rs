@@ -6,7 +6,6 @@ use core::ffi::{CStr, c_char, c_void};
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::loader::{self, Dlsym, RTLD_NEXT};
-use crate::table::FUNCTIONS;
 use crate::thread::keeping_errno;
 
 /// Returned in `rax` and `rdx`.
@@ -56,7 +55,7 @@ unsafe extern "C" fn answer(handle: *mut c_void, name: *const c_char) -> Answer 
 unsafe fn wrapper(dlsym: Dlsym, handle: *mut c_void, name: *const c_char) -> Option<unsafe extern "C" fn()> {
     // SAFETY: `dlsym` takes a C string.
     let symbol = unsafe { CStr::from_ptr(name) };
-    let function = FUNCTIONS.iter().copied().flatten().find(|function| function.symbol == symbol)?;
+    let function = crate::wrapped().find(|function| function.symbol == symbol)?;
     // SAFETY: this is the program's own question.
     let found = loader::checked(unsafe { dlsym(handle, name) })?;
     let route = function.looked_up;

@@ -162,27 +162,32 @@ functions! {
 
     RcclApi {
         ncclAllReduce "RCCL"
-            (src: skip, dst: skip, count: size, type: data, op: op, comm: ptr, stream: stream);
+            (src: skip, dst: skip, count: size, type: data, op: op, comm: comm, stream: stream);
         ncclAllReduceWithBias "RCCL"
-            (src: skip, dst: skip, count: size, type: data, op: op, comm: ptr, stream: stream, bias: skip);
+            (src: skip, dst: skip, count: size, type: data, op: op, comm: comm, stream: stream, bias: skip);
         ncclReduce "RCCL"
-            (src: skip, dst: skip, count: size, type: data, op: op, root: int, comm: ptr, stream: stream);
+            (src: skip, dst: skip, count: size, type: data, op: op, root: int, comm: comm, stream: stream);
         ncclReduceScatter "RCCL"
-            (src: skip, dst: skip, count: size, type: data, op: op, comm: ptr, stream: stream);
-        ncclAllGather "RCCL" (src: skip, dst: skip, count: size, type: data, comm: ptr, stream: stream);
+            (src: skip, dst: skip, count: size, type: data, op: op, comm: comm, stream: stream);
+        ncclAllGather "RCCL" (src: skip, dst: skip, count: size, type: data, comm: comm, stream: stream);
         ncclBroadcast "RCCL"
-            (src: skip, dst: skip, count: size, type: data, root: int, comm: ptr, stream: stream);
-        ncclBcast "RCCL" (buffer: skip, count: size, type: data, root: int, comm: ptr, stream: stream);
+            (src: skip, dst: skip, count: size, type: data, root: int, comm: comm, stream: stream);
+        ncclBcast "RCCL" (buffer: skip, count: size, type: data, root: int, comm: comm, stream: stream);
         ncclGather "RCCL"
-            (src: skip, dst: skip, count: size, type: data, root: int, comm: ptr, stream: stream);
+            (src: skip, dst: skip, count: size, type: data, root: int, comm: comm, stream: stream);
         ncclScatter "RCCL"
-            (src: skip, dst: skip, count: size, type: data, root: int, comm: ptr, stream: stream);
+            (src: skip, dst: skip, count: size, type: data, root: int, comm: comm, stream: stream);
         ncclAllToAll "RCCL" / ncclAlltoAll "RCCL"
-            (src: skip, dst: skip, count: size, type: data, comm: ptr, stream: stream);
+            (src: skip, dst: skip, count: size, type: data, comm: comm, stream: stream);
         ncclAllToAllv "RCCL" / ncclAlltoAllv "RCCL" (src: skip, src_counts: skip, src_offsets: skip, dst: skip,
-            dst_counts: skip, dst_offsets: skip, type: data, comm: ptr, stream: stream);
-        ncclSend "RCCL" (src: skip, count: size, type: data, peer: int, comm: ptr, stream: stream);
-        ncclRecv "RCCL" (dst: skip, count: size, type: data, peer: int, comm: ptr, stream: stream);
+            dst_counts: skip, dst_offsets: skip, type: data, comm: comm, stream: stream);
+        ncclSend "RCCL" (src: skip, count: size, type: data, peer: int, comm: comm, stream: stream);
+        ncclRecv "RCCL" (dst: skip, count: size, type: data, peer: int, comm: comm, stream: stream);
+        ncclCommInitAll "RCCL" (result: skip, ranks: int, devices: skip);
+        ncclCommSplit "RCCL" (comm: ptr, color: int, key: int, result: skip, config: skip);
+        ncclCommFinalize "RCCL" (comm: ptr);
+        ncclCommDestroy "RCCL" (comm: ptr);
+        ncclCommAbort "RCCL" (comm: ptr);
         ncclGroupStart "RCCL" ();
         ncclGroupEnd "RCCL" ();
     }

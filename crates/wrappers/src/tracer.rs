@@ -9,7 +9,7 @@ use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 pub use crate::domain::Domain;
 use crate::loader;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// What the tracer knows of a function.
 #[repr(C)]
@@ -24,7 +24,7 @@ pub struct Declaration {
 // SAFETY: the strings are static and never change.
 unsafe impl Sync for Declaration {}
 
-/// Both functions keep `errno`.
+/// Its functions keep `errno`.
 #[repr(C)]
 pub struct Recorder {
     version: u32,
@@ -32,6 +32,8 @@ pub struct Recorder {
     domains: u32,
     begin: unsafe extern "C" fn(&Declaration, *const u8, usize, Option<&u64>) -> u64,
     end: extern "C" fn(u64),
+    /// Resumes all threads for true, and pauses them for false. It is there under `--start-paused`.
+    switch: Option<extern "C" fn(bool)>,
 }
 
 /// Its release store publishes the fields.
@@ -72,6 +74,11 @@ impl Recorder {
     #[inline]
     pub fn end(&self, call: u64) {
         (self.end)(call);
+    }
+
+    /// Returns whether this run obeys the program's profiler switches.
+    pub fn switch(&self, resume: bool) -> bool {
+        self.switch.map(|switch| switch(resume)).is_some()
     }
 }
 

@@ -8,7 +8,7 @@ use std::ffi::{OsStr, OsString};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use rtl_companions::{DROP_IN, WRAPPERS};
+use rtl_companions::{DROP_IN, SWITCHES, WRAPPERS};
 use rtl_settings::{Domain, Settings};
 
 use cache::File;
@@ -34,12 +34,16 @@ impl Libraries {
     /// Makes `command`, and all that it starts, load the tracer and what `settings` need beside it.
     pub fn inject(&self, settings: &Settings, command: &mut Command) -> Result<()> {
         self.tracer()?;
-        let companions = DROP_IN.iter().chain([&WRAPPERS]).map(|it| File::new(it.name, it.bytes));
+        let companions = DROP_IN.iter().chain([&WRAPPERS, &SWITCHES]).map(|it| File::new(it.name, it.bytes));
         let files: Vec<File> = [self.tracer].into_iter().chain(companions).collect();
         let folder = cache::unpack(&files)?;
 
         let wraps = WRAPPED.iter().any(|&domain| settings.domains.contains(domain));
-        let preloads = files.iter().filter(|file| wraps || file.name != WRAPPERS.name);
+        let preloads = files.iter().filter(|file| match file.name {
+            name if name == WRAPPERS.name => wraps,
+            name if name == SWITCHES.name => !wraps && settings.policy.start_paused,
+            _ => true,
+        });
         let paths: Vec<OsString> = preloads.map(|file| folder.join(file.name).into()).collect();
         // Ours come first, so that they also win over an AMD library that the user preloads.
         prepend(command, "LD_PRELOAD", &paths.join(OsStr::new(":")));
