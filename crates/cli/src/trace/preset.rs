@@ -27,18 +27,6 @@ pub fn read_text(path: &Path) -> Result<String> {
     Ok(decode(&bytes))
 }
 
-/// Editors on Windows begin a file with a byte order mark, and PowerShell writes UTF-16.
-fn decode(bytes: &[u8]) -> String {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    }
-}
-
 fn domains(text: &str) -> Result<(String, Vec<String>)> {
     let preset: Value = serde_json::from_str(text).context("it is not JSON")?;
     ensure!(preset.is_object(), "it is not a JSON object, as in {{\"domains\": {{\"rocm\": {{...}}}}}}");
