@@ -11,6 +11,8 @@ pub struct Instance {
     /// Its region, or the one that it counts as a part of.
     pub node: NodeId,
     pub is_own_node: bool,
+    /// Its number, if it is no range but a replay of a graph.
+    pub replay: Option<u32>,
     /// Which of the names that fold into its region it has.
     pub variant: Option<u16>,
     /// Its end, or its process's.

@@ -14,6 +14,7 @@ mod names;
 mod op;
 mod outliers;
 mod peers;
+mod replays;
 mod series;
 mod steps;
 mod timeline;

@@ -66,6 +66,9 @@ impl Durations {
 #[derive(Clone, Copy, Debug, Default, serde::Serialize)]
 pub struct Totals {
     pub count: i64,
+    /// Of `count`, those that a graph replayed. They have no host time.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub replayed: i64,
     pub host_ns: i64,
     pub gpu_ns: i64,
     pub gpu_idle_ns: i64,
@@ -80,7 +83,15 @@ pub struct Totals {
     pub copy_ns: i64,
 }
 
+fn is_zero(number: &i64) -> bool {
+    *number == 0
+}
+
 impl Totals {
+    pub fn is_only_replayed(&self) -> bool {
+        self.replayed > 0 && self.replayed == self.count
+    }
+
     pub fn ops(&self) -> i64 {
         self.kernels + self.copies
     }
@@ -101,6 +112,7 @@ impl Totals {
     pub fn from_each(make: impl Fn(fn(&Self) -> i64) -> i64) -> Self {
         Self {
             count: make(|it| it.count),
+            replayed: make(|it| it.replayed),
             host_ns: make(|it| it.host_ns),
             gpu_ns: make(|it| it.gpu_ns),
             gpu_idle_ns: make(|it| it.gpu_idle_ns),
@@ -114,7 +126,11 @@ impl Totals {
 
     /// What is left without `inner`, which is a part of it.
     pub fn without(&self, inner: &Self) -> Self {
-        Self { count: self.count, ..Self::from_each(|figure| span(figure(inner), figure(self))) }
+        Self {
+            count: self.count,
+            replayed: self.replayed,
+            ..Self::from_each(|figure| span(figure(inner), figure(self)))
+        }
     }
 
     #[inline]
@@ -129,6 +145,7 @@ impl Totals {
 
     pub fn absorb(&mut self, other: &Self) {
         self.count += other.count;
+        self.replayed += other.replayed;
         add(&mut self.host_ns, other.host_ns);
         add(&mut self.gpu_idle_ns, other.gpu_idle_ns);
         self.absorb_work(other);

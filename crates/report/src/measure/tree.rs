@@ -139,7 +139,8 @@ impl Tree {
         self.in_order().into_iter().filter(|id| by_weight.binary_search(id).is_ok()).collect()
     }
 
-    fn child(&mut self, parent: NodeId, name: &str) -> NodeId {
+    /// The region of exactly this name inside `parent`.
+    pub fn child(&mut self, parent: NodeId, name: &str) -> NodeId {
         let Node { children, depth, .. } = &self.nodes[parent];
         if let Some(&node) = children.get(name) {
             return node;

@@ -9,12 +9,14 @@ use rtl_store::replay::Event;
 use rtl_store::{Call, Id, Kernel, MemoryCopy, Process, Range, Trace};
 
 use super::activity::Activity;
+use super::catalog::Launch;
 use super::gaps::HostSpan;
 use super::instance::{Instance, RowsRead};
 use super::op::{Class, Op};
 use super::outliers::Outliers;
+use super::replays::{Part, Replays};
 use super::steps::StepLog;
-use super::{Profile, Totals, Tree, Wanted, add, span};
+use super::{NodeId, Profile, Totals, Tree, Wanted, add, span};
 
 /// Bounds each of the profile's maps, whatever the trace holds.
 const MAX_ENTRIES: usize = 1 << 20;
@@ -25,6 +27,7 @@ pub struct Walk<'t> {
     activity: Activity<'t>,
     profile: Profile,
     outliers: Outliers,
+    replays: Replays<'t>,
     steps: Option<StepLog<'t>>,
     process: Process,
     read: RowsRead,
@@ -47,7 +50,8 @@ impl<'t> Walk<'t> {
         let (mut profile, outliers, process, read, state): (Profile, _, _, _, _) = Default::default();
         profile.tree.keep_numbers = wanted.keep_numbers;
         let (activity, steps) = (Activity::new(trace, &wanted)?, wanted.steps.map(StepLog::new));
-        Ok(Self { trace, wanted, activity, profile, outliers, steps, process, read, state })
+        let replays = Replays::new(trace)?;
+        Ok(Self { trace, wanted, activity, profile, outliers, replays, steps, process, read, state })
     }
 
     pub fn begin_process(&mut self, id: Id) -> Result<()> {
@@ -126,12 +130,14 @@ impl<'t> Walk<'t> {
         let (finds_outliers, cross_thread_kernels) = (self.wanted.outliers, kernel.cross_thread.into());
         let work =
             Totals { kernels: 1, cross_thread_kernels, ..Totals::of_op(launch.class, duration.unwrap_or(0)) };
-        let node = self.charge(kernel.range_id, &work).map_or(Tree::ROOT, |instance| {
+        let inside = self.replayed(&kernel, launch, &work)?;
+        let launcher = self.charge(kernel.range_id, &work, inside.is_some()).map(|instance| {
             if finds_outliers {
-                instance.work.note_kernel(instance.node, launch);
+                instance.work.note_kernel(inside.unwrap_or(instance.node), launch);
             }
             instance.node
         });
+        let node = inside.or(launcher).unwrap_or(Tree::ROOT);
         let op = Op { node: node as u32, class: launch.class, is_selected: true, ..Op::default() };
         self.activity.add_kernel(&kernel, op);
         if self.wanted.by_kernel && self.profile.by_kernel.len() < MAX_ENTRIES {
@@ -141,6 +147,26 @@ impl<'t> Walk<'t> {
             self.collective(&kernel, launch.function, duration)?;
         }
         Ok(())
+    }
+
+    /// Books a replayed kernel to the region inside its graph that owns it, if any, and returns that.
+    #[inline]
+    fn replayed(&mut self, kernel: &Kernel, launch: Launch, work: &Totals) -> Result<Option<NodeId>> {
+        if kernel.node_id.is_none() {
+            return Ok(None);
+        }
+        let around = kernel.range_id.and_then(|id| self.state.open.get(&id)).map_or(Tree::ROOT, |it| it.node);
+        let inside = self.replays.charge(&mut self.profile.tree, (kernel, launch), around, work)?;
+        self.add_ended_replays();
+        Ok(inside)
+    }
+
+    fn add_ended_replays(&mut self) {
+        while let Some(Part { place, totals, .. }) = self.replays.parts.pop() {
+            place.into_iter().for_each(|place| self.add_totals(place.node, place.variant, &totals));
+        }
+        let wholes = self.replays.wholes.drain(..).filter(|_| self.wanted.outliers);
+        wholes.for_each(|whole| self.outliers.note(&whole));
     }
 
     fn collective(&mut self, kernel: &Kernel, function: usize, duration: Option<i64>) -> Result<()> {
@@ -161,6 +187,7 @@ impl<'t> Walk<'t> {
         self.charge(
             copy.range_id,
             &Totals { copies: 1, ..Totals::of_op(Class::Copy, duration.unwrap_or(0)) },
+            false,
         );
         self.activity.add_copy(&copy, Op { is_selected: true, ..Op::default() });
         if self.profile.copies.len() < MAX_ENTRIES {
@@ -191,12 +218,17 @@ impl<'t> Walk<'t> {
         Ok(())
     }
 
-    /// Books `work` to the range that launched it, and returns that range.
+    /// Books `work` to the range that launched it, and returns that range. With none, it is outside all
+    /// regions unless it `is_captured`.
     #[inline]
-    fn charge(&mut self, range_id: Option<Id>, work: &Totals) -> Option<&mut Instance> {
+    fn charge(&mut self, range_id: Option<Id>, work: &Totals, is_captured: bool) -> Option<&mut Instance> {
         self.profile.all.absorb_work(work);
         let mut instance = range_id.and_then(|id| self.state.open.get_mut(&id)).map(Box::as_mut);
-        instance.as_mut().map_or(&mut self.profile.outside, |it| &mut it.totals).absorb_work(work);
+        match &mut instance {
+            Some(instance) => instance.totals.absorb_work(work),
+            None if is_captured => {}
+            None => self.profile.outside.absorb_work(work),
+        }
         instance
     }
 
@@ -229,20 +261,26 @@ impl<'t> Walk<'t> {
     #[inline]
     fn add_to_region(&mut self, instance: &Instance) {
         let Instance { range, totals, .. } = instance;
+        self.add_totals(instance.node, instance.variant, totals);
         let node = &mut self.profile.tree.nodes[instance.node];
-        node.totals.absorb(totals);
         node.host.note(totals.host_ns);
-        instance.variant.into_iter().for_each(|variant| node.variants.note(variant, totals));
         if self.wanted.series {
             node.series.note(range.id, range.start_ns, instance.end_ns);
         }
         if self.wanted.outliers {
             self.outliers.note(instance);
         }
-        if self.wanted.by_process && self.profile.by_process.len() < MAX_ENTRIES {
-            self.profile.by_process.entry((instance.node, self.process.id)).or_default().absorb(totals);
-        }
         self.steps.iter_mut().for_each(|steps| steps.close(instance, &self.profile.tree));
+    }
+
+    #[inline]
+    fn add_totals(&mut self, id: NodeId, variant: Option<u16>, totals: &Totals) {
+        let node = &mut self.profile.tree.nodes[id];
+        node.totals.absorb(totals);
+        variant.into_iter().for_each(|variant| node.variants.note(variant, totals));
+        if self.wanted.by_process && self.profile.by_process.len() < MAX_ENTRIES {
+            self.profile.by_process.entry((id, self.process.id)).or_default().absorb(totals);
+        }
     }
 
     fn leave_outside(&mut self, now: i64) -> Result<()> {
@@ -254,6 +292,8 @@ impl<'t> Walk<'t> {
     }
 
     pub fn end_process(&mut self) -> Result<()> {
+        self.replays.end_process();
+        self.add_ended_replays();
         while !self.state.endings.is_empty() {
             self.close_next()?;
         }

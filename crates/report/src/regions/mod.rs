@@ -16,7 +16,7 @@ use crate::kernels::TopKernels;
 use crate::measure::{NodeId, Point, Profile, Progress, Totals, Tree, Wanted};
 use crate::ranks::Ranks;
 use crate::slow::SlowInstances;
-pub use print::print_cross_thread;
+pub use print::{host_time, print_cross_thread};
 use standout::Standout;
 
 pub const OUTSIDE: &str = "(no range)";

@@ -77,7 +77,7 @@ impl Regions {
         let (depth, totals) = (region.path.len(), &region.totals);
         let mut cells = self.cells(totals);
         (cells[0], cells[5], cells[6]) =
-            (count(totals.count), duration(region.p50_ns), duration(region.max_ns));
+            (count(totals.count), host_time(totals, region.p50_ns), host_time(totals, region.max_ns));
         table.push(Row { depth: depth - 1, name: region.name.clone(), cells, ink: Ink::Plain });
         let mut shown = Totals::default();
         while let Some(inner) = rest.next_if(|next| next.path.len() > depth) {
@@ -107,7 +107,17 @@ impl Regions {
             share(totals.host_ns, self.all.host_ns)
         };
         let blank = String::new;
-        vec![blank(), duration(totals.host_ns), gpu, share, idle, blank(), blank(), count(totals.ops())]
+        let idle = if totals.is_only_replayed() { "-".into() } else { idle };
+        vec![
+            blank(),
+            host_time(totals, totals.host_ns),
+            gpu,
+            share,
+            idle,
+            blank(),
+            blank(),
+            count(totals.ops()),
+        ]
     }
 
     fn print_notes(&self, page: &mut Page) {
@@ -156,6 +166,11 @@ impl Regions {
             page.table(table);
         }
     }
+}
+
+/// What a graph replays has no time on the host.
+pub fn host_time(totals: &Totals, ns: i64) -> String {
+    if totals.is_only_replayed() { "-".into() } else { duration(ns) }
 }
 
 pub fn print_cross_thread(page: &mut Page, region: &str, totals: &Totals) {

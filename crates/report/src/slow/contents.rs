@@ -65,8 +65,10 @@ impl Contents {
             }
         }
         for kernel in rows::<Kernel>(trace, from.kernel, to.kernel) {
-            let Kernel { shape_id, range_id, start_ns, end_ns, .. } = kernel?;
-            if is_inside(range_id) {
+            let Kernel { thread_id, shape_id, range_id, replay, start_ns, end_ns, .. } = kernel?;
+            let is_of_replay =
+                replay.is_some() && (thread_id, replay) == (instance.range.thread_id, instance.replay);
+            if is_inside(range_id) || is_of_replay {
                 let function = catalog.launch(trace, shape_id)?.function;
                 let item = Item { ns: on_gpu(start_ns, end_ns), ..Item::default() };
                 note(&mut contents.kernels, catalog.label(function), item);

@@ -39,7 +39,10 @@ struct Slow {
     selector: String,
     #[serde(skip)]
     place: Occurrence,
-    range_id: Id,
+    /// For a replay of a graph, which is no range and has no selector.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replay: Option<u32>,
+    range_id: Option<Id>,
     #[serde(flatten)]
     process: Identity,
     start_ns: i64,
@@ -57,7 +60,7 @@ struct Slow {
 #[derive(Serialize)]
 struct Typical {
     name: String,
-    range_id: Id,
+    range_id: Option<Id>,
     start_ns: i64,
     host_ns: i64,
     gpu_ns: i64,
@@ -70,9 +73,10 @@ impl SlowInstances {
         let (catalog, typical) = Default::default();
         let mut explainer = Explainer { trace, profile, processes, catalog, typical };
         let mut slow: Vec<Slow> = shown.map(|outlier| explainer.describe(outlier)).collect::<Result<_>>()?;
-        let ranges: Vec<_> = slow.iter().map(|it| (it.range_id, it.process.process_id, &*it.name)).collect();
+        let ranges: Vec<_> =
+            slow.iter().map(|it| (it.range_id.unwrap_or(0), it.process.process_id, &*it.name)).collect();
         let places = occurrences(trace.unfiltered().unwrap_or(trace), &ranges)?;
-        for (it, place) in slow.iter_mut().zip(places) {
+        for (it, place) in slow.iter_mut().zip(places).filter(|(it, _)| it.replay.is_none()) {
             (it.occurrence, it.selector, it.place) =
                 (place.number, place.escape(&it.name) + &place.index(), place);
         }
@@ -92,7 +96,10 @@ impl SlowInstances {
         let causes = self.slow.iter().flat_map(|slow| &slow.causes);
         let mut kernels = page.kernel_names(causes.filter_map(Cause::kernel_name)).into_iter();
         for slow in &self.slow {
-            let mut line = page.name(&slow.place.escape(&slow.name)) + &slow.place.index();
+            let mut line = match slow.replay {
+                Some(replay) => format!("replay {replay} of {}", slow.name),
+                None => page.name(&slow.place.escape(&slow.name)) + &slow.place.index(),
+            };
             if self.names_processes {
                 line += &format!(" in {}", slow.process.brief());
             }
@@ -109,6 +116,13 @@ impl SlowInstances {
         }
         print_omitted(page, self.slow_omitted, "slow instance");
     }
+}
+
+fn name_of(trace: &Trace, profile: &Profile, instance: &Instance) -> Result<String> {
+    Ok(match instance.replay {
+        Some(_) => profile.tree.nodes[instance.node].name.clone(),
+        None => bare(&text(trace, instance.range.name_id)?).into(),
+    })
 }
 
 fn default_rows(outliers: &[Outlier]) -> usize {
@@ -129,7 +143,7 @@ struct Explainer<'a> {
 
 impl Explainer<'_> {
     fn describe(&mut self, outlier: &Outlier) -> Result<Slow> {
-        let (trace, Instance { range, node, totals, .. }) = (self.trace, outlier.instance);
+        let (trace, Instance { range, node, replay, totals, .. }) = (self.trace, outlier.instance);
         let process_id = trace.get::<Thread>(range.thread_id)?.unwrap_or_default().process_id;
         let mut causes = self.causes(outlier)?;
         if let Some(stuck) = self.profile.unfinished.get(&process_id) {
@@ -137,12 +151,13 @@ impl Explainer<'_> {
         }
         let Baseline::Typical(typical) = &outlier.baseline;
         Ok(Slow {
-            name: bare(&text(trace, range.name_id)?).into(),
+            name: name_of(trace, self.profile, &outlier.instance)?,
             path: self.profile.tree.path(node),
-            occurrence: 0,
+            occurrence: replay.unwrap_or(0).into(),
             selector: String::new(),
             place: Occurrence::default(),
-            range_id: range.id,
+            replay,
+            range_id: replay.is_none().then_some(range.id),
             process: Identity::among(process_id, self.processes),
             start_ns: range.start_ns,
             unclosed: range.unclosed,
@@ -151,7 +166,7 @@ impl Explainer<'_> {
             peers: outlier.peers,
             gpu_ns: totals.gpu_ns,
             gpu_idle_ns: totals.gpu_idle_ns,
-            typical: Some(Typical::of(trace, typical)?),
+            typical: Some(Typical::of(trace, self.profile, typical)?),
             causes,
         })
     }
@@ -171,10 +186,11 @@ impl Explainer<'_> {
 }
 
 impl Typical {
-    fn of(trace: &Trace, Instance { range, totals, .. }: &Instance) -> Result<Self> {
+    fn of(trace: &Trace, profile: &Profile, instance: &Instance) -> Result<Self> {
+        let Instance { range, replay, totals, .. } = instance;
         Ok(Self {
-            name: bare(&text(trace, range.name_id)?).into(),
-            range_id: range.id,
+            name: name_of(trace, profile, instance)?,
+            range_id: replay.is_none().then_some(range.id),
             start_ns: range.start_ns,
             host_ns: totals.host_ns,
             gpu_ns: totals.gpu_ns,

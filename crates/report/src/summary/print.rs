@@ -4,7 +4,7 @@ use super::{GpuRow, RegionRow, Summary};
 use crate::kernels::print_omitted;
 use crate::measure::Totals;
 use crate::process::print_warnings;
-use crate::regions::{OUTSIDE, ops_title, print_cross_thread};
+use crate::regions::{OUTSIDE, host_time, ops_title, print_cross_thread};
 use crate::text::units::{bytes, count, counted, duration, share};
 use crate::text::{Ink, Names, Page, Row, Table};
 use crate::{Report, Style};
@@ -27,7 +27,7 @@ impl Summary {
             instances.into_iter().chain(work).chain(own).chain([count(all.ops())]).collect()
         };
         for RegionRow { name, totals, own, .. } in &self.regions {
-            table.add(name, cells([count(totals.count), duration(totals.host_ns)], totals, own));
+            table.add(name, cells([count(totals.count), host_time(totals, totals.host_ns)], totals, own));
         }
         let outside = &self.outside.totals;
         if outside.ops() > 0 {
