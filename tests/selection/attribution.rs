@@ -68,3 +68,12 @@ fn a_selected_range_adopts_the_ranges_of_other_threads() {
     );
     assert_eq!(parents(&record(&[(REGIONS, "region"), THREAD_SCOPE], script).trace), "region:- plain:region");
 }
+
+#[test]
+fn a_modules_backward_range_on_the_engines_thread_is_inside_the_pass() {
+    let scratch = rtl_testkit::Scratch::new();
+    let engine = "thread 1 { span net.backward { span net.0.backward {} }; span other {} }";
+    scratch.play(&format!("span backward {{ {engine} }}; thread 1 {{ span late.backward {{}} }}")).ok();
+    let expected = "backward:- net.backward:backward* net.0.backward:net.backward other:- late.backward:-";
+    assert_eq!(parents(&scratch.trace()), expected);
+}

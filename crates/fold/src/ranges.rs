@@ -24,6 +24,8 @@ pub(crate) struct Ranges {
     on_probation: HashSet<Id>,
     /// For each thread, the newest range of any thread when it last recorded. That clears its own up to there.
     proven_until: HashMap<Id, Id>,
+    /// The open ranges called `backward`, oldest first. None if a range has no parent on another thread.
+    backward_passes: Option<Vec<Id>>,
     /// From the id `window_start` on.
     window: VecDeque<Slot>,
     window_start: Id,
@@ -48,11 +50,13 @@ impl Ranges {
     pub fn new(scope: Scope, writer: &mut Writer) -> Self {
         let (open, on_probation, proven_until, window) = Default::default();
         let window_start = writer.last_id::<Range>() + 1;
+        let backward_passes = (scope == Scope::Process).then(Vec::new);
         Self {
             attribution: Attribution::new(scope),
             open,
             on_probation,
             proven_until,
+            backward_passes,
             window,
             window_start,
             written: 0,
@@ -72,7 +76,14 @@ impl Ranges {
             return Ok(());
         };
         let id = writer.next_id::<Range>();
-        entry.insert(Range { id, thread_id, name_id, start_ns: signed(record.time_ns), ..Range::default() });
+        // On a GPU, PyTorch runs the modules' parts of a backward pass on a thread of its own.
+        let name = record.decode().map_or(&[][..], |(_, name)| name);
+        let parent_id = self.backward_passes.as_mut().and_then(|passes| {
+            passes.extend((name == b"backward").then_some(id));
+            passes.last().copied().filter(|_| name.ends_with(b".backward"))
+        });
+        let start_ns = signed(record.time_ns);
+        entry.insert(Range { id, thread_id, name_id, parent_id, start_ns, ..Range::default() });
         self.attribution.open(id, thread_id, open.is_selected != 0);
         if open.was_held != 0 {
             self.on_probation.insert(id);
@@ -103,7 +114,11 @@ impl Ranges {
     /// Does nothing if the opening is not in the trace.
     pub fn close(&mut self, tid: u32, opened_ns: u64, ending: Ending, writer: &mut Writer) -> Result<()> {
         let Some(range) = self.open.remove(&(tid, opened_ns)) else { return Ok(()) };
-        let parent = self.attribution.close(range.id, range.thread_id);
+        let pass = self.close_in_backward(&range);
+        let parent = match self.attribution.close(range.id, range.thread_id) {
+            Some(own) if !own.cross_thread => Some(own),
+            other => other.map(|it| it.range).max(pass).map(|range| Owner { range, cross_thread: true }),
+        };
         let is_unproven = !self.on_probation.is_empty()
             && self.on_probation.remove(&range.id)
             && self.proven_until.get(&range.thread_id).is_none_or(|&until| range.id > until);
@@ -131,6 +146,15 @@ impl Ranges {
             .into_iter()
             .rev()
             .try_for_each(|(_, (tid, opened_ns))| self.close(tid, opened_ns, Ending::Never, writer))
+    }
+
+    /// Returns the backward pass in which a module's range began, if that is still open.
+    fn close_in_backward(&mut self, range: &Range) -> Option<Id> {
+        let passes = self.backward_passes.as_mut()?;
+        if let Ok(place) = passes.binary_search(&range.id) {
+            passes.remove(place);
+        }
+        range.parent_id.filter(|pass| passes.binary_search(pass).is_ok())
     }
 
     /// Something refers to the range, so it must be in the trace.
