@@ -45,7 +45,7 @@ fn every_check_holds_whatever_the_user_has_selected_and_nothing_is_left() {
     assert!(line(&output, "HIP").starts_with(&Rocm::chosen().release()[..3]), "{output:?}");
     assert_eq!(line(&output, "GPU"), "Simulated AMD GPU (number 1 of 2)");
     assert!(line(&output, "launches").starts_with("ok: 20 kernels, 7.0"), "{output:?}");
-    for check in ["graph", "copy", "pause", "threads", "cost"] {
+    for check in ["graph", "captured", "copy", "pause", "threads", "cost"] {
         assert!(line(&output, check).starts_with("ok: "), "{output:?}");
     }
     assert_eq!(scratch.files(), [""; 0]);

@@ -49,6 +49,13 @@ impl Gpu {
         unsafe { self.hip.hipSetDevice(self.device) }
     }
 
+    pub fn hip_version(&self) -> Result<c_int> {
+        let mut version = 0;
+        // SAFETY: the call takes no handle.
+        unsafe { self.hip.hipRuntimeGetVersion(&mut version) }?;
+        Ok(version)
+    }
+
     /// The stream has run a fill, so that HIP has loaded what it needs.
     pub fn stream(&self) -> Result<Stream<'_>> {
         let mut handle = 0;
@@ -82,6 +89,14 @@ impl Stream<'_> {
         unsafe {
             self.gpu.hip.hipMemcpyAsync(self.gpu.buffer, from.0, COPY_BYTES, HOST_TO_DEVICE, self.handle)
         }
+    }
+
+    /// HIP makes a copy as small as this with a kernel.
+    pub fn copy_within_gpu(&self) -> Result<()> {
+        const DEVICE_TO_DEVICE: c_int = 3;
+        let (to, from) = (self.gpu.buffer, self.gpu.buffer + SMALL_FILL);
+        // SAFETY: the stream and the buffer live for ever, and both parts lie within it.
+        unsafe { self.gpu.hip.hipMemcpyAsync(to, from, SMALL_FILL, DEVICE_TO_DEVICE, self.handle) }
     }
 
     pub fn synchronize(&self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The checks. Each is a file with a `CHECK`, which is listed here and in docs/doctor.md.
 
+mod captured;
 mod copy;
 mod cost;
 mod graph;
@@ -13,8 +14,15 @@ use anyhow::Result;
 pub use self::runs::Runs;
 use super::gpu::Gpu;
 
-pub const CHECKS: &[&Check] =
-    &[&launches::CHECK, &graph::CHECK, &copy::CHECK, &pause::CHECK, &threads::CHECK, &cost::CHECK];
+pub const CHECKS: &[&Check] = &[
+    &launches::CHECK,
+    &graph::CHECK,
+    &captured::CHECK,
+    &copy::CHECK,
+    &pause::CHECK,
+    &threads::CHECK,
+    &cost::CHECK,
+];
 
 pub struct Check {
     pub name: &'static str,
