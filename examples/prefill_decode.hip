@@ -4,6 +4,8 @@
 //   step 7 > schedule
 //          > prefill or decode > attention, mlp    for each layer
 //                              > sample
+//
+// As in a real server, decode's layers are captured in a graph at the start, and each step replays that.
 #include <chrono>
 #include <set>
 #include <sstream>
@@ -16,12 +18,14 @@ const char *usage =
     "  --steps N         run N steps (200)\n"
     "  --stall-in N,...  stall the host, inside `schedule`, in these steps\n"
     "  --stall-ms N      for this long (20)\n"
+    "  --eager           launch decode's kernels one by one, without a graph\n"
     "  --extra-kernel    launch `copy_kv_cache` in every step, as a regression would\n";
 
 struct Options {
     long steps = 200;
     std::set<long> stalled_steps;
     long stall_ms = 20;
+    bool eager = false;
     bool extra_kernel = false;
 };
 
@@ -41,8 +45,12 @@ __global__ void gemm() { take_time(40); }
 __global__ void top_k_sample() { take_time(5); }
 __global__ void copy_kv_cache() { take_time(30); }
 
+static hipStream_t stream;
+static hipGraphExec_t decode_layers;
+
 static void launch(void (*kernel)(), int tokens) {
-    check(hipLaunchKernel((const void *)kernel, dim3(tokens), dim3(256), nullptr, 0, nullptr));
+    void *no_arguments[1] = {};
+    check(hipLaunchKernel((const void *)kernel, dim3(tokens), dim3(256), no_arguments, 0, stream));
 }
 
 static void run_layers(void (*attention)(), int tokens) {
@@ -61,7 +69,7 @@ static void sample(const Options &options) {
     Range range("sample");
     if (options.extra_kernel) launch(copy_kv_cache, 1);
     launch(top_k_sample, 1);
-    check(hipStreamSynchronize(nullptr));
+    check(hipStreamSynchronize(stream));
 }
 
 static void prefill(const Options &options) {
@@ -72,7 +80,10 @@ static void prefill(const Options &options) {
 
 static void decode(const Options &options) {
     Range range("decode");
-    run_layers(paged_attention, 1);
+    if (options.eager)
+        run_layers(paged_attention, 1);
+    else
+        check(hipGraphLaunch(decode_layers, stream));
     sample(options);
 }
 
@@ -82,11 +93,22 @@ static void schedule(long step, const Options &options) {
         std::this_thread::sleep_for(std::chrono::milliseconds(options.stall_ms));
 }
 
+static void capture_decode() {
+    hipGraph_t graph;
+    check(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    run_layers(paged_attention, 1);
+    check(hipStreamEndCapture(stream, &graph));
+    check(hipGraphInstantiate(&decode_layers, graph, nullptr, nullptr, 0));
+    check(hipGraphDestroy(graph));
+}
+
 // The first launch starts the runtime and loads the code, which would make step 1 look slow.
-static void warm_up() {
+static void warm_up(const Options &options) {
     Range range("warmup");
+    check(hipStreamCreate(&stream));
     launch(rms_norm, 1);
-    check(hipStreamSynchronize(nullptr));
+    check(hipStreamSynchronize(stream));
+    if (!options.eager) capture_decode();
 }
 
 [[noreturn]] static void reject(const std::string &argument) {
@@ -105,6 +127,8 @@ static Options parse(char **args) {
         std::string flag = *args++;
         if (flag == "--extra-kernel") {
             options.extra_kernel = true;
+        } else if (flag == "--eager") {
+            options.eager = true;
         } else if (flag == "--steps" && *args) {
             options.steps = number(*args++);
         } else if (flag == "--stall-ms" && *args) {
@@ -122,7 +146,7 @@ static Options parse(char **args) {
 int main(int, char **argv) {
     const Options options = parse(argv + 1);
     Range::push_pop = true;
-    warm_up();
+    warm_up(options);
     for (long step = 1; step <= options.steps; step++) {
         Range range("step " + std::to_string(step));
         schedule(step, options);
