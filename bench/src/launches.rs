@@ -19,16 +19,25 @@ fn on_simgpu(bench: &Bench, variant: Variant) -> Variant {
 }
 
 pub fn launches(bench: &Bench, tool: Option<&Path>, pattern: &str, count: u64) -> Variant {
-    let untraced = on_simgpu(bench, Variant::new(program()).args([pattern.into(), count.to_string()]));
+    under(bench, tool, Variant::new(program()).args([pattern.into(), count.to_string()]))
+}
+
+/// On the simulated GPU, with or without a tool.
+pub fn under(bench: &Bench, tool: Option<&Path>, variant: Variant) -> Variant {
+    let untraced = on_simgpu(bench, variant);
     let Some(tool) = tool else { return untraced };
     let preload = format!("{}:{}", tool.display(), bench.built("libsimgpu.so").display());
     untraced.env("LD_PRELOAD", preload).env("HSA_TOOLS_LIB", tool).recording()
 }
 
-pub fn run(bench: &Bench) -> Result<()> {
+/// A tool that intercepts every queue and does nothing.
+pub fn pass_through() -> Program {
     let flags = ["-O2", "-DAMD_INTERNAL_BUILD", "-I/usr/include/hsa"];
-    let tool = || Program::new("bench/programs/pass_through.cpp").hsa().shared("libpass.so").flags(flags);
-    let (pass_through, bare_signal) = (tool().build(), tool().flags(["-DTIMED"]).build());
+    Program::new("bench/programs/pass_through.cpp").hsa().shared("libpass.so").flags(flags)
+}
+
+pub fn run(bench: &Bench) -> Result<()> {
+    let (bare_signal, pass_through) = (pass_through().flags(["-DTIMED"]).build(), pass_through().build());
     let library = bench.built("libroctx_rtl.so");
     let burst = |tool: Option<&Path>| launches(bench, tool, "burst", 100_000);
     let synchronised = |tool: Option<&Path>| launches(bench, tool, "synchronised", 20_000);

@@ -1,6 +1,7 @@
 //! `make bench`: measures what tracing costs, as ratios within one run, and prints Markdown.
 
 mod files;
+mod graphs;
 mod launches;
 mod lttng;
 mod markers;
@@ -18,7 +19,7 @@ use crate::measure::Bench;
 #[derive(Parser)]
 struct Options {
     /// What to measure
-    #[arg(value_enum, default_values = ["markers", "launches", "files"])]
+    #[arg(value_enum, default_values = ["markers", "launches", "graphs", "files"])]
     parts: Vec<Part>,
 
     /// How many times each variant runs, in turn with the others. The median counts
@@ -46,6 +47,7 @@ struct Options {
 enum Part {
     Markers,
     Launches,
+    Graphs,
     /// Folding, export and reports on a million kernels
     Files,
     /// The same on 10 million kernels
@@ -64,6 +66,7 @@ fn main() -> Result<()> {
         match part {
             Part::Markers => markers::run(&bench),
             Part::Launches => launches::run(&bench),
+            Part::Graphs => graphs::run(&bench),
             Part::Files => files::run(&bench),
             Part::ManyKernels => files::run_on_many_kernels(&bench),
             Part::ManyMarkers => files::run_on_many_markers(&bench),

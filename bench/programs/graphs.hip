@@ -1,0 +1,82 @@
+// graphs NODES   prints wall ns a node: to capture, to capture and instantiate, and to replay
+#include <hip/hip_runtime.h>
+
+#include <algorithm>
+#include <chrono>
+#include <dlfcn.h>
+#include <string>
+#include <unistd.h>
+#include <vector>
+
+using Clock = std::chrono::steady_clock;
+
+template <int>
+__global__ void work(int *) {}
+
+static void check(hipError_t error)
+{
+    if (error != hipSuccess) {
+        fprintf(stderr, "%s\n", hipGetErrorString(error));
+        exit(1);
+    }
+}
+
+// Whichever tracer is preloaded provides the roctx functions.
+template <class Work>
+static void in_range(const std::string &name, Work inside)
+{
+    static auto push = (int (*)(const char *))dlsym(RTLD_DEFAULT, "roctxRangePushA");
+    static auto pop = (int (*)())dlsym(RTLD_DEFAULT, "roctxRangePop");
+    if (push)
+        push(name.c_str());
+    inside();
+    if (pop)
+        pop();
+}
+
+template <int Variant>
+static void launch_ten(hipStream_t stream)
+{
+    for (int kernel = 0; kernel < 10; kernel++)
+        hipLaunchKernelGGL(work<Variant>, dim3(Variant + 1), dim3(64), 0, stream, nullptr);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2)
+        return 2;
+    const long nodes = atol(argv[1]);
+    auto each_since = [&](Clock::time_point start) {
+        return std::chrono::duration<double, std::nano>(Clock::now() - start).count() / nodes;
+    };
+    hipStream_t stream;
+    check(hipStreamCreate(&stream));
+    launch_ten<0>(stream), launch_ten<1>(stream);
+    check(hipStreamSynchronize(stream));
+
+    hipGraph_t graph;
+    hipGraphExec_t executable;
+    auto start = Clock::now();
+    check(hipStreamBeginCapture(stream, hipStreamCaptureModeThreadLocal));
+    for (long layer = 0; layer < nodes / 20; layer++)
+        in_range("layer " + std::to_string(layer), [&] {
+            in_range("attention", [&] { launch_ten<0>(stream); });
+            in_range("mlp", [&] { launch_ten<1>(stream); });
+        });
+    check(hipStreamEndCapture(stream, &graph));
+    const double captured = each_since(start);
+    check(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+    const double instantiated = each_since(start);
+
+    std::vector<double> replays;
+    for (int round = 0; round < 9; round++) {
+        start = Clock::now();
+        in_range("decode", [&] { check(hipGraphLaunch(executable, stream)); });
+        replays.push_back(each_since(start));
+        check(hipStreamSynchronize(stream));
+    }
+    std::sort(replays.begin(), replays.end());
+    printf("%f %f %f\n", captured, instantiated, replays[replays.size() / 2]);
+    fflush(stdout);
+    _exit(0); // What a tracer does at exit is measured apart.
+}
