@@ -71,3 +71,24 @@ fn without_ranges_the_replays_are_the_steps() {
     let text = scratch.rtl(["regions", "trace.db", "--all"]).ok().stdout;
     assert!(text.contains("replay 11 of graph 1: "), "{text}");
 }
+
+#[test]
+#[ignore = "needs ROCm"]
+fn the_selector_of_a_slow_range_counts_its_replays_too() {
+    let scratch = Scratch::new();
+    let eager = |milliseconds| format!("push a; sleep {milliseconds}; pop; replay g; sync; ");
+    let script = format!(
+        "capture; push a; k 4; pop; end g; instantiate g; {}{}{}",
+        eager(0).repeat(6),
+        eager(900),
+        eager(0)
+    );
+    play(&scratch, &script).ok();
+    let report = regions(&scratch, "trace.db");
+    let slow =
+        report["slow"].as_array().unwrap().iter().find(|slow| slow["host_ns"].as_i64() >= Some(900_000_000));
+    // One opening in the capture, six on the host and six replayed come before it.
+    assert_eq!(slow.unwrap_or_else(|| panic!("{report:#}"))["selector"], "a[14]");
+    scratch.rtl(["merge", "trace.db", "-r", "a[14]", "-o", "cut.db"]).ok();
+    assert_eq!(Trace::open(scratch.join("cut.db")).count("ranges WHERE end_ns - start_ns >= 9e8"), 1);
+}

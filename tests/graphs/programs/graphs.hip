@@ -163,6 +163,7 @@ static void step(std::istream &words) {
         replay_on_two_threads(times, first, word());
     } else if (verb == "free") check(hipGraphExecDestroy(executables.at(word())));
 
+    else if (verb == "sleep") usleep(number() * 1000);
     else if (verb == "sync") check(hipDeviceSynchronize());
     else if (verb == "aside") std::thread([&] { step(words); }).join();
     else if (verb == "fail") (void)hipSetDevice(1000);

@@ -2,6 +2,8 @@
 //!
 //! Counting every name during the walk would take memory without bound, so these few are counted after it.
 
+mod replayed;
+
 use anyhow::Result;
 use foldhash::HashMap;
 use rtl_select::Selector;
@@ -48,6 +50,9 @@ pub fn occurrences(trace: &Trace, ranges: &[(Id, Id, &str)]) -> Result<Vec<Occur
         found.iter_mut().zip(&keys).for_each(|(occurrence, key)| occurrence.of += counts[key]);
         // In a damaged file ids may descend.
         first_text = next.filter(|&next| next > first);
+    }
+    if !ranges.is_empty() {
+        replayed::add_replayed(trace, ranges, &mut found)?;
     }
     Ok(found)
 }
