@@ -5,6 +5,8 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 
+use std::slice;
+
 use crate::recorder::{self, catch_panic};
 use crate::{inject, markers, sdk};
 
@@ -19,11 +21,19 @@ pub unsafe extern "C" fn rocprofiler_register_library_api_table(
     count: u64,
     id: *mut u64,
 ) -> c_int {
-    // SAFETY: the name is a C string, and the runtime passes its `HsaApiTable` as the only table.
-    unsafe {
-        if !library.is_null() && CStr::from_ptr(library) == c"hsa" && count > 0 && !tables.is_null() {
-            catch_panic(None, || recorder::session().map(recorder::override_sdk_variables));
-            inject::before_the_sdk(*tables);
+    if !library.is_null() && !tables.is_null() {
+        // SAFETY: the name is a C string, and says which tables these are.
+        unsafe {
+            match (CStr::from_ptr(library).to_bytes(), slice::from_raw_parts(tables, count as usize)) {
+                (b"hsa", &[table, ..]) => {
+                    catch_panic(None, || recorder::session().map(recorder::override_sdk_variables));
+                    inject::load(table);
+                }
+                (b"roctx", &[core, control, names, ..]) => {
+                    catch_panic((), || markers::fill_amds_tables(core, control, names));
+                }
+                _ => {}
+            }
         }
     }
     let Some(register) = catch_panic(None, || sdk::real_register(import)) else { return sdk::NO_TOOLS };

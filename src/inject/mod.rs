@@ -57,18 +57,11 @@ pub unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *c
     true
 }
 
-/// Called during `hsa_init` by AMD's own builds, before `OnLoad` and before rocprofiler-sdk sees the tables.
+/// Hooks the tables, unless that is done. AMD's own builds of the runtime offer them before `OnLoad`.
 ///
 /// # Safety
 /// As for [`OnLoad`].
-pub unsafe fn before_the_sdk(table: *mut c_void) {
-    // SAFETY: promised by the caller.
-    unsafe { load(table) };
-}
-
-/// # Safety
-/// As for [`OnLoad`].
-unsafe fn load(table: *mut c_void) {
+pub unsafe fn load(table: *mut c_void) {
     catch_panic((), || {
         let Some(session) = recorder::session() else { return };
         // SAFETY: the runtime's tables are static.

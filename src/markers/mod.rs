@@ -1,6 +1,7 @@
 //! The roctx functions: AMD's return values always, and a record when the library is active.
 
 mod abi;
+mod amd;
 mod callback;
 mod forward;
 mod sdk;
@@ -11,6 +12,7 @@ use std::ffi::{CStr, c_char, c_int};
 use rtl_journal::record::Body;
 use rtl_select::Switch;
 
+pub use self::amd::fill_amds_tables;
 use self::callback::{Operation, notify};
 pub use self::forward::prepare;
 pub use self::sdk::expect_sdk;

@@ -127,6 +127,16 @@ pub(super) fn tell_pop(depth: c_int) {
     }
 }
 
+/// Gives up offering tables, since another library's will show the SDK each call. False if it is too late.
+pub(super) fn withdraw() -> bool {
+    let mut is_in_time = false;
+    OFFER.call_once(|| {
+        is_in_time = true;
+        set_wanted(false);
+    });
+    is_in_time
+}
+
 #[cold]
 fn offered() -> Option<&'static Tables> {
     if !OFFER.is_completed() {

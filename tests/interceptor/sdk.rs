@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use rtl_testkit::{Program, Run, Scratch, WayIn};
+use rtl_testkit::{Program, Rocm, Run, Scratch, WayIn};
 
 use crate::truth::{assert_attributed_by_tag, compare, tags, whole_trace};
 use crate::{hip, program, raw};
@@ -115,9 +115,11 @@ fn queue_interposition_cannot_hang_the_program() {
 #[test]
 #[ignore = "needs ROCm"]
 fn the_sdk_is_asked_for_no_queue_but_the_programs() {
+    // Newer releases crash at their end if the SDK has kept a cooperative queue, traced or not.
+    let case = if Rocm::chosen() == Rocm::V5_2 { "one-cooperative" } else { "plain" };
     for late in [None, Some(("TRACER_IS_LATE", "1"))] {
         let scratch = Scratch::new();
-        beside_the_sdk(raw(&scratch, "one-cooperative")).envs(late).env("SDK_IS_IDLE", "1").ok();
+        beside_the_sdk(raw(&scratch, case)).envs(late).env("SDK_IS_IDLE", "1").ok();
         assert_eq!(sdk_log(&scratch), ["queue"]);
         assert_eq!(tags(&whole_trace(&scratch)), [(1000, 200)]);
     }
@@ -126,12 +128,15 @@ fn the_sdk_is_asked_for_no_queue_but_the_programs() {
 #[test]
 #[ignore = "needs ROCm"]
 fn the_sdk_sees_the_markers_whether_or_not_they_are_traced() {
-    let expected = "push outer = 0;push inner = 1;start started = 1;mark here;stop 1;pop = 1;pop = 0;\
-                    pause;resume;thread main";
-    for output in ["trace.db", ""] {
+    let expected = "push outer = 0;push inner = 1;start started = 1;mark here;stop 1;pop it = 1;pop it = 0;\
+                    pause all = 0;resume all = 0;thread main = 0";
+    let amds = with_register(program("amd_roctx.c"), "librocprofiler-sdk-roctx.so.1");
+    for (output, has_amds_library) in [("trace.db", false), ("", false), ("trace.db", true)] {
         let scratch = Scratch::new();
-        let run = scratch.run(program("markers.c").linked().build()).env("RTL_OUTPUT", output);
-        assert_eq!(run.preload(sdk()).env("ROCP_TOOL_LIBRARIES", sdk()).ok().stdout, "0 1 1 1 0 0\n");
+        let run = scratch.run(program("markers.c").linked().hsa().build()).env("RTL_OUTPUT", output);
+        let run = run.preload(sdk()).env("ROCP_TOOL_LIBRARIES", sdk());
+        let run = if has_amds_library { run.preload(&amds) } else { run };
+        assert_eq!(run.ok().stdout, "0 1 1 1 0 0\n");
         assert_eq!(sdk_log(&scratch).join(";"), expected);
         if !output.is_empty() {
             assert_eq!(scratch.trace().ranges(), ["outer", "inner", "started"]);

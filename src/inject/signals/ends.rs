@@ -1,16 +1,19 @@
 //! Writes the record that ends a kernel or a copy.
 
 use rtl_journal::EventWriter;
+use rtl_journal::format::Counter;
 use rtl_journal::record::{Completion, Transferred};
 
+use super::repair::repaired;
 use crate::inject::context::Context;
-use crate::inject::hsa::Agent;
 use crate::inject::hsa::types::Times;
+use crate::inject::hsa::{Agent, Signal};
 use crate::inject::profiler::Gate;
 use crate::recorder::Stamp;
 
-const NO_TIMES: &str = "some work ended with no GPU times and counts as lost; if another tool replaces \
-                        signals, list it after libroctx_rtl.so in HSA_TOOLS_LIB";
+const NO_TIMES: &str = "some work ended with no GPU times, or impossible ones, and counts as lost";
+const MOVED: &str = "another tool, such as rocprofiler-sdk, took over the signals that time kernels or copies, \
+                     so these count as lost; `rtl trace` loads the tracer early enough to prevent that";
 
 /// What identifies a `Launch` record within its queue.
 #[derive(Clone, Copy)]
@@ -37,13 +40,25 @@ impl Ends {
         Self { context, records: context.session.journal.writer() }
     }
 
-    /// The work has ended. Without times it is lost, and the user is told.
+    /// The work that carried `signal` had ended by `seen_ns`. Without times of its own it is lost.
     #[inline]
-    pub fn record(&mut self, work: Work, times: Option<Times>) {
-        match times {
-            Some(times) => self.write(work, times),
-            None => self.lose(work, NO_TIMES),
+    pub fn record(&mut self, work: Work, signal: Signal, times: Option<Times>, seen_ns: u64) {
+        let (Work::Kernel { launched: Launched { stamp, .. }, .. } | Work::Copy(stamp)) = work;
+        let was_moved = self.context.moved_signals.as_ref().is_some_and(|moved| match work {
+            Work::Kernel { .. } => moved.contains(signal),
+            // The signal then still has the times of an earlier copy, or none.
+            Work::Copy(_) => times.is_none_or(|times| times.start < stamp.time_ns),
+        });
+        if was_moved {
+            return self.lose(work, MOVED);
         }
+        let Some(plausible) = times.and_then(|times| repaired(times, stamp.time_ns, seen_ns)) else {
+            return self.lose(work, NO_TIMES);
+        };
+        if Some(plausible) != times {
+            self.context.session.journal.count(Counter::Repaired, 0, 1);
+        }
+        self.write(work, plausible);
     }
 
     /// The work is over, and its times cannot be had. Times of zero say that.

@@ -11,7 +11,6 @@ use rtrb::{Consumer, Producer, RingBuffer};
 
 use super::ends::{Ends, Launched, Work};
 use super::program::{ProgramSignals, WatchId};
-use super::repair::checked;
 use super::scan::{Progress, Scan, remove_finished};
 use crate::inject::context::Context;
 use crate::inject::hsa::{Agent, GpuClock, OwnSignal, Signal, Ticks};
@@ -32,7 +31,6 @@ pub struct LaunchSide {
 }
 
 pub struct HarvestSide {
-    context: &'static Context,
     agent: Agent,
     queue: u32,
     program_signals: &'static ProgramSignals,
@@ -56,7 +54,6 @@ pub fn pool(
     let (launches, launches_out) = RingBuffer::new(RING_ENTRIES);
     let (ready, ready_out) = RingBuffer::new(RING_ENTRIES);
     let harvest_side = HarvestSide {
-        context,
         agent,
         queue,
         program_signals,
@@ -100,10 +97,7 @@ impl HarvestSide {
         for (launched, signal, ticks) in self.finished.drain(..) {
             let times = clock.as_ref().zip(ticks).map(|(clock, ticks)| clock.times(ticks));
             let work = Work::Kernel { agent, queue, launched };
-            match checked(self.context, work, signal, times, seen_ns) {
-                Ok(times) => self.ends.record(work, Some(times)),
-                Err(reason) => self.ends.lose(work, reason),
-            }
+            self.ends.record(work, signal, times, seen_ns);
         }
     }
 

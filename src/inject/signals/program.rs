@@ -10,7 +10,6 @@ use foldhash::HashMap;
 use rtl_journal::clock::now_ns;
 
 use super::ends::{Ends, Work};
-use super::repair::checked;
 use crate::inject::context::Context;
 use crate::inject::hsa::types::Times;
 use crate::inject::hsa::{LiveSignal, Signal};
@@ -58,7 +57,6 @@ impl Watch {
 }
 
 struct Watches {
-    context: &'static Context,
     by_signal: HashMap<Signal, Watch>,
     last_serial: u64,
     ends: Ends,
@@ -77,10 +75,7 @@ impl Watches {
         if let Some(watch) = self.take_if(signal, condition)
             && let Some(work) = watch.work
         {
-            match checked(self.context, work, signal, watch.times(), now_ns()) {
-                Ok(times) => self.ends.record(work, Some(times)),
-                Err(reason) => self.ends.lose(work, reason),
-            }
+            self.ends.record(work, signal, watch.times(), now_ns());
         }
     }
 }
@@ -94,8 +89,7 @@ pub struct ProgramSignals {
 
 impl ProgramSignals {
     pub fn new(context: &'static Context) -> Self {
-        let watches =
-            Watches { context, by_signal: HashMap::default(), last_serial: 0, ends: Ends::new(context) };
+        let watches = Watches { by_signal: HashMap::default(), last_serial: 0, ends: Ends::new(context) };
         Self { watches: Lock::new(watches), count: AtomicUsize::new(0) }
     }
 

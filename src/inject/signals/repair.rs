@@ -1,50 +1,16 @@
-//! Checks that times are the work's own, and repairs those that cannot be true, as real GPUs' now and then are.
+//! Repairs timestamps that cannot be true, which real GPUs now and then report.
 
-use rtl_journal::format::Counter;
-
-use super::ends::{Launched, Work};
-use crate::inject::context::Context;
-use crate::inject::hsa::Signal;
 use crate::inject::hsa::types::Times;
-
-const NO_TIMES: &str = "some work ended with no GPU times, or impossible ones, and counts as lost";
-const MOVED: &str = "another tool, such as rocprofiler-sdk, took over the signals that time kernels or copies, \
-                     so these count as lost; `rtl trace` loads the tracer early enough to prevent that";
 
 /// The runtime converts a GPU's clock to the host's no more exactly than this.
 const CLOCK_ERROR_NS: u64 = 1000;
 /// Times that are further off than this are not a clock's error, and may be those of other work.
 const MOST_SKEW_NS: u64 = 1_000_000_000;
 
-/// The times to record for work that carried `signal` and had ended by `seen_ns`, or why it is lost.
-#[inline]
-pub fn checked(
-    context: &Context,
-    work: Work,
-    signal: Signal,
-    times: Option<Times>,
-    seen_ns: u64,
-) -> Result<Times, &'static str> {
-    let (Work::Kernel { launched: Launched { stamp, .. }, .. } | Work::Copy(stamp)) = work;
-    let was_moved = context.moved_signals.as_ref().is_some_and(|moved| match work {
-        Work::Kernel { .. } => moved.contains(signal),
-        // The signal then still has the times of an earlier copy, or none.
-        Work::Copy(_) => times.is_none_or(|times| times.start < stamp.time_ns),
-    });
-    if was_moved {
-        return Err(MOVED);
-    }
-    let plausible = times.and_then(|times| repaired(times, stamp.time_ns, seen_ns)).ok_or(NO_TIMES)?;
-    if Some(plausible) != times {
-        context.session.journal.count(Counter::Repaired, 0, 1);
-    }
-    Ok(plausible)
-}
-
 /// Puts the times in order, and then shifts them to lie between the work's launch and the moment at
 /// which it was seen to have ended. The duration is kept if it fits. None if they are past repair.
 #[inline]
-fn repaired(times: Times, launch_ns: u64, seen_ns: u64) -> Option<Times> {
+pub fn repaired(times: Times, launch_ns: u64, seen_ns: u64) -> Option<Times> {
     let (start, end) = (times.start.min(times.end), times.start.max(times.end));
     if start >= launch_ns && end <= seen_ns + CLOCK_ERROR_NS {
         return Some(Times { start, end });

@@ -161,19 +161,25 @@ struct Names {
     int (*thread)(const char *);
 };
 
+template <typename T> static T logged(const char *call, const char *name, T result)
+{
+    dprintf(log_file, "%s %s = %d\n", call, name, int(result));
+    return result;
+}
+
 static void take_roctx(Markers *table, Control *control, Names *names)
 {
     if (table->size != 56 || control->size != 24 || names->size != 40)
         fail("a table of roctx has the wrong size");
     markers = *table;
     table->mark = [](const char *name) { dprintf(log_file, "mark %s\n", name); };
-    table->push = [](const char *name) { return dprintf(log_file, "push %s = %d\n", name, markers.push(name)); };
-    table->pop = [] { return dprintf(log_file, "pop = %d\n", markers.pop()); };
-    table->start = [](const char *name) { return uint64_t(dprintf(log_file, "start %s = %lu\n", name, markers.start(name))); };
+    table->push = [](const char *name) { return logged("push", name, markers.push(name)); };
+    table->pop = [] { return logged("pop", "it", markers.pop()); };
+    table->start = [](const char *name) { return logged("start", name, markers.start(name)); };
     table->stop = [](uint64_t id) { dprintf(log_file, "stop %lu\n", id); };
-    control->pause = [](uint64_t) { return dprintf(log_file, "pause\n"); };
-    control->resume = [](uint64_t) { return dprintf(log_file, "resume\n"); };
-    names->thread = [](const char *name) { return dprintf(log_file, "thread %s\n", name); };
+    control->pause = [](uint64_t) { return logged("pause", "all", 0); };
+    control->resume = [](uint64_t) { return logged("resume", "all", 0); };
+    names->thread = [](const char *name) { return logged("thread", name, 0); };
 }
 
 extern "C" void take_tables(const char *library, void **tables)
