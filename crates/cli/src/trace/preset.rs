@@ -24,7 +24,8 @@ pub fn read_text(path: &Path) -> Result<String> {
         bytes.len() as u64 <= MAX_BYTES,
         "it is larger than 1 MiB, the limit for such a file; is it the right file?"
     );
-    Ok(decode(&bytes))
+    // This obeys the byte order mark that editors on Windows write, also for UTF-16.
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 fn domains(text: &str) -> Result<(String, Vec<String>)> {
