@@ -7,7 +7,7 @@ VENV := $(TARGET)/venv
 OWN_HIPCC := $(filter-out /usr/bin/hipcc /bin/hipcc,$(shell command -v hipcc))
 ROCM_PACKAGES := build-essential $(if $(OWN_HIPCC),,hipcc libamdhip64-dev libhsa-runtime-dev rocm-device-libs)
 TEST_PACKAGES := $(ROCM_PACKAGES) cmake pkg-config python3-venv nodejs openmpi-bin man-db
-SLOW_PACKAGES := $(TEST_PACKAGES) clang-19 lld-19 clang-tools-19 default-jre-headless librocrand-dev
+SLOW_PACKAGES := $(TEST_PACKAGES) clang-19 lld-19 clang-tools-19 libomp-19-dev default-jre-headless librocrand-dev
 BENCH_PACKAGES := $(ROCM_PACKAGES) liblttng-ust-dev lttng-tools
 # Debian 12's plain `cbindgen` is too old for this edition of Rust.
 CBINDGEN_PACKAGE := cbindgen-web
@@ -17,6 +17,9 @@ REQUIREMENTS := scripts/requirements.txt $(wildcard tests/*/requirements.txt)
 SLOW_REQUIREMENTS := $(wildcard tests/*/requirements-slow.txt)
 # Triton refuses an older HIP.
 NEEDS_ROCM_6 := a_triton_launch_selects_its_kernel
+# $(call unpack,NAME,TESTS) gets what these tests need, and skip_without leaves them out if it could not.
+unpack = scripts/unpack-rocm $(1) || echo "SKIPPED without $(1): $(2)"
+skip_without = $$(test -e $(TARGET)/rocm/$(1)/unpacked || echo --skip $(2))
 
 # Without a sanitizer, cargo-fuzz works on stable Rust.
 CARGO_FUZZ := $(TARGET)/tools/bin/cargo-fuzz
@@ -41,9 +44,12 @@ test:
 test-slow:
 	@scripts/install-packages $(SLOW_PACKAGES)
 	@scripts/install-requirements $(REQUIREMENTS) $(SLOW_REQUIREMENTS)
-	@scripts/unpack-rocm 6.3.3 || echo "SKIPPED without ROCm 6.3.3: $(NEEDS_ROCM_6)"
+	@$(call unpack,6.3.3,$(NEEDS_ROCM_6))
+	@$(call unpack,llama.cpp,slow::llama)
+	@$(call unpack,rccl,slow::rccl)
 	cargo test --locked --no-fail-fast --tests -- --ignored slow:: \
-		$$(test -e $(TARGET)/rocm/6.3.3/unpacked || echo --skip $(NEEDS_ROCM_6))
+		$(call skip_without,llama.cpp,slow::llama) $(call skip_without,rccl,slow::rccl) \
+		$(call skip_without,6.3.3,$(NEEDS_ROCM_6))
 	scripts/test-on-rocm 6.3.3 7.2.4
 
 bench:

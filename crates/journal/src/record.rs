@@ -190,6 +190,7 @@ bodies! {
     }
     /// Text: domain, name and argument template, with a NUL between each. In the template, `{d}`,
     /// `{u}`, `{x}` and `{zero|one|two}` each take a u64 of a [`Call`]'s text, and `{s}` the rest.
+    /// `{?name}` takes one too, and gives `, name=N` unless it is `u64::MAX`.
     Function = 35 {
         id: u32,
         reserved: u32,
