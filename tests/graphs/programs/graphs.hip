@@ -56,12 +56,13 @@ static hipKernelNodeParams parameters(int tag, int grid) {
     return kernel;
 }
 
-// The two share a hardware queue, if there are too few.
+// Each replay is followed by a plain launch. The threads share hardware queues, if there are too few.
 static void replay_on_two_threads(int times, string first, string second) {
     auto replay = [&](string name, hipStream_t own) {
         for (int round = 0; round < times; round++) {
             Range range(name);
             check(hipGraphLaunch(executables.at(name), own));
+            check(hipLaunchKernel((const void *)tagged, dim3(1), dim3(1), no_arguments, 0, own));
         }
     };
     std::thread one(replay, first, stream_number(1)), other(replay, second, stream_number(2));
