@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rtl_testkit::Scratch;
+use rtl_testkit::{Run, Scratch};
 
 use crate::truth::whole_trace;
 use crate::{PATIENCE, unpacked};
@@ -11,13 +11,14 @@ const WIDTH: u64 = 256;
 const LAYERS: u32 = 2;
 
 /// A GGUF file of a small llama. Its weights are zeros, since simulated kernels compute nothing.
-fn model() -> Vec<u8> {
+fn model(is_quantized: bool) -> Vec<u8> {
     const ALIGNMENT: usize = 32;
     // The numbers of the types of values and of tensors.
     const U32: u32 = 4;
     const F32: u32 = 6;
     const STRING: u32 = 8;
     const FLOATS: u32 = 0;
+    const HALVES: u32 = 1;
     const Q8_0: u32 = 8;
     let string = |text: &str| [&(text.len() as u64).to_le_bytes(), text.as_bytes()].concat();
     let entry = |key: &str, kind: u32, value: &[u8]| [&string(key), &kind.to_le_bytes()[..], value].concat();
@@ -43,8 +44,11 @@ fn model() -> Vec<u8> {
     let mut data_bytes = 0;
     for name in ["token_embd", "output_norm", "output"].map(String::from).into_iter().chain(layers) {
         // Q8_0 takes 34 bytes for 32 weights.
-        let (axes, kind, bytes) =
-            if name.ends_with("norm") { (1, FLOATS, 4 * WIDTH) } else { (2, Q8_0, WIDTH * WIDTH / 32 * 34) };
+        let (axes, kind, bytes) = match is_quantized {
+            _ if name.ends_with("norm") => (1, FLOATS, 4 * WIDTH),
+            true => (2, Q8_0, WIDTH * WIDTH / 32 * 34),
+            false => (2, HALVES, WIDTH * WIDTH * 2),
+        };
         let place = [&kind.to_le_bytes()[..], &u64::to_le_bytes(data_bytes)].concat();
         entries.push(entry(
             &format!("{name}.weight"),
@@ -61,12 +65,11 @@ fn model() -> Vec<u8> {
     file
 }
 
-#[test]
-#[ignore = "needs llama.cpp"]
-fn every_kernel_of_a_prompt_and_of_the_tokens_after_it_is_recorded() {
-    let (scratch, usr) = (Scratch::new(), unpacked("llama.cpp"));
+/// Prepares two prompts of 32 tokens, and twice 16 tokens more.
+fn llama_bench(scratch: &Scratch, is_quantized: bool) -> Run<'_> {
+    let usr = unpacked("llama.cpp");
     let folder = usr.join("lib/x86_64-linux-gnu");
-    fs::write(scratch.join("model.gguf"), model()).unwrap();
+    fs::write(scratch.join("model.gguf"), model(is_quantized)).unwrap();
     // ggml looks for its backends in the working directory.
     for backend in ["libggml-hip.so", "libggml-cpu-x64.so"] {
         std::os::unix::fs::symlink(folder.join("ggml/backends0").join(backend), scratch.join(backend))
@@ -75,7 +78,36 @@ fn every_kernel_of_a_prompt_and_of_the_tokens_after_it_is_recorded() {
     let search = format!("{0}:{0}/llama", folder.display());
     let run = scratch.run(folder.join("ld-linux-x86-64.so.2")).args(["--library-path", &search]);
     let run = run.arg(usr.join("bin/llama-bench")).args("-m model.gguf -p 32 -n 16 -r 2 -t 1".split(' '));
-    let output = run.traced(&["--no-export", "--mode", "hip"]).timeout(PATIENCE).ok();
+    let mut rocblas = fs::read_dir(folder.join("rocblas")).unwrap();
+    run.env("ROCBLAS_TENSILE_LIBPATH", rocblas.next().unwrap().unwrap().path().join("library"))
+        .timeout(PATIENCE)
+}
+
+#[test]
+#[ignore = "needs llama.cpp"]
+fn rocblas_ranges_select_the_gemms_inside_graphs_too() {
+    let scratch = Scratch::new();
+    // With this, rocBLAS opens a range for each call.
+    let run = llama_bench(&scratch, false).envs([("ROCBLAS_LAYER", "1"), ("ROCBLAS_LOG_TRACE_PATH", "log")]);
+    run.traced(&["--no-export", "-r", "rocblas_gemm_ex*"]).ok();
+    let trace = scratch.trace();
+    assert_eq!(trace.count("kernels"), trace.count("kernels WHERE name LIKE 'Cijk%'"));
+    assert!(trace.count("kernels WHERE captured_range_id IS NOT NULL") > 0);
+
+    // All GEMMs use one kernel, and every launch of it that the GPU saw is there.
+    let log = scratch.gpu_log();
+    let gemm = log
+        .iter()
+        .find(|kernel| kernel.has_signal && kernel.grid[0] == trace.one::<i64>("SELECT grid_x FROM kernels"));
+    let gemm = gemm.unwrap().object;
+    assert_eq!(trace.count("kernels"), log.iter().filter(|kernel| kernel.object == gemm).count());
+}
+
+#[test]
+#[ignore = "needs llama.cpp"]
+fn every_kernel_of_a_prompt_and_of_the_tokens_after_it_is_recorded() {
+    let scratch = Scratch::new();
+    let output = llama_bench(&scratch, true).traced(&["--no-export", "--mode", "hip"]).ok();
     assert!(output.stdout.contains("pp32") && output.stdout.contains("tg16"), "{output:?}");
 
     let trace = whole_trace(&scratch);
@@ -87,4 +119,14 @@ fn every_kernel_of_a_prompt_and_of_the_tokens_after_it_is_recorded() {
         trace.column::<String>("SELECT DISTINCT name FROM kernels WHERE name LIKE '\\_Z%' ESCAPE '\\'"),
         [""; 0]
     );
+
+    // It opens no range, so its graphs are the regions.
+    let report = scratch.rtl(["regions", "trace.db", "--json"]).ok().json();
+    let regions = report["regions"].as_array().unwrap();
+    assert!(
+        regions.iter().all(|region| region["name"].as_str().unwrap().starts_with("graph ")),
+        "{report:#}"
+    );
+    let in_regions: u64 = regions.iter().map(|region| region["kernels"].as_u64().unwrap()).sum();
+    assert_eq!(in_regions as usize, launched_by("hipGraphLaunch"));
 }
