@@ -16,7 +16,7 @@ use serde::Serialize;
 use crate::health::Health;
 use crate::measure::Totals;
 use estimate::Change;
-use gate::{Evidence, Failure};
+use gate::{Evidence, Failure, Subject};
 pub use gate::{FailOn, Gate, Verdict};
 use kernels::Kernel;
 use matched::{Figures, Matched, Region};
@@ -158,7 +158,6 @@ impl Diff {
         let with = |sides: &[usize]| {
             kernels.iter().filter(|it| sides.iter().all(|&at| it.0.recorded[at].is_some())).count()
         };
-        let cut = |list: &mut Vec<Failure>| list.drain(rows.min(list.len())..).count();
         Self {
             before: Health::of_all(before.iter().map(|run| &run.health)),
             after: Health::of_all(after.iter().map(|run| &run.health)),
@@ -179,9 +178,9 @@ impl Diff {
             fail_on: gate.map(|gate| gate.on),
             verdict,
             doubts,
-            failures_omitted: cut(&mut failures),
+            failures_omitted: cut(&mut failures, rows),
             failures,
-            unproven_omitted: cut(&mut unproven),
+            unproven_omitted: cut(&mut unproven, rows),
             unproven,
             is_rescaled: matched.regions.iter().any(|region| region.is_rescaled),
         }
@@ -213,6 +212,15 @@ impl KernelChange {
         let path = matched.regions[kernel.region].path.clone();
         Self { name: kernel.name.clone(), compared: Compared { sides: sides.into(), change }, path }
     }
+}
+
+/// Returns how many go. The kernels, which come first, leave half of the rows to the regions.
+fn cut(failures: &mut Vec<Failure>, rows: usize) -> usize {
+    let (all, kernels) = (failures.len(), failures.partition_point(|it| it.subject == Subject::Kernel));
+    let room = rows.saturating_sub(all - kernels).max(rows.div_ceil(2));
+    failures.drain(room.min(kernels)..kernels);
+    failures.truncate(rows);
+    all - failures.len()
 }
 
 /// The greatest change in GPU time first. A list that is cut spends no rows on repetitions.

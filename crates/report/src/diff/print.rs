@@ -89,7 +89,8 @@ impl Diff {
             Sides { after: None, .. } => "gone".into(),
             _ => percent(change.percent),
         });
-        cells.extend(self.has_intervals().then(|| interval(change)));
+        let is_on_both = compared.sides.before.is_some() && compared.sides.after.is_some();
+        cells.extend((self.has_intervals() && is_on_both).then(|| interval(change)));
         let ink = match change.growth() {
             growth if growth.abs() <= change.before * NOTABLE => Ink::Plain,
             growth if growth > 0.0 => Ink::Bad,
@@ -216,6 +217,9 @@ impl Diff {
                 Subject::Region => format!("region {}", page.name(name)),
                 Subject::Total => "the whole trace".into(),
             };
+            // With few runs a failure does not rest on its interval, which is then very wide.
+            let is_beside_the_point = change.is_sure && change.low_percent < Some(0.0);
+            let change = &Change { low_percent: change.low_percent.filter(|_| !is_beside_the_point), ..*change };
             let each = if *subject == Subject::Region { " of an instance" } else { "" };
             let growth = match measure {
                 Measure::Count => format!("count {}", step(change, number)),

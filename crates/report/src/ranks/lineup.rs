@@ -31,7 +31,13 @@ impl<'s> Lineup<'s> {
         let places = matching_steps(ranks);
         let on_gpu = if plan.step.is_some() { in_collectives(ranks, &places) } else { without_steps(ranks) };
         let on_host = in_regions(tree, plan, ranks, &places);
-        [on_host, on_gpu].into_iter().flatten().max_by_key(Self::lost_ns)
+        // A rank's lateness on the host can pass for a meeting, so collectives that explain it are believed.
+        let weight = |it: &Self| it.longest_waits_ns() / if it.waits.is_empty() { 1 } else { 2 };
+        [on_host, on_gpu].into_iter().flatten().max_by_key(weight)
+    }
+
+    fn longest_waits_ns(&self) -> i64 {
+        self.rounds.iter().filter_map(|round| round.waited_ns.iter().max()).fold(0, |sum, &ns| sum.saturating_add(ns))
     }
 
     pub fn lost_ns(&self) -> i64 {
@@ -161,7 +167,9 @@ fn in_regions<'s>(
         // If one rank is always late, its slow region has a steady period too. But a wait follows its cause.
         meetings.retain(|it| it.lengths_ns >= most_ns / 2);
         let by_clock = |it: &Evidence| it.ends_ns <= it.lengths_ns / 2;
-        let has_clock = meetings.iter().any(by_clock);
+        let starts_ns = rounds.iter().map(|it| spread(it.steps.iter().map(|step| step.start_ns)));
+        let start_together = starts_ns.fold(0, i64::saturating_add) <= most_ns / 4;
+        let has_clock = start_together || meetings.iter().any(by_clock);
         meetings.retain(|it| by_clock(it) == has_clock);
         let latest_ns = meetings.iter().map(|it| it.lateness_ns).max()?;
         meetings.retain(|it| span(it.lateness_ns, latest_ns) <= it.lengths_ns / 8);
