@@ -232,7 +232,7 @@ impl Thread {
             return has_claim.then(|| self.unwritten(true));
         }
 
-        let time_ns = if is_instance { self.open_instance() } else { self.clock.now_ns() };
+        let time_ns = if is_instance { self.open_instance(name) } else { self.clock.now_ns() };
         let stamp @ Stamp { tid, .. } = Stamp { tid: self.tid, time_ns };
         let fate = if !is_wanted {
             Fate::Left
@@ -251,8 +251,9 @@ impl Thread {
 
     /// Returns the time.
     #[inline(never)]
-    fn open_instance(&mut self) -> u64 {
-        let (time_ns, is_written) = self.writer.open_instance(self.tid, || self.clock.now_ns());
+    fn open_instance(&mut self, name: &[u8]) -> u64 {
+        let (time_ns, is_written) =
+            self.writer.open_instance(self.tid, rtl_select::region_key(name), || self.clock.now_ns());
         if !is_written {
             self.session.lose_event(self.tid);
         }

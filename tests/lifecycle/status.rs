@@ -107,7 +107,7 @@ fn a_snapshot_does_not_say_that_the_program_died() {
 #[ignore = "needs ROCm"]
 fn it_says_that_a_stuck_kernel_may_have_been_discarded() {
     let scratch = Scratch::new();
-    let run = with_b_stalled(scratch.play("range step { kernel B }; raise 9"));
-    run.envs([("RTL_SELECTED_REGIONS", "step"), ("RTL_SLOWER_THAN", "1h")]).output();
+    let script = format!("kernel B; repeat 3000 {{ mark {} }}; raise 9", "x".repeat(1000));
+    with_b_stalled(scratch.play(&script)).env("RTL_KEEP_LAST", "1MB").output();
     assert!(status(&scratch).contains("A stuck kernel may be among"));
 }

@@ -130,6 +130,16 @@ fn a_big_stall_is_listed_beside_bigger_ones_and_among_steps_of_countless_kinds()
 }
 
 #[test]
+fn a_short_delay_inside_a_step_is_listed_only_if_the_step_is_slow() {
+    for (delay_ms, listed) in [(2, json!([])), (4, json!(["step 7"]))] {
+        let delayed = |it: &mut Story, step| {
+            _ = it.sync().range("op", |it| _ = it.work(US + i64::from(step == 7) * delay_ms * MS))
+        };
+        assert_eq!(column(&slow_in(steps(30, delayed)), "selector"), listed);
+    }
+}
+
+#[test]
 fn a_split_copy_is_one_cause() {
     let split =
         |it: &mut Story, step| (0..8 * i64::from(step == 5)).for_each(|_| _ = it.copy(1 << 25, 5 * MS));

@@ -36,6 +36,56 @@ fn slow_instances_are_kept_whole_and_the_rest_leave_nothing() {
     assert_eq!(trace.count("marks WHERE name IN ('before 1500', 'worker 1500')"), 2);
 }
 
+/// The entries of `rtl regions` for these steps.
+fn explained(scratch: &Scratch, steps: &[u32]) -> Vec<serde_json::Value> {
+    let report = scratch.rtl(["regions", "trace.db", "--json"]).ok().json();
+    let slow = report["slow"].as_array().unwrap();
+    assert_eq!(slow.len(), scratch.trace().count("ranges WHERE name LIKE 'step %'"), "{report:#}");
+    let entry = |step| slow.iter().find(|it| it["selector"] == format!("step {step}")).unwrap().clone();
+    steps.iter().map(entry).collect()
+}
+
+#[test]
+fn every_kept_instance_is_explained_against_the_discarded_ones() {
+    let scratch = Scratch::new();
+    let script = "repeat 20000 { range step # { range fetch { at 7 19000 { sleep 400 } }; mark # } }";
+    scratch.play(script).envs(slower_than("200ms")).ok();
+    let discarded = 20_000 - scratch.trace().count("ranges WHERE name LIKE 'step %'");
+    for slow in explained(&scratch, &[7, 19_000]) {
+        assert_eq!([&slow["peers"], &slow["threshold_ns"]], [discarded as i64, 200 * MS]);
+        assert!(slow["median_ns"].as_i64() < Some(MS) && slow["causes"][0]["name"] == "fetch", "{slow}");
+    }
+}
+
+#[test]
+fn with_no_fast_instance_the_limit_is_what_they_are_compared_with() {
+    let scratch = Scratch::new();
+    scratch.play("repeat 2 { range step # { sleep 5 } }").envs(slower_than("1ms")).ok();
+    assert_eq!(explained(&scratch, &[1, 2])[0]["median_ns"], MS);
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn only_the_kernels_that_the_discarded_instances_lack_are_a_cause() {
+    let scratch = Scratch::new();
+    let script = "kernel Z; sync; repeat 30 { range step # { kernel A; at 20 { kernel B; kernel B; sleep 600 }; sync } }";
+    scratch.play(script).envs(slower_than("500ms")).ok();
+    let causes = explained(&scratch, &[20])[0]["causes"].take();
+    let more: Vec<_> = causes.as_array().unwrap().iter().filter(|it| it["kind"] == "more_kernels").collect();
+    assert!(more.len() == 1 && more[0]["count"] == 2, "{causes}");
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn a_hung_kernel_keeps_its_fast_instance() {
+    let scratch = Scratch::new();
+    let script = "range step 1 { kernel A; sync }; range step 2 { mark launching; kernel B }; raise 9";
+    scratch.play(script).envs(slower_than("1h")).env("SIMGPU_STALL_GRID", ('B' as u32).to_string()).output();
+    let summary = scratch.rtl(["summary", "trace.db"]).ok().stdout;
+    assert!(summary.contains(", in step 2, launched"), "{summary}");
+    assert_eq!(scratch.trace().marks(), ["launching"]);
+}
+
 #[test]
 fn an_event_stays_if_any_instance_that_was_open_in_its_scope_is_slow() {
     let [regions, limit] = slower_than("300ms");

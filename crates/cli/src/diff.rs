@@ -14,6 +14,10 @@ const DEFAULT_PERCENT: f64 = 5.0;
 
 /// Show what changed from one trace to another, by region and by kernel
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rtl diff before.db after.db --fail-over 5%
+  rtl diff before-*.db --to after-*.db --fail-over 3% --fail-on gpu-time,host-time")]
 pub struct Args {
     /// The trace before and the trace after; or, with --to, the runs before, a file each
     #[arg(value_name = "FILE", required = true)]

@@ -10,6 +10,9 @@ use crate::view::View;
 
 /// Show a trace's processes, GPUs, settings and counts
 #[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  rtl info trace.db")]
 pub struct Args {
     #[command(flatten)]
     input: Input,

@@ -10,6 +10,10 @@ use crate::view::{Rows, View, measure};
 
 /// Show the tree of regions with their host and GPU time, and slow instances with their cause
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rtl regions trace.db -r decode
+  rtl regions trace.rank*.db --by rank")]
 pub struct Args {
     #[command(flatten)]
     input: Input,

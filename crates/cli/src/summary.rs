@@ -13,6 +13,10 @@ use crate::view::{Rows, View, measure};
 
 /// Show what was recorded, the top regions and kernels, and how busy each GPU was
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rtl summary trace.db
+  rtl summary trace.db -r 'step 100..110' --json")]
 pub struct Args {
     #[command(flatten)]
     input: Input,

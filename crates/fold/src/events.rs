@@ -116,6 +116,7 @@ impl<'w> EventFold<'w> {
                 Ok(())
             }
             Event::ThreadName(_) | Event::ThreadNameEnd(_) => Ok(()),
+            Event::FastInstances(_) => Ok(()),
             Event::Open(_) | Event::InstanceOpen(_) | Event::InstanceClose(_) | Event::Recording(_) => Ok(()),
             _ if !self.retention.keeps(tid, time_ns) => Ok(()),
             _ => {

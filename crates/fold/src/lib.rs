@@ -6,6 +6,7 @@ mod arguments;
 mod attribution;
 mod calls;
 mod declarations;
+mod discarded;
 mod events;
 mod findings;
 mod graphs;
@@ -75,6 +76,7 @@ impl<'w> Fold<'w> {
             self.writer.add(|id| Setting { id, process_id, name, value })?;
         }
         let declared = Declared::read(journal, process_id, self.writer, &mut self.gpus, &mut self.findings)?;
+        discarded::write(journal, process_id, &declared, self.writer)?;
         let samples = self.samples.as_mut().map(|samples| samples.of_process(journal)).transpose()?;
         let counts = EventFold::run(journal, declared, samples, self.writer)?;
 

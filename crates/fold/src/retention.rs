@@ -49,7 +49,7 @@ pub(crate) fn thread_names(journal: &Reader) -> Result<BTreeMap<u32, String>> {
     Ok(names)
 }
 
-/// The times when a slow instance was open.
+/// The times when an instance was open that was slow, or launched a kernel that never finished.
 struct SlowSpans {
     thread_scope: bool,
     /// From scope and start to end. Those of one scope do not overlap.
@@ -60,12 +60,30 @@ impl SlowSpans {
     fn find(journal: &Reader, threshold_ns: u64) -> Result<Self> {
         let mut slow = Self { thread_scope: journal.head().description.thread_scope, spans: BTreeMap::new() };
         let mut open = HashSet::default();
+        // A completion has the time of its launch, so these are unfinished once that time is over.
+        let (mut launched, mut launched_ns) = (HashSet::<(u32, u32, u64)>::default(), 0);
+        // By scope, the last launch that never finished.
+        let mut unfinished_ns = BTreeMap::new();
         journal.events().try_for_each(|record, event, _| {
+            let is_over = record.time_ns != launched_ns || matches!(event, Event::InstanceClose(_));
+            if is_over && !launched.is_empty() {
+                for (tid, ..) in std::mem::take(&mut launched) {
+                    slow.add(tid, launched_ns, launched_ns);
+                    unfinished_ns.insert(slow.scope(tid), launched_ns);
+                }
+            }
             match event {
+                Event::Launch(launch) => {
+                    launched.insert((record.tid, launch.queue, launch.sequence));
+                    launched_ns = record.time_ns;
+                }
+                Event::Completion(end) => _ = launched.remove(&(record.tid, end.queue, end.sequence)),
                 Event::InstanceOpen(_) => _ = open.insert((record.tid, record.time_ns)),
                 Event::InstanceClose(close) => {
                     open.remove(&(record.tid, close.opened_ns));
-                    if record.time_ns.saturating_sub(close.opened_ns) > threshold_ns {
+                    let hangs =
+                        unfinished_ns.get(&slow.scope(record.tid)).is_some_and(|&ns| ns >= close.opened_ns);
+                    if hangs || record.time_ns.saturating_sub(close.opened_ns) > threshold_ns {
                         slow.add(record.tid, close.opened_ns, record.time_ns);
                     }
                 }
@@ -73,6 +91,7 @@ impl SlowSpans {
             }
             Ok(())
         })?;
+        launched.into_iter().for_each(|(tid, ..)| slow.add(tid, launched_ns, launched_ns));
         // An instance that never closed may be the very hang that the user is after.
         open.into_iter().for_each(|(tid, opened_ns)| slow.add(tid, opened_ns, u64::MAX));
         Ok(slow)

@@ -165,6 +165,17 @@ bodies! {
         named_ns: u64,
     }
 
+    /// Follows an [`InstanceClose`], with figures of its region's fast instances so far.
+    FastInstances = 90 {
+        opened_ns: u64,
+        /// The region's `rtl_select::region_key`.
+        region: u64,
+        count: u64,
+        median_ns: u64,
+        /// 1 if the instance that closed is a fast one whose events stay in the journal, as an example.
+        is_example: u64,
+    }
+
     // The rest are declarations.
 
     /// Text: model, architecture, PCI address and UUID, with a NUL between each. Any may be empty.

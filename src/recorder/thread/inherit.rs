@@ -26,7 +26,8 @@ impl Thread {
 
     /// An instance goes on in the child, or nothing that the child does in it would be kept.
     fn inherit_range(&mut self, OpenRange { opened_ns, is_instance, .. }: OpenRange) -> OpenRange {
-        if is_instance && !self.writer.open_instance(self.tid, || opened_ns).1 {
+        // Its name stayed with the parent, so it counts in no region's figures.
+        if is_instance && !self.writer.open_instance(self.tid, 0, || opened_ns).1 {
             self.session.lose_event(self.tid);
         }
         OpenRange { opened_ns, is_instance, ..self.unwritten(true) }

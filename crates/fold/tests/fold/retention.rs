@@ -16,7 +16,7 @@ fn steps(scene: &Scene, time_instances: bool, length_ns: impl Fn(u64) -> u64) {
     opener.open(1, "whole run");
     for step in 1..=STEPS {
         let (start_ns, end_ns) = (step * 1000, step * 1000 + length_ns(step));
-        assert!(!time_instances || opener.markers.open_instance(1, || start_ns).1);
+        assert!(!time_instances || opener.markers.open_instance(1, 0, || start_ns).1);
         opener.open(start_ns, &format!("step {step}"));
         opener.kernel(start_ns + 1);
         closer.close_for(1, end_ns, start_ns);
@@ -33,6 +33,23 @@ fn only_slow_instances_stay_and_the_space_of_the_rest_is_reused() {
     let query = "SELECT r.name || ':' || r.unclosed || count(k.id) FROM ranges r LEFT JOIN kernels k ON k.range_id = r.id GROUP BY r.id";
     assert_eq!(column(&trace, query), ["step 7:01", "step 20007:01", "step 40007:01"]);
     assert_eq!(column(&trace, ACCOUNTING), [format!("3+{}+0", STEPS - 3)]);
+}
+
+#[test]
+fn a_kernel_that_never_finishes_outlasts_the_space_of_its_fast_instance() {
+    let scene = Scene::new(Description { slower_than_ns: Some(100), ..Description::default() });
+    steps(&scene, true, |step| {
+        if step == 5000 {
+            // In the chunk of another queue, which later launches fill.
+            let mut queue = scene.thread(3);
+            queue.launch(step * 1000 + 2);
+            (0..3000).for_each(|nth| queue.kernel((step + nth) * 1000 + 3));
+        }
+        100
+    });
+    assert!(scene.file().metadata().unwrap().len() < 3 << 20);
+    let trace = scene.fold();
+    assert_eq!(column(&trace, "SELECT launch_ns || '' FROM kernels WHERE end_ns IS NULL"), ["5000002"]);
 }
 
 #[test]
@@ -54,7 +71,7 @@ fn an_instance_keeps_its_events_though_its_thread_is_preempted_as_it_opens() {
             let _ = marked.recv_timeout(Duration::from_millis(300));
             time_ns
         };
-        opener.open_instance(1, preempted_after_reading).0
+        opener.open_instance(1, 0, preempted_after_reading).0
     });
     assert!(opener.close_instance(1, opened_ns, now_ns()));
     assert_eq!(column(&scene.fold(), "SELECT count(*) || '' FROM marks"), [MARKS.to_string()]);

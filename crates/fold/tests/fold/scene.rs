@@ -80,16 +80,17 @@ impl Actor<'_> {
         assert!(self.markers.append(opener, time_ns, &Close { opened_ns }, &[]));
     }
 
+    /// A kernel that never finishes.
+    pub fn launch(&mut self, time_ns: u64) {
+        let launch = Launch { sequence: time_ns, queue: self.tid, ..Launch::default() };
+        assert!(self.launches.append(self.tid, time_ns, &launch, &[]));
+        self.journal.count(Counter::Launched, 0, 1);
+    }
+
     /// A kernel that runs long after its launch.
     pub fn kernel(&mut self, time_ns: u64) {
+        self.launch(time_ns);
         let (sequence, queue) = (time_ns, self.tid);
-        assert!(self.launches.append(
-            self.tid,
-            time_ns,
-            &Launch { sequence, queue, ..Launch::default() },
-            &[]
-        ));
-        self.journal.count(Counter::Launched, 0, 1);
         let completion =
             Completion { sequence, queue, reserved: 0, start_ns: time_ns + 500, end_ns: time_ns + 600 };
         assert!(self.completions.append(self.tid, time_ns, &completion, &[]));

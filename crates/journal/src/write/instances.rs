@@ -1,4 +1,4 @@
-//! Under `RTL_SLOWER_THAN`, the times that slow instances cover.
+//! Under `RTL_SLOWER_THAN`, the times that slow instances cover, and a few fast ones.
 //!
 //! It may cover too much, never too little: the fold makes the exact cut.
 
@@ -7,6 +7,11 @@ use std::ops::RangeInclusive;
 
 use rtl_sys::Lock;
 
+use super::fast::Fast;
+use crate::record::FastInstances;
+
+/// The instances of further regions leave no figures.
+const MAX_REGIONS: usize = 64;
 /// Past this many separate spans, the two oldest become one.
 const MAX_SPANS: usize = 1 << 14;
 
@@ -18,8 +23,10 @@ pub(super) struct Instances {
 
 #[derive(Default)]
 struct State {
-    /// By opening time and thread; true once the reclaimer has taken it to be slow.
-    open: BTreeMap<(u64, u32), bool>,
+    /// By opening time and thread; its region, and whether the reclaimer has taken it to be slow.
+    open: BTreeMap<(u64, u32), (u64, bool)>,
+    /// By region.
+    fast: BTreeMap<u64, Fast>,
     /// From start to end. They do not overlap.
     slow: BTreeMap<u64, u64>,
 }
@@ -47,19 +54,28 @@ impl Instances {
 
     /// The clock is read under the lock. A thread that was preempted between the two would have an instance
     /// that began before what [`Self::decided_until`] has already promised.
-    pub fn open(&self, tid: u32, now_ns: impl FnOnce() -> u64) -> u64 {
+    pub fn open(&self, tid: u32, region: u64, now_ns: impl FnOnce() -> u64) -> u64 {
         let mut state = self.state.lock();
         let time_ns = now_ns();
-        state.open.insert((time_ns, tid), false);
+        state.open.insert((time_ns, tid), (region, false));
         time_ns
     }
 
-    pub fn close(&self, tid: u32, opened_ns: u64, time_ns: u64) {
+    pub fn close(&self, tid: u32, opened_ns: u64, time_ns: u64) -> Option<FastInstances> {
         let mut state = self.state.lock();
-        let taken_as_slow = state.open.remove(&(opened_ns, tid)) == Some(true);
-        if taken_as_slow || time_ns.saturating_sub(opened_ns) > self.threshold_ns {
+        let (open, ns) = (state.open.remove(&(opened_ns, tid)), time_ns.saturating_sub(opened_ns));
+        let has_room = |region: &u64| state.fast.len() < MAX_REGIONS || state.fast.contains_key(region);
+        let figures = open.map(|(region, _)| region).filter(has_room).map(|region| {
+            let fast = state.fast.entry(region).or_default();
+            let is_example = (ns <= self.threshold_ns && fast.note(ns)).into();
+            FastInstances { opened_ns, region, count: fast.count, median_ns: fast.median_ns, is_example }
+        });
+        let stays = open.is_some_and(|(_, taken_as_slow)| taken_as_slow)
+            || figures.is_some_and(|it| it.is_example != 0);
+        if stays || ns > self.threshold_ns {
             state.add(opened_ns, time_ns);
         }
+        figures
     }
 
     /// Every instance that was open before this time has closed, or has proven slow.
@@ -72,7 +88,8 @@ impl Instances {
     pub fn coverage(&self, times: &RangeInclusive<u64>) -> Coverage {
         let mut state = self.state.lock();
         let (mut open_since, relevant) = (BTreeMap::new(), if self.thread_scope { usize::MAX } else { 1 });
-        for (&(since, tid), is_slow) in state.open.range_mut(..=(*times.end(), u32::MAX)).take(relevant) {
+        for (&(since, tid), (_, is_slow)) in state.open.range_mut(..=(*times.end(), u32::MAX)).take(relevant)
+        {
             *is_slow = true;
             open_since.entry(if self.thread_scope { tid } else { 0 }).or_insert(since);
         }

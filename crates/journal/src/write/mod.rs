@@ -2,6 +2,7 @@
 
 mod chunk;
 mod disk;
+mod fast;
 mod file_thread;
 mod instances;
 mod reclaim;

@@ -2,7 +2,8 @@
 //!
 //! What must stay is copied before its chunk is cleared, and readers skip copies, so the process may
 //! die at any step. A range's opening and closing go only together: one whose other half is
-//! elsewhere becomes a *leftover*. That is how the oldest events keep their enclosing ranges.
+//! elsewhere becomes a *leftover*. That is how the oldest events keep their enclosing ranges. Under
+//! `RTL_SLOWER_THAN` so do a kernel's launch and completion, and a kernel that hangs is therefore never dropped.
 
 use std::collections::VecDeque;
 
@@ -135,7 +136,8 @@ impl Leftovers {
     }
 
     fn keep_unpaired<'a>(&mut self, journal: &Journal, dropped: impl Iterator<Item = Record<'a>>) -> bool {
-        unpaired(dropped).all(|record| self.appender.append(journal, &record, &mut self.full))
+        let pairs_kernels = journal.description.slower_than_ns.is_some();
+        unpaired(dropped, pairs_kernels).all(|record| self.appender.append(journal, &record, &mut self.full))
     }
 
     fn chunks(&self) -> impl Iterator<Item = &Chunk> {
@@ -170,6 +172,8 @@ enum Span {
     Range,
     Instance,
     ThreadName,
+    /// With its queue and its sequence there.
+    Kernel(u32, u64),
 }
 
 /// The opening or the closing of a [`Span`].
@@ -190,6 +194,8 @@ impl Half {
             Event::InstanceClose(close) => (close.opened_ns, Span::Instance, true),
             Event::ThreadName(_) => (record.time_ns, Span::ThreadName, false),
             Event::ThreadNameEnd(end) => (end.named_ns, Span::ThreadName, true),
+            Event::Launch(it) => (record.time_ns, Span::Kernel(it.queue, it.sequence), false),
+            Event::Completion(it) => (record.time_ns, Span::Kernel(it.queue, it.sequence), true),
             _ => return None,
         };
         Some(Self { range: (opened_ns, record.tid, span), closes })
@@ -201,9 +207,15 @@ fn origin_ns(record: &Record) -> u64 {
     Half::of(record).map_or(record.time_ns, |half| half.range.0)
 }
 
-fn unpaired<'a>(records: impl Iterator<Item = Record<'a>>) -> impl Iterator<Item = Record<'a>> {
+fn unpaired<'a>(
+    records: impl Iterator<Item = Record<'a>>,
+    pairs_kernels: bool,
+) -> impl Iterator<Item = Record<'a>> {
     let mut halves: Vec<(Half, Record)> = Vec::new();
     for (half, record) in records.filter_map(|record| Some((Half::of(&record)?, record))) {
+        if !pairs_kernels && matches!(half.range.2, Span::Kernel(..)) {
+            continue;
+        }
         // Most ranges nest, and need no sorting.
         if halves.pop_if(|(last, _)| *last == Half { closes: !half.closes, ..half }).is_none() {
             halves.push((half, record));

@@ -34,16 +34,17 @@ impl<'j> EventWriter<'j> {
     /// Under `RTL_SLOWER_THAN`, says that a selected range opens. Returns when, and whether the disk took it.
     #[must_use]
     #[inline(never)]
-    pub fn open_instance(&mut self, tid: u32, now_ns: impl FnOnce() -> u64) -> (u64, bool) {
-        let time_ns = uninterrupted(|| self.journal.instances.open(tid, now_ns));
+    pub fn open_instance(&mut self, tid: u32, region: u64, now_ns: impl FnOnce() -> u64) -> (u64, bool) {
+        let time_ns = uninterrupted(|| self.journal.instances.open(tid, region, now_ns));
         (time_ns, self.append(tid, time_ns, &InstanceOpen {}, &[]))
     }
 
     /// Says that the range which thread `tid` opened at `opened_ns` closed.
     #[must_use]
     pub fn close_instance(&mut self, tid: u32, opened_ns: u64, time_ns: u64) -> bool {
-        uninterrupted(|| self.journal.instances.close(tid, opened_ns, time_ns));
+        let figures = uninterrupted(|| self.journal.instances.close(tid, opened_ns, time_ns));
         self.append(tid, time_ns, &InstanceClose { opened_ns }, &[])
+            && figures.is_none_or(|figures| self.append(tid, time_ns, &figures, &[]))
     }
 
     #[cold]

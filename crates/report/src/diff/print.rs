@@ -219,7 +219,8 @@ impl Diff {
             };
             // With few runs a failure does not rest on its interval, which is then very wide.
             let is_beside_the_point = change.is_sure && change.low_percent < Some(0.0);
-            let change = &Change { low_percent: change.low_percent.filter(|_| !is_beside_the_point), ..*change };
+            let change =
+                &Change { low_percent: change.low_percent.filter(|_| !is_beside_the_point), ..*change };
             let each = if *subject == Subject::Region { " of an instance" } else { "" };
             let growth = match measure {
                 Measure::Count => format!("count {}", step(change, number)),

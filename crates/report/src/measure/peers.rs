@@ -6,12 +6,12 @@ use super::outliers::{Baseline, Outlier};
 use super::work::Work;
 
 /// With fewer instances, a group says little about what is usual.
-const ENOUGH_PEERS: u64 = 5;
+pub const ENOUGH_PEERS: u64 = 5;
 /// With fewer, a handful of stalls can lift the upper quartile.
 const MANY_PEERS: u64 = 20;
 /// How much the GPU's backlog may differ within a group.
 const BACKLOG_RATIO: f64 = 1.75;
-pub const LEAST_EXCESS_NS: i64 = 1_000_000;
+const LEAST_EXCESS_NS: i64 = 1_000_000;
 /// From this much on, a quarter more than usual is slow. Below it, only twice as much is.
 const LONG_EXCESS_NS: i64 = 50_000_000;
 /// A stall is big, and is listed on little evidence, if it takes so many times as long, and so much longer.

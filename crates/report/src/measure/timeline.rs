@@ -51,6 +51,8 @@ pub struct Timeline {
     /// For each class, when the last of its started ops ends: of the selected ops, and of all.
     selected_until: [Option<i64>; 3],
     all_until: [Option<i64>; 3],
+    /// When the last started op ends that is not selected compute.
+    others_until: Option<i64>,
     /// The idle and the unselected time since the last selected op. They count only if another follows.
     trailing_ns: (i64, i64),
     /// The end and the region of each selected collective that is running.
@@ -79,6 +81,14 @@ impl Timeline {
     #[inline]
     fn start_by(&mut self, time: i64) {
         while let Some(op) = self.pending.pop_started(time) {
+            let is_plain = op.class == Class::Compute && op.is_selected;
+            if is_plain && self.others_until < self.now {
+                self.follow_compute(&op);
+                continue;
+            }
+            if !is_plain {
+                self.others_until = self.others_until.max(Some(op.end));
+            }
             self.advance_to(op.start);
             let class = op.class as usize;
             self.all_until[class] = self.all_until[class].max(Some(op.end));
@@ -95,6 +105,19 @@ impl Timeline {
                 self.collectives.push((op.end, op.node as NodeId));
             }
         }
+    }
+
+    /// The usual case, in short: nothing but selected compute has run since `now`, and `op` is more of it.
+    #[inline]
+    fn follow_compute(&mut self, op: &Op) {
+        let (now, until) = (self.now.unwrap_or(op.start), &mut self.selected_until[Class::Compute as usize]);
+        let (passed_ns, busy_ns) = (span(now, op.start), span(now, until.unwrap_or(now).min(op.start)));
+        add(&mut self.breakdown.span_ns, passed_ns);
+        add(&mut self.breakdown.busy_ns, busy_ns);
+        add(&mut self.breakdown.compute_ns, busy_ns);
+        add(&mut self.breakdown.idle_ns, passed_ns - busy_ns);
+        *until = (*until).max(Some(op.end));
+        (self.all_until[Class::Compute as usize], self.now) = (*until, Some(now.max(op.start)));
     }
 
     /// No op starts before `time`, so whatever runs until then runs from `now` on without a break.

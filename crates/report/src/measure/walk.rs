@@ -47,7 +47,8 @@ struct State {
 
 impl<'t> Walk<'t> {
     pub fn new(trace: &'t Trace, wanted: Wanted<'t>) -> Result<Self> {
-        let (mut profile, outliers, process, read, state): (Profile, _, _, _, _) = Default::default();
+        let (mut profile, process, read, state): (Profile, _, _, _) = Default::default();
+        let outliers = if wanted.outliers { Outliers::new(trace)? } else { Outliers::default() };
         profile.tree.keep_numbers = wanted.keep_numbers;
         let (activity, steps) = (Activity::new(trace, &wanted)?, wanted.steps.map(StepLog::new));
         let replays = Replays::new(trace)?;
@@ -268,7 +269,7 @@ impl<'t> Walk<'t> {
             node.series.note(range.id, range.start_ns, instance.end_ns);
         }
         if self.wanted.outliers {
-            self.outliers.note(instance);
+            self.outliers.note(instance, self.process.id, &node.name);
         }
         self.steps.iter_mut().for_each(|steps| steps.close(instance, &self.profile.tree));
     }

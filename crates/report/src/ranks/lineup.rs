@@ -37,7 +37,10 @@ impl<'s> Lineup<'s> {
     }
 
     fn longest_waits_ns(&self) -> i64 {
-        self.rounds.iter().filter_map(|round| round.waited_ns.iter().max()).fold(0, |sum, &ns| sum.saturating_add(ns))
+        self.rounds
+            .iter()
+            .filter_map(|round| round.waited_ns.iter().max())
+            .fold(0, |sum, &ns| sum.saturating_add(ns))
     }
 
     pub fn lost_ns(&self) -> i64 {

@@ -140,7 +140,7 @@ impl Regions {
         standouts.take(MAX_NOTES).for_each(|(standout, path)| standout.print(page, path));
     }
 
-    /// Only for the regions that launched something else than compute.
+    /// Only for the regions that communicate, or whose copies matter.
     fn print_split(&self, page: &mut Page) {
         let columns = ["Compute", "Communication", "Exposed", "Copies", "GPU idle"];
         let mut table = Table::new(Names::Whole, "GPU time by kind", &columns);
@@ -149,7 +149,7 @@ impl Regions {
         let mut is_empty = true;
         for (depth, name, split, totals) in regions.chain([outside]) {
             let GpuSplit { compute_ns, communication_ns, exposed_communication_ns, copy_ns } = split;
-            if communication_ns > 0 || copy_ns > 0 {
+            if communication_ns > 0 || copy_ns > self.all.gpu_ns / 100 {
                 let times =
                     [compute_ns, communication_ns, exposed_communication_ns, copy_ns, totals.gpu_idle_ns];
                 table.push(Row {

@@ -71,11 +71,15 @@ pub fn causes(trace: &Trace, outlier: &Outlier, slow: &Contents, typical: &Conte
     let copies = growths(&slow.copies, &typical.copies).filter(|it| is_enough(it) || is_staged(it));
     causes.extend(copies.max_by_key(Growth::ns).map(|it| it.copy(enough_ns)));
 
+    // Without a typical instance, every kernel would seem to be one more.
+    let is_known = !outlier.was_kept() || !typical.is_empty();
     let kernels = || growths(&slow.kernels, &typical.kernels);
-    let longer = kernels().filter(|it| is_enough(it) && (it.count() <= 0 || it.is_one_thing(enough_ns)));
+    let longer =
+        kernels().filter(|it| is_enough(it) && (it.count() <= 0 || it.is_one_thing(enough_ns) || !is_known));
     let longer = longer.max_by_key(Growth::ns);
     causes.extend(longer.map(|it| it.cause(Kind::Kernel, enough_ns)));
-    let is_more = |it: &Growth| it.count() > 0 && (2 * it.count() >= it.typical.count || is_enough(it));
+    let is_more =
+        |it: &Growth| is_known && it.count() > 0 && (2 * it.count() >= it.typical.count || is_enough(it));
     let is_named = |it: &Growth| it.count() == 1 && longer.is_some_and(|longer| longer.name == it.name);
     let mut more: Vec<_> = kernels().filter(|it| is_more(it) && !is_named(it)).collect();
     more.sort_by_key(|it| std::cmp::Reverse((it.ns(), it.count())));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use rtl_store::{Call, Id, Kernel, MemoryCopy, Range, Table, Trace};
+use rtl_store::{Call, DiscardedPart, Id, Kernel, MemoryCopy, Range, Symbol, Table, Trace};
 
 use crate::measure::{Catalog, Instance, add, bare, fold_numbers, span, text};
 
@@ -80,6 +80,39 @@ impl Contents {
                 let item = Item { ns: on_gpu(start_ns, end_ns), bytes, ..Item::default() };
                 note(&mut contents.copies, &text(trace, kind_id)?, item);
             }
+        }
+        Ok(contents)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        [&self.ranges, &self.calls, &self.kernels, &self.copies].iter().all(|sums| sums.is_empty())
+    }
+
+    /// Of a typical one among the instances that `--slower-than` discarded.
+    pub fn of_discarded(trace: &Trace, discarded_id: Id) -> Result<Self> {
+        let mut contents = Self::default();
+        for part in trace.rows::<DiscardedPart>() {
+            let part = part?;
+            if part.discarded_id != discarded_id {
+                continue;
+            }
+            let name_id = match part.symbol_id.map(|id| trace.get::<Symbol>(id)).transpose()?.flatten() {
+                Some(symbol) if trace.is_overloaded(symbol.id)? => symbol.signature_id,
+                Some(symbol) => symbol.name_id,
+                None => part.name_id.unwrap_or(0),
+            };
+            let name = text(trace, name_id)?;
+            let sum = match &*part.kind {
+                "range" => contents.ranges.entry(fold_numbers(&name)),
+                "call" => contents.calls.entry(name),
+                "copy" => contents.copies.entry(name),
+                _ => contents.kernels.entry(name),
+            }
+            .or_default();
+            add(&mut sum.count, part.count);
+            add(&mut sum.total_ns, part.total_ns);
+            add(&mut sum.bytes, part.bytes);
+            sum.longest.ns = sum.longest.ns.max(part.longest_ns);
         }
         Ok(contents)
     }

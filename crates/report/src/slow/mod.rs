@@ -13,7 +13,7 @@ use crate::kernels::print_omitted;
 use crate::measure::{Baseline, Catalog, Instance, Outlier, Profile, bare, text};
 use crate::occurrences::{Occurrence, occurrences};
 use crate::process::Identity;
-use crate::text::units::{duration, times};
+use crate::text::units::{count, duration, times};
 use crate::text::{Ink, Page};
 use causes::Cause;
 use contents::Contents;
@@ -53,6 +53,8 @@ struct Slow {
     gpu_ns: i64,
     gpu_idle_ns: i64,
     typical: Option<Typical>,
+    /// If `--slower-than` kept it. Its peers are then the discarded ones; without any, this is the median.
+    threshold_ns: Option<i64>,
     causes: Vec<Cause>,
 }
 
@@ -105,7 +107,12 @@ impl SlowInstances {
             }
             let ending = if slow.unclosed { " and never closed" } else { "" };
             let ratio = times(slow.host_ns, slow.median_ns);
-            line += &format!(": {}{ending}, {ratio} the median", duration(slow.host_ns));
+            let baseline = match slow.threshold_ns {
+                None => "the median".into(),
+                Some(_) if slow.peers == 0 => "the limit, which no instance was under".into(),
+                Some(_) => format!("the median of {} discarded", count(slow.peers as i64)),
+            };
+            line += &format!(": {}{ending}, {ratio} {baseline}", duration(slow.host_ns));
             if slow.gpu_idle_ns > 0 {
                 line += &format!("; GPU idle {}", duration(slow.gpu_idle_ns));
             }
@@ -137,8 +144,8 @@ struct Explainer<'a> {
     profile: &'a Profile,
     processes: &'a [Process],
     catalog: Catalog,
-    /// By range id. Most slow instances share their typical one.
-    typical: BTreeMap<Id, Contents>,
+    /// By whether it was discarded, and its id. Most slow instances share their typical one.
+    typical: BTreeMap<(bool, Id), Contents>,
 }
 
 impl Explainer<'_> {
@@ -149,7 +156,10 @@ impl Explainer<'_> {
         if let Some(stuck) = self.profile.unfinished.get(&process_id) {
             causes.extend(causes::unfinished(trace, outlier, stuck)?);
         }
-        let Baseline::Typical(typical) = &outlier.baseline;
+        let (typical, threshold_ns) = match &outlier.baseline {
+            Baseline::Typical(typical) => (Some(Typical::of(trace, self.profile, typical)?), None),
+            Baseline::Discarded(fast) => (None, Some(fast.threshold_ns)),
+        };
         Ok(Slow {
             name: name_of(trace, self.profile, &outlier.instance)?,
             path: self.profile.tree.path(node),
@@ -166,7 +176,8 @@ impl Explainer<'_> {
             peers: outlier.peers,
             gpu_ns: totals.gpu_ns,
             gpu_idle_ns: totals.gpu_idle_ns,
-            typical: Some(Typical::of(trace, self.profile, typical)?),
+            typical,
+            threshold_ns,
             causes,
         })
     }
@@ -175,10 +186,18 @@ impl Explainer<'_> {
         if self.typical.len() == MAX_CACHED_CONTENTS {
             self.typical.clear();
         }
-        let Baseline::Typical(typical) = &outlier.baseline;
-        let typical = match self.typical.entry(typical.range.id) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Contents::of(self.trace, typical, &mut self.catalog)?),
+        let id = match &outlier.baseline {
+            Baseline::Typical(typical) => typical.range.id,
+            Baseline::Discarded(fast) => fast.id,
+        };
+        let typical = match (self.typical.entry((outlier.was_kept(), id)), &outlier.baseline) {
+            (Entry::Occupied(known), _) => known.into_mut(),
+            (Entry::Vacant(new), Baseline::Typical(it)) => {
+                new.insert(Contents::of(self.trace, it, &mut self.catalog)?)
+            }
+            (Entry::Vacant(new), Baseline::Discarded(_)) => {
+                new.insert(Contents::of_discarded(self.trace, id)?)
+            }
         };
         let slow = Contents::of(self.trace, &outlier.instance, &mut self.catalog)?;
         causes::causes(self.trace, outlier, &slow, typical)

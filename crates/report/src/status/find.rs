@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use anyhow::Result;
-use rtl_store::{Call, Id, Kernel, Process, Queue, Range, Table, Thread, Trace};
+use rtl_store::{Call, Id, Kernel, Process, Queue, Range, Setting, Table, Thread, Trace};
 
 use super::{Open, ProcessStatus, QueueStatus, State, Status, ThreadStatus};
 use crate::accounting::Accounting;
@@ -38,10 +38,16 @@ impl Status {
                 now_ns: now_ns.unwrap_or(process.end_ns),
                 accounting: Accounting::of([&process]),
                 command: process.command,
+                keeps_last: false,
                 threads: Vec::new(),
                 queues: Vec::new(),
             };
             processes.insert(process.id, status);
+        }
+        for Setting { process_id, .. } in
+            trace.all::<Setting>()?.iter().filter(|it| it.name == "RTL_KEEP_LAST")
+        {
+            processes.entry(*process_id).and_modify(|process| process.keeps_last = true);
         }
         add_threads(trace, &mut processes)?;
         add_queues(trace, &mut processes)?;

@@ -38,6 +38,9 @@ struct ProcessStatus {
     /// What the ages are measured from.
     now_ns: i64,
     accounting: Accounting,
+    /// The flight recorder drops old kernels, finished or not.
+    #[serde(skip)]
+    keeps_last: bool,
     threads: Vec<ThreadStatus>,
     queues: Vec<QueueStatus>,
 }
@@ -103,9 +106,8 @@ impl Report for Status {
                     format!("The mode skipped {skipped}, so a stuck kernel may go unseen; use --mode full.");
                 page.line(2, Ink::Caution, &caution);
             }
-            if process.accounting.discarded > 0 && process.state != State::Exited {
-                let caution =
-                    "A stuck kernel may be among those that --slower-than or --keep-last discarded.";
+            if process.keeps_last && process.accounting.discarded > 0 && process.state != State::Exited {
+                let caution = "A stuck kernel may be among those that --keep-last discarded.";
                 page.line(2, Ink::Caution, caution);
             }
         }

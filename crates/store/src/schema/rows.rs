@@ -275,6 +275,31 @@ tables! {
         is_derived: bool,
     }
 
+    /// Under `RTL_SLOWER_THAN`, a selected region's fast instances, which the trace lacks.
+    #[derive(Copy)]
+    struct Discarded in "rtl_discarded", Owned {
+        process_id: Id => Process,
+        /// Of one of the region's instances.
+        name_id: Id => Text,
+        threshold_ns: i64,
+        count: i64,
+        /// None if there was no fast instance.
+        median_ns: Option<i64>,
+    }
+
+    /// The things of one name in a discarded instance of about the median's length.
+    struct DiscardedPart in "rtl_discarded_part", Owned {
+        discarded_id: Id => Discarded,
+        /// `range`, `call`, `copy`; or `kernel`, which has a symbol in place of a name.
+        kind: String,
+        name_id: Option<Id> => Text,
+        symbol_id: Option<Id> => Symbol,
+        count: i64,
+        total_ns: i64,
+        longest_ns: i64,
+        bytes: i64,
+    }
+
     /// A counter that was asked for, raw or derived.
     struct Metric in "rtl_metric", Owned {
         process_id: Id => Process,
