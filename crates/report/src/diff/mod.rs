@@ -189,12 +189,15 @@ impl Diff {
 
 impl Changes {
     fn of_region(region: &Region, comparisons: usize) -> Self {
+        // A range that a graph replays has no time on the host.
+        let has_host = region.runs.iter().flatten().flatten().any(|it| !it.totals.is_only_replayed());
         let [gpu_time, launches, host_time] =
             [region.gpu_time(), region.launches(), region.host_time()].map(|it| it.change(comparisons));
         Self {
             gpu_time,
             launches,
-            host_time: Some(host_time).filter(|_| region.is_on_both_sides() && !region.path.is_empty()),
+            host_time: Some(host_time)
+                .filter(|_| region.is_on_both_sides() && !region.path.is_empty() && has_host),
         }
     }
 

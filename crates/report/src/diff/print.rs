@@ -127,7 +127,7 @@ impl Diff {
         let (mut table, mut is_empty) = (self.table(Names::Whole, "Host time, p50", columns), true);
         for RegionChange { path, compared } in &self.regions {
             let Sides { before: Some(before), after: Some(after) } = compared.sides else { continue };
-            let change = compared.change.host_time.unwrap_or_default();
+            let Some(change) = compared.change.host_time else { continue };
             let side = |it: RegionFigures| {
                 let spread = if it.totals.count == 1 {
                     String::new()

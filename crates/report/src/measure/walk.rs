@@ -167,7 +167,7 @@ impl<'t> Walk<'t> {
             place.into_iter().for_each(|place| self.add_totals(place.node, place.variant, &totals));
         }
         let wholes = self.replays.wholes.drain(..).filter(|_| self.wanted.outliers);
-        wholes.for_each(|whole| self.outliers.note(&whole));
+        wholes.for_each(|whole| self.outliers.note(&whole, self.process.id, ""));
     }
 
     fn collective(&mut self, kernel: &Kernel, function: usize, duration: Option<i64>) -> Result<()> {
