@@ -6,7 +6,7 @@ use rtl_journal::record::{self, Event, Record};
 use rtl_journal::stack::NO_STACK;
 use rtl_journal::{Head, Reader};
 use rtl_select::Scope;
-use rtl_store::{Call, Id, Kernel, Mark, MemoryCopy, Sample, Shape, Writer, text_from_bytes};
+use rtl_store::{Call, Id, Kernel, Mark, MemoryCopy, Shape, Writer, text_from_bytes};
 
 use crate::calls::{Begun, RunningCalls, device_in};
 use crate::declarations::Declared;
@@ -171,15 +171,7 @@ impl<'w> EventFold<'w> {
             }
             let thread_id = self.declared.thread(sample.tid, self.writer)?;
             let range_id = self.ranges.attribute(thread_id).map(|it| it.range);
-            let (time_ns, stack_id) = (signed(sample.time_ns), samples.frame(&sample, self.writer)?);
-            self.writer.add(|id| Sample {
-                id,
-                thread_id,
-                time_ns,
-                range_id,
-                stack_id,
-                is_waiting: sample.is_waiting,
-            })?;
+            samples.write(&sample, thread_id, range_id, self.writer)?;
             self.counts.first_sample_ns.get_or_insert(sample.time_ns);
             self.counts.latest_ns = self.counts.latest_ns.max(sample.time_ns);
         }

@@ -10,8 +10,9 @@ use rtl_journal::format::Word;
 use rtl_journal::record::{Event, Record};
 use rtl_journal::{Description, Reader};
 use rtl_settings::Settings;
-use rtl_store::{Id, Writer, text_from_bytes};
+use rtl_store::{Id, Sample, Writer, text_from_bytes};
 
+use crate::signed;
 use crate::stacks::Stacks;
 
 /// The journal of samples, which all processes of a run share.
@@ -85,7 +86,7 @@ fn settings_of(journal: &Reader) -> Settings {
 pub(crate) struct Due {
     pub time_ns: u64,
     pub tid: u32,
-    pub is_waiting: bool,
+    is_waiting: bool,
     stack: u32,
     count: u32,
 }
@@ -138,8 +139,19 @@ impl Samples<'_> {
         None
     }
 
-    pub fn frame(&mut self, sample: &Due, writer: &mut Writer) -> Result<Option<Id>> {
-        self.journal.stacks.frame(sample.stack, writer)
+    pub fn write(
+        &mut self,
+        due: &Due,
+        thread_id: Id,
+        range_id: Option<Id>,
+        writer: &mut Writer,
+    ) -> Result<()> {
+        let (time_ns, is_waiting) = (signed(due.time_ns), due.is_waiting);
+        let interval_ns = self.journal.settings.sample.unwrap_or_default().as_nanos() as i64;
+        let stack_id = self.journal.stacks.frame(due.stack, writer)?;
+        writer
+            .add(|id| Sample { id, thread_id, time_ns, range_id, stack_id, is_waiting, interval_ns })
+            .map(drop)
     }
 
     fn is_allowed_at(&self, time_ns: u64) -> bool {

@@ -22,6 +22,9 @@ const REGISTERS: u64 = 1 << 6 | 1 << 7 | 1 << 8;
 pub struct Events {
     pub(crate) interval: Duration,
     pub(crate) rings: Vec<Ring>,
+    /// An event that no child inherits. If a child had all of ours, the kernel could swap its copies for
+    /// our originals, and its `exec` would use up the enabling that later children need.
+    _not_inherited: File,
 }
 
 impl Events {
@@ -29,14 +32,16 @@ impl Events {
     pub fn open(interval: Duration) -> Result<Self> {
         // Time in system calls is sampled only for those who may watch the kernel.
         let files = open_on_each_cpu(interval, true).or_else(|_| open_on_each_cpu(interval, false));
-        let files = files.map_err(|error| anyhow!("perf_event_open: {error}; {}", remedy(&error)))?;
+        let opened = files.and_then(|files| Ok((files, open(&mut idle_attributes(), -1)?)));
+        let (files, _not_inherited) =
+            opened.map_err(|error| anyhow!("perf_event_open: {error}; {}", remedy(&error)))?;
         let is_modest = |bytes: &usize| *bytes <= 512 << 10 || bytes * files.len() <= ALL_RINGS_BYTES;
         let map_all = |bytes| files.iter().map(|file| Ring::map(file, bytes)).collect::<io::Result<_>>().ok();
         let rings = RING_BYTES.into_iter().filter(is_modest).find_map(map_all).ok_or_else(|| {
             anyhow!("no memory can be locked for samples; raise `ulimit -l` or kernel.perf_event_mlock_kb")
         })?;
         // A mapping keeps its event open.
-        Ok(Self { interval, rings })
+        Ok(Self { interval, rings, _not_inherited })
     }
 }
 
@@ -46,18 +51,33 @@ fn open_on_each_cpu(interval: Duration, with_kernel: bool) -> io::Result<Vec<Fil
     let mut files = Vec::new();
     // SAFETY: `sysconf` has no preconditions.
     for cpu in 0..unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) } as i32 {
-        let flags = perf::PERF_FLAG_FD_CLOEXEC.into();
-        // SAFETY: the attributes are valid, and a descriptor that comes back is nobody else's.
-        match unsafe { perf_event_open_sys::perf_event_open(&mut attributes, 0, cpu, -1, flags) } {
-            // SAFETY: as above.
-            descriptor @ 0.. => files.push(unsafe { File::from_raw_fd(descriptor) }),
-            _ => match io::Error::last_os_error() {
-                offline if offline.raw_os_error() == Some(libc::ENODEV) && cpu > 0 => {}
-                error => return Err(error),
-            },
+        match open(&mut attributes, cpu) {
+            Err(offline) if offline.raw_os_error() == Some(libc::ENODEV) && cpu > 0 => {}
+            file => files.push(file?),
         }
     }
     Ok(files)
+}
+
+/// For the calling thread. CPU -1 is any.
+fn open(attributes: &mut perf_event_attr, cpu: i32) -> io::Result<File> {
+    // SAFETY: the attributes are valid, and a descriptor that comes back is nobody else's.
+    unsafe {
+        match perf_event_open_sys::perf_event_open(attributes, 0, cpu, -1, perf::PERF_FLAG_FD_CLOEXEC.into())
+        {
+            descriptor @ 0.. => Ok(File::from_raw_fd(descriptor)),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+fn idle_attributes() -> perf_event_attr {
+    let (type_, size, config) =
+        (perf::PERF_TYPE_SOFTWARE, perf::PERF_ATTR_SIZE_VER5, perf::PERF_COUNT_SW_DUMMY.into());
+    let mut attributes = perf_event_attr { type_, size, config, ..Default::default() };
+    attributes.set_disabled(1);
+    attributes.set_exclude_kernel(1);
+    attributes
 }
 
 /// `notice` reads the records that these ask for.

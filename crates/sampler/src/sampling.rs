@@ -24,7 +24,7 @@ const CANNOT_READ: &str = "rtl may not read the program's memory, so waiting thr
                            missing from the samples; kernel.yama.ptrace_scope must be at most 1";
 
 pub(crate) struct Sampling<'j> {
-    rings: Vec<Ring>,
+    events: Events,
     waits: Waits,
     stacks: Stacks<'j>,
     writer: EventWriter<'j>,
@@ -46,8 +46,8 @@ impl<'j> Sampling<'j> {
     pub fn new(events: Events, journal: &'j Journal, warn: fn(&str)) -> Self {
         let (processes, table) = Default::default();
         Self {
-            rings: events.rings,
             waits: Waits::new(events.interval.as_nanos() as u64),
+            events,
             stacks: Stacks { processes, table, journal, warn, was_refused: false },
             writer: journal.writer(),
             own_threads: HashSet::default(),
@@ -80,7 +80,7 @@ impl<'j> Sampling<'j> {
 
     /// Takes the records of all CPUs up to now, in time order: code is mapped on one and runs on another.
     fn catch_up(&mut self, is_last: bool) {
-        let (until_ns, mut rings) = (now_ns(), std::mem::take(&mut self.rings));
+        let (until_ns, mut rings) = (now_ns(), std::mem::take(&mut self.events.rings));
         let next_of = |index: usize, ring: &mut Ring| {
             let time_ns = Notice::parse(ring.peek()?).map_or(0, |notice| notice.time_ns);
             (time_ns <= until_ns).then_some(Reverse((time_ns, index)))
@@ -93,7 +93,7 @@ impl<'j> Sampling<'j> {
             ring.pop();
             next.extend(next_of(index, ring));
         }
-        self.rings = rings;
+        self.events.rings = rings;
         for piece in self.waits.take_pieces(until_ns, is_last) {
             self.write(piece, true);
         }

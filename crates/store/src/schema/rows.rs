@@ -263,6 +263,8 @@ tables! {
         stack_id: Option<Id> => Frame,
         /// The thread was blocked, not running.
         is_waiting: bool,
+        /// How much of the thread's time it stands for.
+        interval_ns: i64,
     }
 
     /// What a hardware counter counted during a kernel.

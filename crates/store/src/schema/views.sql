@@ -104,7 +104,8 @@ LEFT JOIN rtl_text file ON file.id = f.file_id
 LEFT JOIN rtl_text module ON module.id = f.module_id;
 
 CREATE VIEW samples AS
-SELECT s.id, t.process_id, p.rank, p.pid, t.tid, s.time_ns, s.range_id, s.stack_id, s.is_waiting AS waiting
+SELECT s.id, t.process_id, p.rank, p.pid, t.tid, s.time_ns, s.range_id, s.stack_id, s.is_waiting AS waiting,
+       s.interval_ns
 FROM rtl_sample s
 LEFT JOIN rtl_thread t ON t.id = s.thread_id
 LEFT JOIN rtl_process p ON p.id = t.process_id;
