@@ -14,7 +14,7 @@ fn program() -> PathBuf {
 }
 
 /// Kernels take no time, so that the host is the bottleneck and a tracer's cost shows.
-fn on_simgpu(bench: &Bench, variant: Variant) -> Variant {
+pub fn on_simgpu(bench: &Bench, variant: Variant) -> Variant {
     variant.env("LD_PRELOAD", bench.built("libsimgpu.so")).env("SIMGPU_KERNEL_NS", "0")
 }
 

@@ -6,6 +6,7 @@ mod launches;
 mod lttng;
 mod markers;
 mod measure;
+mod stacks;
 mod table;
 
 use std::path::PathBuf;
@@ -19,7 +20,7 @@ use crate::measure::Bench;
 #[derive(Parser)]
 struct Options {
     /// What to measure
-    #[arg(value_enum, default_values = ["markers", "launches", "graphs", "files"])]
+    #[arg(value_enum, default_values = ["markers", "launches", "graphs", "stacks", "files"])]
     parts: Vec<Part>,
 
     /// How many times each variant runs, in turn with the others. The median counts
@@ -48,6 +49,8 @@ enum Part {
     Markers,
     Launches,
     Graphs,
+    /// `--stacks` and `--sample`
+    Stacks,
     /// Folding, export and reports on a million kernels
     Files,
     /// The same on 10 million kernels
@@ -67,6 +70,7 @@ fn main() -> Result<()> {
             Part::Markers => markers::run(&bench),
             Part::Launches => launches::run(&bench),
             Part::Graphs => graphs::run(&bench),
+            Part::Stacks => stacks::run(&bench),
             Part::Files => files::run(&bench),
             Part::ManyKernels => files::run_on_many_kernels(&bench),
             Part::ManyMarkers => files::run_on_many_markers(&bench),
