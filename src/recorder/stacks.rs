@@ -2,13 +2,17 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
 
+use foldhash::HashMap;
 use rtl_journal::CriticalSection;
 use rtl_journal::stack::NO_STACK;
+use rtl_sys::{Lock, uninterrupted};
 use rtl_unwind::{CallingThread, StackTable, Walker};
 
 use super::Session;
+
+/// When a thread knows this many, it starts afresh.
+const KNOWN_STACKS: usize = 1 << 16;
 
 /// Orders nothing: it is set while the child has one thread.
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
@@ -16,7 +20,7 @@ static IS_FORKED: AtomicBool = AtomicBool::new(false);
 /// The stacks that a process has declared.
 #[derive(Default)]
 pub struct Stacks {
-    table: Mutex<StackTable>,
+    table: Lock<StackTable>,
     /// Orders nothing.
     has_warned: AtomicBool,
 }
@@ -25,6 +29,8 @@ pub struct Stacks {
 pub struct ThreadStacks {
     thread: CallingThread,
     walker: Walker,
+    /// Numbers by hash, so that a repeated stack takes no lock.
+    known: HashMap<u64, u32>,
 }
 
 impl ThreadStacks {
@@ -33,7 +39,11 @@ impl ThreadStacks {
     fn new(session: &Session) -> Option<Box<Self>> {
         let _critical = CriticalSection::new();
         if !(IS_FORKED.load(Relaxed) && rtl_unwind::takes_loader_lock()) {
-            return Some(Box::new(Self { thread: CallingThread::new(), walker: Walker::default() }));
+            return Some(Box::new(Self {
+                thread: CallingThread::new(),
+                walker: Walker::default(),
+                known: HashMap::default(),
+            }));
         }
         if !session.stacks.has_warned.swap(true, Relaxed) {
             session.warn("a forked process has no call stacks, since that needs glibc 2.35 or later");
@@ -44,10 +54,19 @@ impl ThreadStacks {
     #[inline(never)]
     pub fn id(this: &mut Option<Box<Self>>, session: &Session) -> u32 {
         *this = this.take().or_else(|| Self::new(session));
-        let Some(Self { thread, walker }) = this.as_deref_mut() else { return NO_STACK };
+        let Some(Self { thread, walker, known }) = this.as_deref_mut() else { return NO_STACK };
         thread.walk(walker);
-        let mut table = session.stacks.table.lock().unwrap_or_else(PoisonError::into_inner);
-        table.id(walker, thread, &session.journal, |message| session.warn(message))
+        let hash = walker.hash();
+        known.get(&hash).copied().unwrap_or_else(|| {
+            uninterrupted(|| {
+                let id =
+                    session.stacks.table.lock().id(walker, thread, &session.journal, |it| session.warn(it));
+                if known.len() == KNOWN_STACKS {
+                    known.clear();
+                }
+                *known.entry(hash).or_insert(id)
+            })
+        })
     }
 }
 

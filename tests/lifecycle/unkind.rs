@@ -21,6 +21,7 @@ const MODES: &[(WayIn, &[(&str, &str)])] = &[
     (WayIn::Linked, &[("RTL_START_PAUSED", "1"), ("RTL_PAUSE_STYLE", "count")]),
     (WayIn::Linked, &[("RTL_TRACE_PERIOD", "0:1ms:1ms")]),
     (WayIn::Linked, &[("RTL_STACKS", "1")]),
+    (WayIn::Launcher, &[("RTL_STACKS", "1"), ("RTL_SAMPLE", "1ms"), ("RTL_SELECTED_REGIONS", "step")]),
     (WayIn::Linked, &[("FAULTS", "no-mappings")]),
     (WayIn::Linked, &[("FAULTS", "no-close-range no-fallocate")]),
     (WayIn::Linked, &[("FAULTS", "full-at=500000"), ("RTL_KEEP_LAST", "2MB")]),

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::{ptr, slice};
 
-use rtl_journal::CriticalSection;
+use rtl_journal::{CriticalSection, apart};
 
 use crate::{Interpreter, Memory, Module, Registers, Target, Walker, loader};
 
@@ -26,13 +26,14 @@ impl CallingThread {
     #[expect(clippy::new_without_default, reason = "it belongs to the calling thread")]
     pub fn new() -> Self {
         let (mut attributes, mut start, mut bytes) = (MaybeUninit::uninit(), ptr::null_mut(), 0);
+        // For the main thread, glibc reads a file.
         // SAFETY: the attributes are read and destroyed only if they were filled in.
-        unsafe {
+        let _ = apart(|| unsafe {
             if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
                 libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut bytes);
                 libc::pthread_attr_destroy(attributes.as_mut_ptr());
             }
-        }
+        });
         Self { own_stack: start as u64..start as u64 + bytes as u64, in_use: 0..0, probed_page: None }
     }
 

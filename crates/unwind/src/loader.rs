@@ -10,6 +10,8 @@ use std::path::PathBuf;
 use std::slice;
 use std::sync::OnceLock;
 
+use rtl_journal::apart;
+
 use crate::{Elf, Module, hash};
 
 const PAGE_BYTES: usize = 4096;
@@ -118,7 +120,7 @@ fn module(elf: Elf, bias: u64, name: &CStr) -> Option<Module> {
 pub(crate) fn path(address: u64) -> Option<PathBuf> {
     let name = find(address)?.1.to_bytes();
     let from_kernel = || {
-        std::fs::read("/proc/self/maps").ok()?.split(|&byte| byte == b'\n').find_map(|line| {
+        apart(|| std::fs::read("/proc/self/maps")).ok()?.ok()?.split(|&byte| byte == b'\n').find_map(|line| {
             let mut fields = line.splitn(6, |&byte| byte == b' ');
             let (start, end) = str::from_utf8(fields.next()?).ok()?.split_once('-')?;
             let addresses = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;

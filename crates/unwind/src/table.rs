@@ -3,9 +3,9 @@
 use std::os::unix::ffi::OsStrExt;
 
 use foldhash::HashMap;
+use rtl_journal::Journal;
 use rtl_journal::record::{Binary, PythonFunction, Stack};
 use rtl_journal::stack::{NO_STACK, StackFrame, binary_identity};
-use rtl_journal::{CriticalSection, Journal};
 
 use crate::walk::{Frame, Walker};
 use crate::{Target, hash};
@@ -47,7 +47,6 @@ impl StackTable {
     ) -> u32 {
         const FULL: &str = "the program has too many distinct call stacks (64 MiB of them); new ones are left \
                             out from here on. Select less to see them";
-        let _critical = CriticalSection::new();
         let is_full = self.frames_declared > MAX_FRAMES;
         for complaint in walker.complaint.as_deref().into_iter().chain(is_full.then_some(FULL)) {
             if !self.complaints.iter().any(|known| known == complaint) {

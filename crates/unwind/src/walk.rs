@@ -175,7 +175,7 @@ impl Walker {
 
     /// Equal for equal stacks.
     #[inline]
-    pub(crate) fn hash(&self) -> u64 {
+    pub fn hash(&self) -> u64 {
         let keys = self.native.iter().map(|it| it.key).chain(self.python.iter().map(|it| it.key));
         keys.fold(self.is_complete.into(), |all: u64, key| hash((all, key)))
     }
