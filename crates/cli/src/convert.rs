@@ -11,6 +11,7 @@ use rtl_export::{Format, Output, STDOUT, is_gzipped};
 use rtl_store::Trace;
 
 use crate::input::Input;
+use crate::profile::Frames;
 use crate::{progress, say};
 
 /// Perfetto's UI struggles with JSON of more events than this.
@@ -26,7 +27,9 @@ Formats, and the output's default name for trace.db:
   rocprofv3  trace_results.json  rocprofv3's JSON, for TraceLens
   rpd        trace.rpd           For RPD's tools
   rocpd      trace_results.db    rocprofv3's database
-  parquet    trace.parquet/      A dataset for each view, for DuckDB or Spark")]
+  parquet    trace.parquet/      A dataset for each view, for DuckDB or Spark
+  folded     trace.folded        Call stacks, for flame graphs and speedscope
+  pprof      trace.pprof         Call stacks, for pprof")]
 pub struct Args {
     #[command(flatten)]
     input: Input,
@@ -38,6 +41,9 @@ pub struct Args {
     /// The file or folder to write; `-` is stdout [default: beside the first FILE]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+
+    #[command(flatten, next_help_heading = "For folded and pprof")]
+    frames: Frames,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -59,14 +65,25 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "{format} cannot be gzipped or written to stdout; give -o a plain name"
     );
     ensure!(
-        !(to_stdout && format == Format::Pftrace && io::stdout().is_terminal()),
-        "pftrace is binary, and stdout is a terminal; redirect it, or give -o a name"
+        !(to_stdout && matches!(format, Format::Pftrace | Format::Pprof) && io::stdout().is_terminal()),
+        "{format} is binary, and stdout is a terminal; redirect it, or give -o a name"
+    );
+    ensure!(
+        format.is_call_tree() || args.frames == Frames::default(),
+        "--host, --all-frames and --keep-numbers shape call stacks, which {format} lacks; add -f folded or -f pprof"
     );
 
     let trace = args.input.load()?;
     rtl_load::import_warnings(&trace)?.iter().for_each(say);
     let events = rtl_export::count_events(&trace)?;
-    export(&trace, events, format, Output { path: &output, is_explicit })?;
+    let to = Output { path: &output, is_explicit };
+    if format.is_call_tree() {
+        progress::spinner("measuring", || {
+            rtl_export::export_call_tree(&trace, args.frames.options(None), format, to)
+        })?;
+    } else {
+        export(&trace, events, format, to)?;
+    }
     if !to_stdout {
         let hint = match format {
             Format::Perfetto if events > JSON_EVENTS => "; if Perfetto cannot hold it, use -f pftrace",

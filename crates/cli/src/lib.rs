@@ -11,6 +11,7 @@ mod interrupt;
 mod libraries;
 mod merge;
 mod open;
+mod profile;
 mod progress;
 mod regions;
 mod sigset;
@@ -44,6 +45,7 @@ enum Command {
     Trace(trace::Args),
     Summary(summary::Args),
     Regions(regions::Args),
+    Profile(profile::Args),
     Diff(diff::Args),
     Info(info::Args),
     Open(open::Args),
@@ -74,6 +76,7 @@ pub fn main(libraries: &Libraries) -> ExitCode {
         Command::Ctl(args) => ctl::run(args),
         Command::Summary(args) => summary::run(args),
         Command::Regions(args) => regions::run(args),
+        Command::Profile(args) => profile::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Info(args) => info::run(args),
         Command::Open(args) => open::run(args),

@@ -14,10 +14,12 @@ pub enum Format {
     Rpd,
     Rocpd,
     Parquet,
+    Folded,
+    Pprof,
 }
 
 /// The first ending that fits wins.
-const ENDINGS: [(&str, Format); 10] = [
+const ENDINGS: [(&str, Format); 13] = [
     ("_results.json", Format::Rocprofv3),
     (".json", Format::Perfetto),
     (".pftrace", Format::Pftrace),
@@ -28,11 +30,23 @@ const ENDINGS: [(&str, Format); 10] = [
     (".rocpd", Format::Rocpd),
     (".db", Format::Rocpd),
     (".parquet", Format::Parquet),
+    (".folded", Format::Folded),
+    (".collapsed", Format::Folded),
+    (".pprof", Format::Pprof),
 ];
 
 impl Format {
-    pub const ALL: [Self; 7] =
-        [Self::Perfetto, Self::Pftrace, Self::Csv, Self::Rocprofv3, Self::Rpd, Self::Rocpd, Self::Parquet];
+    pub const ALL: [Self; 9] = [
+        Self::Perfetto,
+        Self::Pftrace,
+        Self::Csv,
+        Self::Rocprofv3,
+        Self::Rpd,
+        Self::Rocpd,
+        Self::Parquet,
+        Self::Folded,
+        Self::Pprof,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -43,6 +57,8 @@ impl Format {
             Self::Rpd => "rpd",
             Self::Rocpd => "rocpd",
             Self::Parquet => "parquet",
+            Self::Folded => "folded",
+            Self::Pprof => "pprof",
         }
     }
 
@@ -76,13 +92,20 @@ impl Format {
             Self::Rpd => ".rpd",
             Self::Rocpd => "_results.db",
             Self::Parquet => ".parquet",
+            Self::Folded => ".folded",
+            Self::Pprof => ".pprof",
         });
         name.into()
     }
 
     /// It is one file written from start to end, so it can be gzipped or sent down a pipe.
     pub fn is_stream(self) -> bool {
-        matches!(self, Self::Perfetto | Self::Pftrace | Self::Rocprofv3)
+        matches!(self, Self::Perfetto | Self::Pftrace | Self::Rocprofv3) || self.is_call_tree()
+    }
+
+    /// It holds the sums for each call stack, and no events.
+    pub fn is_call_tree(self) -> bool {
+        matches!(self, Self::Folded | Self::Pprof)
     }
 
     pub(crate) fn holds_unfinished_work(self) -> bool {

@@ -12,6 +12,7 @@ mod pftrace;
 mod rocprof;
 mod rocprof_json;
 mod source;
+mod stacks;
 mod staging;
 mod stream;
 mod timeline;
@@ -19,6 +20,7 @@ mod timeline;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use rtl_report::{CallTree, CallTreeOptions};
 use rtl_store::{Call, Kernel, Mark, MemoryCopy, Range, Trace};
 
 pub use format::Format;
@@ -57,6 +59,9 @@ pub fn export(trace: &Trace, format: Format, output: Output, advance: &dyn Fn(u6
         Format::Rpd => database::rpd::write,
         Format::Rocpd => database::rocpd::write,
         Format::Parquet => parquet::write,
+        Format::Folded | Format::Pprof => {
+            return export_call_tree(trace, CallTreeOptions::default(), format, output).map(|()| Vec::new());
+        }
     };
     write(&source, &mut staging, output.path)
         .and_then(|()| staging.publish())
@@ -67,4 +72,19 @@ pub fn export(trace: &Trace, format: Format, output: Output, advance: &dyn Fn(u6
     let note = || format!("left out {left_out} unfinished kernels or copies: {format} needs an end time");
     let strangers = (format == Format::Parquet).then(|| parquet::strangers(&source, output.path)).flatten();
     Ok((left_out > 0).then(note).into_iter().chain(strangers).collect())
+}
+
+/// Writes the whole tree that `rtl profile` shows with these options, as pprof or else as folded stacks.
+pub fn export_call_tree(
+    trace: &Trace,
+    options: CallTreeOptions,
+    format: Format,
+    output: Output,
+) -> Result<()> {
+    let tree = CallTree::of(trace, CallTreeOptions { rows: Some(usize::MAX), ..options })?;
+    let write = if format == Format::Pprof { stacks::write_pprof } else { stacks::write_folded };
+    let mut staging = Staging::new(output);
+    write(&tree, &mut staging, output.path)
+        .and_then(|()| staging.publish())
+        .with_context(|| format!("cannot write {}", output.path.display()))
 }

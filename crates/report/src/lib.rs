@@ -4,6 +4,7 @@
 
 mod accounting;
 mod breakdown;
+mod call_tree;
 mod collectives;
 mod diff;
 mod health;
@@ -26,6 +27,7 @@ use std::fmt::Write;
 use anyhow::Result;
 use rtl_store::printable;
 
+pub use call_tree::{CallNode, CallTree, CallTreeOptions, NodeKind, Site, Stacks, Weight};
 pub use diff::{Diff, DiffOptions, FailOn, Gate, Run, Verdict};
 pub use info::Info;
 pub use measure::{Progress, rows_to_read};

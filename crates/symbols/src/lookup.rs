@@ -30,9 +30,9 @@ pub(crate) fn look_up(files: &Files, addresses: &[u64]) -> Vec<Vec<Place>> {
         let mut places =
             context.as_ref().and_then(|context| from_dwarf(context, address)).unwrap_or_default();
         places.resize_with(places.len().max(1), Place::default);
-        // DWARF may have only the last part of a name: `run` for `app::Model::run`.
-        let symbol = symbols.at(address);
-        if let Some(symbol) = symbol.filter(|name| name.starts_with("_Z") || places[0].function.is_none()) {
+        // DWARF may have the last part of a name, `run` for `Model::run`, or an inner one, `__GI___nanosleep`.
+        let is_poor = places[0].function.as_ref().is_none_or(|name| name.starts_with("__"));
+        if let Some(symbol) = symbols.at(address).filter(|name| name.starts_with("_Z") || is_poor) {
             places[0].function = Some(readable(symbol));
         }
         places

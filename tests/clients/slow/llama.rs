@@ -107,7 +107,7 @@ fn rocblas_ranges_select_the_gemms_inside_graphs_too() {
 #[ignore = "needs llama.cpp"]
 fn every_kernel_of_a_prompt_and_of_the_tokens_after_it_is_recorded() {
     let scratch = Scratch::new();
-    let output = llama_bench(&scratch, true).traced(&["--no-export", "--mode", "hip"]).ok();
+    let output = llama_bench(&scratch, true).traced(&["--no-export", "--mode", "hip", "--stacks"]).ok();
     assert!(output.stdout.contains("pp32") && output.stdout.contains("tg16"), "{output:?}");
 
     let trace = whole_trace(&scratch);
@@ -129,4 +129,9 @@ fn every_kernel_of_a_prompt_and_of_the_tokens_after_it_is_recorded() {
     );
     let in_regions: u64 = regions.iter().map(|region| region["kernels"].as_u64().unwrap()).sum();
     assert_eq!(in_regions as usize, launched_by("hipGraphLaunch"));
+
+    assert_eq!(trace.count("kernels WHERE stack_id IS NULL"), 0);
+    let tree = scratch.rtl(["profile", "trace.db"]).timeout(PATIENCE).ok().stdout;
+    assert!(tree.contains("llama_context::decode") && tree.contains("ggml_cuda_mul_mat_vec_q"), "{tree}");
+    assert!(!tree.contains("libamdhip64") && !tree.contains("callers missing"), "{tree}");
 }

@@ -9,12 +9,13 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use rtl_settings::{Domains, SETTINGS, Setting, Settings, environment};
 
 use super::counters::InputFile;
-use super::preset;
+use super::preset::{self, Preset};
 use crate::say;
 
 const DOMAINS: &str = "RTL_DOMAINS";
 const COUNTERS: &str = "RTL_COUNTERS";
 const KERNELS: &str = "RTL_KERNELS";
+const SAMPLE: &str = "RTL_SAMPLE";
 const OUTPUT: &str = "RTL_OUTPUT";
 
 pub struct Flags {
@@ -40,9 +41,12 @@ impl Flags {
     pub fn resolve(self) -> Result<(Variables, Settings)> {
         let mut variables = Variables(self.values);
         if let Some(path) = &self.preset {
-            let (domains, warnings) = preset::read(path)?;
+            let Preset { domains, sample, warnings } = preset::read(path)?;
             warnings.iter().for_each(say);
             variables.0.insert(DOMAINS, domains);
+            if let Some(interval) = sample {
+                variables.0.entry(SAMPLE).or_insert(interval);
+            }
         }
         if let Some(path) = &self.counter_file {
             let InputFile { mut counters, kernels, warnings } = InputFile::read(path)?;
@@ -88,7 +92,7 @@ impl clap::Args for Flags {
             .arg(
                 preset
                     .conflicts_with_all([DOMAINS, "sys-trace"])
-                    .help("Take the domains from a JSON preset of rocprofiler-systems"),
+                    .help("Take the domains and the sampling from a JSON preset of rocprofiler-systems"),
             )
     }
 

@@ -1,4 +1,4 @@
-//! Reads the domains from a JSON preset of rocprofiler-systems.
+//! Reads the domains and the sampling from a JSON preset of rocprofiler-systems.
 
 use std::fs::File;
 use std::io::Read;
@@ -10,10 +10,21 @@ use serde_json::Value;
 
 const MAX_BYTES: u64 = 1 << 20;
 
-/// The value for `RTL_DOMAINS`, and a warning for each domain that we lack.
-pub fn read(path: &Path) -> Result<(String, Vec<String>)> {
-    let domains = read_text(path).and_then(|text| domains(&text));
-    domains.with_context(|| format!("cannot use the preset {}", path.display()))
+pub struct Preset {
+    /// The values for `RTL_DOMAINS` and `RTL_SAMPLE`.
+    pub domains: String,
+    pub sample: Option<String>,
+    /// One for each domain that we lack.
+    pub warnings: Vec<String>,
+}
+
+pub fn read(path: &Path) -> Result<Preset> {
+    let preset = read_text(path).and_then(|text| {
+        let preset = serde_json::from_str(&text).context("it is not JSON")?;
+        let (domains, warnings) = domains(&preset)?;
+        Ok(Preset { domains, sample: sample_interval(&preset["sampling"])?, warnings })
+    });
+    preset.with_context(|| format!("cannot use the preset {}", path.display()))
 }
 
 /// Reading stops at the limit, since the file may be a pipe or a device that never ends.
@@ -28,8 +39,7 @@ pub fn read_text(path: &Path) -> Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-fn domains(text: &str) -> Result<(String, Vec<String>)> {
-    let preset: Value = serde_json::from_str(text).context("it is not JSON")?;
+fn domains(preset: &Value) -> Result<(String, Vec<String>)> {
     ensure!(preset.is_object(), "it is not a JSON object, as in {{\"domains\": {{\"rocm\": {{...}}}}}}");
     let all = &preset["domains"];
     ensure!(all.is_object() || all.is_null(), "its \"domains\" is {all}; expected {{\"rocm\": {{...}}}}");
@@ -53,6 +63,19 @@ fn domains(text: &str) -> Result<(String, Vec<String>)> {
     let known = Domains::keep_known(&enabled.join(","), &mut warnings);
     ensure!(!known.is_empty(), "its \"api_domains\" enable none of {}", Domains::ALL);
     Ok((known, warnings))
+}
+
+fn sample_interval(sampling: &Value) -> Result<Option<String>> {
+    if !is_enabled("sampling", sampling)? {
+        return Ok(None);
+    }
+    let frequency = &sampling["frequency_hz"];
+    let frequency = if frequency.is_object() { &frequency["value"] } else { frequency };
+    let hertz = if frequency.is_null() { Some(1000.0) } else { frequency.as_f64() };
+    let hertz = hertz.filter(|hertz| (1.0..=10_000.0).contains(hertz));
+    let hertz = hertz
+        .with_context(|| format!("its \"frequency_hz\" is {frequency}; expected a number from 1 to 10000"))?;
+    Ok(Some(format!("{:.0}us", 1e6 / hertz)))
 }
 
 fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {

@@ -5,6 +5,7 @@ use rtl_store::{Kernel, Trace};
 use serde::Serialize;
 
 use super::contents::{Contents, Sum, Sums};
+use crate::call_tree::Culprit;
 use crate::measure::{Catalog, Instance, Outlier, range_path, span};
 use crate::paths::brief_path;
 use crate::text::Page;
@@ -25,6 +26,11 @@ pub struct Cause {
     /// For a range that is not directly inside the instance, the names from there down to it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     path: Vec<String>,
+    /// For a function of the host's: its file, and what it had called.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inside: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -32,6 +38,7 @@ pub struct Cause {
 enum Kind {
     Range,
     Call,
+    Function,
     Copy,
     Kernel,
     MoreKernels,
@@ -152,7 +159,20 @@ impl Growth<'_> {
 
 impl Cause {
     fn new(kind: Kind, name: &str, duration_ns: i64) -> Self {
-        Self { kind, name: name.into(), duration_ns, bytes: None, count: None, path: Vec::new() }
+        Self {
+            kind,
+            name: name.into(),
+            duration_ns,
+            bytes: None,
+            count: None,
+            path: Vec::new(),
+            file: None,
+            inside: None,
+        }
+    }
+
+    pub fn function(Culprit { function, inside, time_ns }: Culprit) -> Self {
+        Self { file: function.file.clone(), inside, ..Self::new(Kind::Function, &function.name(), time_ns) }
     }
 
     pub fn kernel_name(&self) -> Option<&str> {
@@ -168,6 +188,11 @@ impl Cause {
             Kind::Range if self.path.is_empty() => format!("host in {name} {time}{}", several("ranges")),
             Kind::Range => format!("host in {} {time}{}", brief_path(page, &self.path), several("ranges")),
             Kind::Call => format!("call {name} {time}{}", several("calls")),
+            Kind::Function => {
+                let inside =
+                    self.inside.as_ref().map_or(String::new(), |it| format!(", in {}", page.name(it)));
+                format!("host function {name} {time}{inside}")
+            }
             Kind::Copy => {
                 format!("copy {name} of {} {time}{}", bytes(self.bytes.unwrap_or(0)), several("parts"))
             }

@@ -9,6 +9,7 @@ use anyhow::Result;
 use rtl_store::{Id, Process, Thread, Trace};
 use serde::Serialize;
 
+use crate::call_tree::{Stall, stalls};
 use crate::kernels::print_omitted;
 use crate::measure::{Baseline, Catalog, Instance, Outlier, Profile, bare, text};
 use crate::occurrences::{Occurrence, occurrences};
@@ -75,6 +76,20 @@ impl SlowInstances {
         let (catalog, typical) = Default::default();
         let mut explainer = Explainer { trace, profile, processes, catalog, typical };
         let mut slow: Vec<Slow> = shown.map(|outlier| explainer.describe(outlier)).collect::<Result<_>>()?;
+        let stall = |outlier: &Outlier| {
+            let Instance { range, end_ns, .. } = outlier.instance;
+            Stall {
+                thread_id: range.thread_id,
+                start_ns: range.start_ns,
+                end_ns,
+                enough_ns: outlier.excess_ns() / 2,
+            }
+        };
+        let culprits = stalls(trace, &Vec::from_iter(profile.outliers[..slow.len()].iter().map(stall)))?;
+        // A replayed range's times are the GPU's.
+        for (it, culprit) in slow.iter_mut().zip(culprits).filter(|(it, _)| it.replay.is_none()) {
+            it.causes.extend(culprit.map(Cause::function));
+        }
         let ranges: Vec<_> =
             slow.iter().map(|it| (it.range_id.unwrap_or(0), it.process.process_id, &*it.name)).collect();
         let places = occurrences(trace.unfiltered().unwrap_or(trace), &ranges)?;

@@ -7,6 +7,7 @@ use rtl_store::{Call, Id, Kernel, Process, Queue, Range, Setting, Table, Thread,
 
 use super::{Open, ProcessStatus, QueueStatus, State, Status, ThreadStatus};
 use crate::accounting::Accounting;
+use crate::call_tree::Stacks;
 use crate::measure::{span, text};
 
 /// A program that leaks ranges may have millions open on a thread.
@@ -110,6 +111,7 @@ fn add_queues(trace: &Trace, processes: &mut BTreeMap<Id, ProcessStatus>) -> Res
             kernel: launch.map_or("(unknown)".into(), |launch| launch.name.to_string()),
             tid: trace.get::<Thread>(kernel.thread_id)?.map_or(0, |thread| thread.tid),
             range_path: range_path(trace, kernel.range_id)?,
+            launched_by: Stacks::new(trace).own_site(kernel.stack_id)?,
             age_ns: span(kernel.launch_ns, process.now_ns),
         });
     }

@@ -5,6 +5,7 @@ mod find;
 use serde::Serialize;
 
 use crate::accounting::Accounting;
+use crate::call_tree::Site;
 use crate::process::Identity;
 use crate::text::units::{counted, duration};
 use crate::text::{Ink, Page};
@@ -71,6 +72,8 @@ struct QueueStatus {
     kernel: String,
     tid: u32,
     range_path: Vec<String>,
+    /// Under `--stacks`.
+    launched_by: Option<Site>,
     age_ns: i64,
 }
 
@@ -139,6 +142,9 @@ impl ProcessStatus {
             let place =
                 if path.is_empty() { "outside any range".into() } else { format!("in {}", path.join("/")) };
             page.line(4, Ink::Caution, &format!("{kernel}, {place}, launched {} {ago}", age(queue.age_ns)));
+            if let Some(site) = &queue.launched_by {
+                page.line(4, Ink::Plain, &format!("from {site}"));
+            }
         }
         self.threads.iter().for_each(|thread| thread.print(page));
         if self.queues.is_empty() && self.threads.is_empty() {
