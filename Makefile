@@ -45,11 +45,12 @@ test-slow:
 	@scripts/install-packages $(SLOW_PACKAGES)
 	@scripts/install-requirements $(REQUIREMENTS) $(SLOW_REQUIREMENTS)
 	@$(call unpack,6.3.3,$(NEEDS_ROCM_6))
+	@$(call unpack,7.2.4,slow::with_aqlprofile)
 	@$(call unpack,llama.cpp,slow::llama)
 	@$(call unpack,rccl,slow::rccl)
 	cargo test --locked --no-fail-fast --tests -- --ignored slow:: \
 		$(call skip_without,llama.cpp,slow::llama) $(call skip_without,rccl,slow::rccl) \
-		$(call skip_without,6.3.3,$(NEEDS_ROCM_6))
+		$(call skip_without,6.3.3,$(NEEDS_ROCM_6)) $(call skip_without,7.2.4,slow::with_aqlprofile)
 	scripts/test-on-rocm 6.3.3 7.2.4
 
 bench:

@@ -1,6 +1,7 @@
 //! The `rtl` command. Each subcommand is a module with its `Args` and a `run`.
 
 mod convert;
+mod counters;
 mod ctl;
 mod diff;
 mod doctor;
@@ -8,6 +9,7 @@ mod info;
 mod input;
 mod install;
 mod interrupt;
+mod kernels;
 mod libraries;
 mod merge;
 mod open;
@@ -45,7 +47,11 @@ enum Command {
     Trace(trace::Args),
     Summary(summary::Args),
     Regions(regions::Args),
+<<<<<<< HEAD
     Profile(profile::Args),
+=======
+    Kernels(kernels::Args),
+>>>>>>> 2117f09 (Add rtl kernels and rtl counters, and counters in rocprofv3's formats)
     Diff(diff::Args),
     Info(info::Args),
     Open(open::Args),
@@ -54,6 +60,7 @@ enum Command {
     Status(status::Args),
     Ctl(ctl::Args),
     Doctor(doctor::Args),
+    Counters(counters::Args),
     Install(install::Args),
 }
 
@@ -76,7 +83,12 @@ pub fn main(libraries: &Libraries) -> ExitCode {
         Command::Ctl(args) => ctl::run(args),
         Command::Summary(args) => summary::run(args),
         Command::Regions(args) => regions::run(args),
+<<<<<<< HEAD
         Command::Profile(args) => profile::run(args),
+=======
+        Command::Kernels(args) => kernels::run(args),
+        Command::Counters(args) => counters::run(args),
+>>>>>>> 2117f09 (Add rtl kernels and rtl counters, and counters in rocprofv3's formats)
         Command::Diff(args) => diff::run(args),
         Command::Info(args) => info::run(args),
         Command::Open(args) => open::run(args),

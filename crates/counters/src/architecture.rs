@@ -22,6 +22,11 @@ impl Architecture {
         if self == Self::Gfx942 { 186 } else { 0 }
     }
 
+    /// For a GPU that did not say: the bandwidth of MI210, MI300X and MI355X.
+    pub fn usual_bytes_per_s(self) -> f64 {
+        [1638.4e9, 5324.8e9, 8000e9][self as usize]
+    }
+
     /// The kinds of arithmetic that its counters tell apart.
     pub fn arithmetic(self) -> impl Iterator<Item = &'static Arithmetic> {
         ARITHMETIC.iter().filter(move |kind| kind.peak(self) > 0)

@@ -8,8 +8,9 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use csv::{QuoteStyle, Writer, WriterBuilder};
-use rtl_store::{Call, Id, Kernel, Mark, MemoryCopy, Range};
+use rtl_store::{Call, CounterValue, Id, Kernel, Mark, MemoryCopy, Range};
 
+use crate::counters::{self, Counted};
 use crate::rocprof::{self, CALL_FAMILIES, Correlation, MARKER_DOMAIN};
 use crate::source::{Source, end_or_exit};
 use crate::staging::Staging;
@@ -21,6 +22,9 @@ const STATS_HEADER: &str = "Name,Calls,TotalDurationNs,AverageNs,Percentage,MinN
 const API_HEADER: &str = "Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp";
 const COPY_HEADER: &str = "Kind,Direction,Stream_Id,Source_Agent_Id,Destination_Agent_Id,Correlation_Id,\
     Start_Timestamp,End_Timestamp";
+const COUNTER_HEADER: &str = "Correlation_Id,Dispatch_Id,Agent_Id,Queue_Id,Process_Id,Thread_Id,Grid_Size,\
+    Kernel_Id,Kernel_Name,Workgroup_Size,LDS_Block_Size,Scratch_Size,VGPR_Count,Accum_VGPR_Count,SGPR_Count,\
+    Counter_Name,Counter_Value,Start_Timestamp,End_Timestamp";
 const AGENT_HEADER: &str = "Node_Id,Logical_Node_Id,Agent_Type,Num_Xcc,Cu_Count,Max_Engine_Clk_Fcompute,Name,\
     Vendor_Name,Product_Name";
 
@@ -32,6 +36,7 @@ pub fn write(source: &Source, staging: &mut Staging, output: &Path) -> Result<()
     folder.markers()?;
     folder.calls()?;
     folder.copies()?;
+    folder.counters()?;
     folder.agents()
 }
 
@@ -164,6 +169,49 @@ impl Folder<'_> {
             row.start_ns,
             end_ns,
         ))?)
+    }
+
+    fn counters(&mut self) -> Result<()> {
+        const NAME: &str = "counter_collection";
+        let source = self.source;
+        if source.trace.last_id::<CounterValue>()? == 0 {
+            return self.clear(NAME, COUNTER_HEADER);
+        }
+        let mut sheet = self.sheet(NAME, COUNTER_HEADER)?;
+        counters::for_each(source, |Counted { kernel, gpu_id, name, value, is_derived }| {
+            let (launch, (thread, process)) =
+                (source.launch(kernel.shape_id)?, source.thread(kernel.thread_id)?);
+            let shape = &launch.shape;
+            let [grid, workgroup] = [shape.grid(), shape.workgroup()]
+                .map(|it| it.map(u64::from).into_iter().fold(1, u64::saturating_mul));
+            // rocprofv3 sums even the GRBM block's cycles over the dies.
+            let dies = source
+                .gpus
+                .get(&gpu_id)
+                .and_then(|gpu| gpu.xccs)
+                .filter(|_| !is_derived && name.starts_with("GRBM_"));
+            Ok(sheet.serialize((
+                (
+                    self.correlation.of_kernel(&kernel),
+                    kernel.id,
+                    agent(gpu_id),
+                    kernel.queue_id,
+                    process.pid,
+                    thread.tid,
+                ),
+                (
+                    grid,
+                    shape.symbol_id,
+                    inert(&launch.label),
+                    workgroup,
+                    shape.group_bytes,
+                    shape.private_bytes,
+                ),
+                [shape.vgprs, shape.agprs, shape.sgprs].map(Option::unwrap_or_default),
+                (inert(&name), value * f64::from(dies.unwrap_or(1).max(1)), kernel.start_ns, kernel.end_ns),
+            ))?)
+        })?;
+        Ok(sheet.flush()?)
     }
 
     fn agents(&mut self) -> Result<()> {

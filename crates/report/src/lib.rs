@@ -6,10 +6,12 @@ mod accounting;
 mod breakdown;
 mod call_tree;
 mod collectives;
+mod counter_list;
 mod diff;
 mod health;
 mod idle;
 mod info;
+mod kernel_report;
 mod kernels;
 mod measure;
 mod occurrences;
@@ -21,6 +23,7 @@ mod slow;
 mod status;
 mod summary;
 mod text;
+mod thread_traces;
 
 use std::fmt::Write;
 
@@ -28,8 +31,10 @@ use anyhow::Result;
 use rtl_store::printable;
 
 pub use call_tree::{CallNode, CallTree, CallTreeOptions, NodeKind, Site, Stacks, Weight};
+pub use counter_list::CounterList;
 pub use diff::{Diff, DiffOptions, FailOn, Gate, Run, Verdict};
 pub use info::Info;
+pub use kernel_report::{Kernels, KernelsOptions};
 pub use measure::{Progress, rows_to_read};
 pub use regions::{Regions, RegionsOptions};
 pub use status::Status;

@@ -46,7 +46,7 @@ impl Counters {
             shader_engines: size.shader_engines,
             xccs: size.xccs,
         };
-        let find = Installed::find;
+        let find = || rtl_sys::apart(Installed::find).map_err(|error| error.to_string())?;
         let installed = if Plan::needs_definitions(&settings.counters) { find()? } else { None };
         let plan = Plan::new(&settings.counters, architecture, installed.as_ref(), topology)?;
         let handle =

@@ -182,7 +182,7 @@ impl ThreadTrace {
             }),
         );
         let path = beside.join(&folder);
-        let written = write(&path, &files);
+        let written = rtl_sys::apart(|| write(&path, &files)).and_then(|result| result);
         written.map_err(|error| format!("cannot write in {}: {error}", path.display()))?;
         let files = files.into_iter().map(|(name, _)| name).collect();
         Ok(Saved { folder, files, bytes, is_truncated: status != SUCCESS })

@@ -4,6 +4,7 @@
 //! crash or a hang ends only that one. To add a check, see `checks/mod.rs`.
 
 mod checks;
+mod decoder;
 mod gpu;
 mod hip;
 mod machine;
@@ -84,10 +85,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     writeln!(io::stdout())?;
     let is_wanted = |check: &&&Check| args.check.is_empty() || args.check.iter().any(|it| it == check.name);
-    let (mut run, mut failed) = (0, 0);
+    let (mut run, mut skipped, mut failed) = (0, 0, 0);
     for check in CHECKS.iter().filter(is_wanted) {
         let mut warnings = Vec::new();
         match examine(check, &runner, &mut warnings) {
+            Ok(finding) if finding.starts_with("skipped: ") => {
+                line(check.name, &finding)?;
+                skipped += 1;
+            }
             Ok(finding) => line(check.name, &format!("ok: {finding}"))?,
             Err(failure) => {
                 print_failure(check.name, &failure)?;
@@ -99,7 +104,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     writeln!(io::stdout())?;
     if failed == 0 {
-        line("result", &format!("{run} of {run} checks hold"))?;
+        let rest = if skipped > 0 { format!("; {skipped} skipped") } else { String::new() };
+        line("result", &format!("{} of {run} checks hold{rest}", run - skipped))?;
         return Ok(ExitCode::SUCCESS);
     }
     folder.disable_cleanup(true);
@@ -119,7 +125,7 @@ fn examine(check: &Check, runner: &Runner, warnings: &mut Vec<String>) -> Result
         .traced(check.name, check.flags)
         .map_err(|error| failure(format!("only when traced, {error:#}")))?;
     let judged = Runs::new(&untraced, &traced, trace).and_then(|runs| {
-        *warnings = runs.column("SELECT DISTINCT message FROM warnings")?;
+        *warnings = runs.column("SELECT DISTINCT message FROM warnings WHERE process_id IS NOT NULL OR message NOT LIKE '%serialised%'")?;
         (check.judge)(&runs)
     });
     judged.map_err(|error| failure(format!("{error:#}")))

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use rtl_report::{Report, Style, Summary};
+use rtl_report::{Kernels, Report, Style, Summary};
 use rtl_run::{Written, relative};
-use rtl_store::{Trace, temporary};
+use rtl_store::{CounterValue, Trace, temporary};
 
 use crate::view::measure;
 use crate::{convert, progress, say};
@@ -34,12 +34,20 @@ fn summarise(path: &Path, print: bool, export: bool) -> Result<()> {
     let trace = Trace::open(relative(path))?;
     let summary =
         measure(&[&trace], |progress| Summary::of(&trace, Default::default(), &|_| None, progress))?;
+    let is_counted = trace.last_id::<CounterValue>()? > 0;
+    let kernels =
+        is_counted.then(|| measure(&[&trace], |progress| Kernels::of(&trace, Default::default(), progress)));
+    let kernels = kernels.transpose()?;
+    let text = |style: &Style| {
+        let counters = kernels.as_ref().map(|it| format!("\n{}", it.counters_text(style)));
+        summary.text(style) + &counters.unwrap_or_default()
+    };
     if print {
-        let _ = write!(io::stderr(), "\n{}", summary.text(&Style::for_stderr()));
+        let _ = write!(io::stderr(), "\n{}", text(&Style::for_stderr()));
     }
     if export {
         let text_file = beside(trace.path(), "_summary.txt");
-        replace(&text_file, &summary.text(&Style::plain()))
+        replace(&text_file, &text(&Style::plain()))
             .with_context(|| format!("cannot write {}", text_file.display()))?;
         convert::automatic_timeline(&trace, &beside(trace.path(), ".json.gz"))?;
     }

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::rocpd_owners::{self, Keys};
 use super::{Database, GENERATOR, rocpd_tables, row};
+use crate::counters::{self, Counted};
 use crate::rocprof::{self, Correlation, MARKER_DOMAIN};
 use crate::source::{Source, end_or_exit};
 use crate::staging::Staging;
@@ -45,6 +46,7 @@ pub fn write(source: &Source, staging: &mut Staging, output: &Path) -> Result<()
     rocpd.markers()?;
     rocpd.kernels()?;
     rocpd.copies()?;
+    rocpd.counters()?;
     rocpd.database.finish()
 }
 
@@ -180,6 +182,24 @@ impl Rocpd<'_> {
             self.database.insert(DISPATCH, row)?;
         }
         Ok(())
+    }
+
+    fn counters(&mut self) -> Result<()> {
+        const COUNTER: &str = "rocpd_info_pmc (id, nid, pid, agent_id, target_arch, name, symbol, value_type, is_constant, is_derived)";
+        let mut ids = HashMap::default();
+        counters::for_each(self.source, |Counted { kernel, gpu_id, name, value, is_derived }| {
+            let ([nid, pid, _], unused) = (self.keys(kernel.thread_id)?, ids.len() as Id + 1);
+            let id = *ids.entry((pid, gpu_id, name.clone())).or_insert(unused);
+            if id == unused {
+                let [target, name, kind] = ["GPU", &name, "ABS"].map(String::from);
+                self.database.insert(
+                    COUNTER,
+                    row![id, nid, pid, gpu_id, target, name.clone(), name, kind, 0, is_derived],
+                )?;
+            }
+            let event_id = self.ids.kernels.wrapping_add(kernel.id);
+            self.database.insert("rocpd_pmc_event (event_id, pmc_id, value)", row![event_id, id, value])
+        })
     }
 
     fn copies(&mut self) -> Result<()> {

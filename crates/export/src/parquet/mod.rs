@@ -30,7 +30,7 @@ enum Owner {
     Stacks,
 }
 
-const VIEWS: [(&str, Owner); 16] = [
+const VIEWS: [(&str, Owner); 18] = [
     ("kernels", Owner::InOrder),
     ("ranges", Owner::InOrder),
     ("marks", Owner::InOrder),
@@ -46,6 +46,8 @@ const VIEWS: [(&str, Owner); 16] = [
     ("captured_ranges", Owner::Column),
     ("counters", Owner::Kernel),
     ("metrics", Owner::Kernel),
+    ("metric_definitions", Owner::Column),
+    ("thread_traces", Owner::Kernel),
     ("frames", Owner::Stacks),
 ];
 

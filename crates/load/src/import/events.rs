@@ -107,6 +107,8 @@ pub struct Dispatch {
     pub agprs: Option<u32>,
     pub sgprs: Option<u32>,
     pub is_collective: bool,
+    /// What the file's counters know it by.
+    pub number: Option<i64>,
 }
 
 /// What some tools note with the work, and others with its call.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 /// How rocprofv3's files end. It is asked for markers, calls and copies one by one, so any may be missing.
-const CSV_ENDINGS: [&str; 10] = [
+const CSV_ENDINGS: [&str; 11] = [
     "kernel_trace.csv",
     "marker_api_trace.csv",
     "hip_api_trace.csv",
@@ -18,9 +18,11 @@ const CSV_ENDINGS: [&str; 10] = [
     "other_api_trace.csv",
     "memory_copy_trace.csv",
     "agent_info.csv",
+    // After the agents, whose dies it needs.
+    "counter_collection.csv",
 ];
 /// These lead to their set, but add nothing to it.
-const OTHER_CSV_ENDINGS: [&str; 11] = [
+const OTHER_CSV_ENDINGS: [&str; 10] = [
     "kernel_stats.csv",
     "domain_stats.csv",
     "marker_api_stats.csv",
@@ -31,7 +33,6 @@ const OTHER_CSV_ENDINGS: [&str; 11] = [
     "memory_allocation_stats.csv",
     "memory_allocation_trace.csv",
     "scratch_memory_trace.csv",
-    "counter_collection.csv",
 ];
 /// rocprofv3 writes to `FOLDER/HOST/`, and with counters to `FOLDER/pmc_1/HOST/`.
 const MAX_DEPTH: usize = 2;
@@ -81,7 +82,8 @@ fn in_folder(folder: &Path) -> Result<Vec<PathBuf>> {
         let prefixes = [
             name.strip_suffix("results.db"),
             name.strip_suffix("results.json"),
-            csv_prefix(path).filter(|_| name.ends_with("_trace.csv")),
+            csv_prefix(path)
+                .filter(|_| name.ends_with("_trace.csv") || name.ends_with("counter_collection.csv")),
             name.strip_suffix(".trace.json"),
         ];
         if let Some((rank, prefix)) =

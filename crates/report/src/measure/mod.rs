@@ -35,6 +35,7 @@ pub use catalog::Catalog;
 pub use collectives::{Collective, Collectives};
 pub use gaps::Gap;
 pub use gpus::GpuUse;
+pub use histogram::Histogram;
 pub use instance::Instance;
 pub use names::{bare, fold_numbers, is_step, is_wait};
 pub use outliers::{Baseline, Outlier};
@@ -50,6 +51,9 @@ const ROWS_PER_REPORT: u64 = 1 << 14;
 /// Is told how many more rows have been read.
 pub type Progress<'p> = &'p dyn Fn(u64);
 
+/// Is given each kernel, with the region that launched it.
+pub type EachKernel<'t> = &'t dyn Fn(&Kernel, NodeId) -> Result<()>;
+
 /// What to measure beyond the region tree and the kernels.
 #[derive(Clone, Copy, Default)]
 pub struct Wanted<'t> {
@@ -64,6 +68,7 @@ pub struct Wanted<'t> {
     pub outliers: bool,
     pub by_process: bool,
     pub by_kernel: bool,
+    pub each_kernel: Option<EachKernel<'t>>,
 }
 
 #[derive(Default)]

@@ -141,6 +141,7 @@ impl<'t> Walk<'t> {
         let node = inside.or(launcher).unwrap_or(Tree::ROOT);
         let op = Op { node: node as u32, class: launch.class, is_selected: true, ..Op::default() };
         self.activity.add_kernel(&kernel, op);
+        self.wanted.each_kernel.map_or(Ok(()), |take| take(&kernel, node))?;
         if self.wanted.by_kernel && self.profile.by_kernel.len() < MAX_ENTRIES {
             self.profile.by_kernel.entry((node, launch.function)).or_default().note(duration);
         }

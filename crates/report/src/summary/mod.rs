@@ -18,6 +18,7 @@ use crate::idle::IdleGaps;
 use crate::kernels::TopKernels;
 use crate::measure::{self, Breakdown, Durations, Profile, Progress, Totals, Tree, Wanted, add, span};
 use crate::regions::Outside;
+use crate::thread_traces::ThreadTraces;
 
 const DEFAULT_ROWS: usize = 10;
 
@@ -53,6 +54,8 @@ pub struct Summary {
     breakdown: RunBreakdown,
     #[serde(flatten)]
     idle_gaps: IdleGaps,
+    #[serde(flatten)]
+    thread_traces: ThreadTraces,
     #[serde(skip)]
     is_selection: bool,
 }
@@ -135,6 +138,7 @@ impl Summary {
             collectives: TopCollectives::of(&profile, rows),
             gpus: gpus(trace, &profile)?,
             breakdown: RunBreakdown::of(&profile, is_partial),
+            thread_traces: ThreadTraces::of(trace, rows)?,
             idle_gaps: IdleGaps::of(trace, &profile, &processes)?,
         })
     }

@@ -68,19 +68,19 @@ fn for_each_wave(block: Block, event: u32) -> u32 {
         (Block::Sq, 4) => Some(1),
         // Arithmetic, kept low enough to stay below the GPU's peak.
         (Block::Sq, 26..=57) => Some(1 + event % 16),
-        (Block::Tcc, _) => of_a_copy(event),
+        (Block::Tcc, _) => of_memory(event),
         _ => None,
     };
     known.unwrap_or(1000 * block as u32 + event)
 }
 
-/// Each wave reads 512 bytes and writes 512, in the requests that real GPUs make for a plain copy.
-fn of_a_copy(event: u32) -> Option<u32> {
+/// Each wave reads 512 bytes and writes 1,024, as in HIP's fills, in the requests that real GPUs make.
+fn of_memory(event: u32) -> Option<u32> {
     // Hits, misses; writes, of 64 bytes; reads, of 32 bytes; and reads of other sizes.
     let counts: &[(u32, u32)] = match KNOBS.model.gfx {
-        Gfx::Gfx90a => &[(17, 4), (19, 8), (26, 8), (27, 8), (38, 8), (39, 0)],
-        Gfx::Gfx942 => &[(17, 4), (19, 8), (26, 8), (27, 8), (38, 4), (39, 0), (56, 4)],
-        Gfx::Gfx950 => &[(21, 4), (23, 8), (30, 8), (31, 8), (42, 4), (43, 0), (44, 0), (45, 4), (62, 0)],
+        Gfx::Gfx90a => &[(17, 4), (19, 8), (26, 16), (27, 16), (38, 8), (39, 0)],
+        Gfx::Gfx942 => &[(17, 4), (19, 8), (26, 16), (27, 16), (38, 4), (39, 0), (56, 4)],
+        Gfx::Gfx950 => &[(21, 4), (23, 8), (30, 16), (31, 16), (42, 4), (43, 0), (44, 0), (45, 4), (62, 0)],
     };
     counts.iter().find(|it| it.0 == event).map(|it| it.1)
 }

@@ -3,10 +3,12 @@
 mod captured;
 mod copy;
 mod cost;
+mod counters;
 mod graph;
 mod launches;
 mod pause;
 mod runs;
+mod thread_trace;
 mod threads;
 
 use anyhow::Result;
@@ -22,6 +24,8 @@ pub const CHECKS: &[&Check] = &[
     &pause::CHECK,
     &threads::CHECK,
     &cost::CHECK,
+    &counters::CHECK,
+    &thread_trace::CHECK,
 ];
 
 pub struct Check {

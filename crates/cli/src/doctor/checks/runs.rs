@@ -1,5 +1,7 @@
 //! What a check's two runs left, and the comparisons that several checks make.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, bail, ensure};
 use rtl_store::Trace;
 use rusqlite::types::FromSql;
@@ -31,6 +33,10 @@ impl Runs {
     pub fn column<T: FromSql>(&self, sql: &str) -> Result<Vec<T>> {
         let mut query = self.trace.connection().prepare(sql)?;
         Ok(query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
+    pub fn beside_the_trace(&self, name: &str) -> PathBuf {
+        self.trace.path().with_file_name(name)
     }
 
     pub fn number(&self, sql: &str) -> Result<i64> {

@@ -3,6 +3,7 @@
 //! Events are sorted on disk: first by correlation, which finds the launch of each kernel and copy
 //! (`join`), and then by time, in which order they are attributed and written (`rows`).
 
+pub mod counters;
 mod join;
 mod rows;
 mod sorter;
@@ -16,6 +17,7 @@ use rtl_store::{Gpu, Id, KernelName, Process, Thread, Warning, Writer};
 
 use super::events::{HostEvent, Launcher, Operation, Span, Work};
 use super::{IMPORTED_FROM, kernel_name};
+use counters::Counters;
 use join::Join;
 use rows::Hosted;
 use sorter::Sorter;
@@ -39,7 +41,7 @@ pub struct Builder {
     warnings: Vec<String>,
 }
 
-/// The processes and threads. A row's id is its index plus one.
+/// What waits to be written: processes, threads and counters. A row's id is its index plus one.
 #[derive(Default)]
 struct Roster {
     processes: Vec<Process>,
@@ -48,6 +50,7 @@ struct Roster {
     thread_ids: HashMap<(Id, u32), Id>,
     /// For each tid, the first process that has it.
     process_of_tid: HashMap<u32, Id>,
+    counters: Counters,
 }
 
 impl Builder {
@@ -77,6 +80,10 @@ impl Builder {
 
     pub fn processes(&mut self) -> &mut [Process] {
         &mut self.roster.processes
+    }
+
+    pub fn counters(&mut self) -> &mut Counters {
+        &mut self.roster.counters
     }
 
     pub fn threads(&mut self) -> &mut [Thread] {

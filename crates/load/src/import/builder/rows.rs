@@ -12,6 +12,7 @@ use rtl_store::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::counters::Counters;
 use super::sorter::{Item, Sorted};
 use super::threads::Threads;
 use super::{Roster, is_possible};
@@ -79,8 +80,19 @@ pub fn write(
         let id = process.id;
         let threads = Threads::new(roster.thread_ids.get(&(id, process.pid)).copied());
         let (nesting, (streams, queues, gpus, causes)) = (Nesting::new(Scope::Process), Default::default());
-        let mut rows =
-            Rows { writer, outcome: &mut outcome, process, nesting, threads, streams, queues, gpus, causes };
+        let counters = &mut roster.counters;
+        let mut rows = Rows {
+            writer,
+            outcome: &mut outcome,
+            process,
+            counters,
+            nesting,
+            threads,
+            streams,
+            queues,
+            gpus,
+            causes,
+        };
         let mut now_ns = None;
         loop {
             let next = hosted.next_if(|it| it.process_id == id)?;
@@ -111,6 +123,7 @@ struct Rows<'a> {
     writer: &'a mut Writer,
     outcome: &'a mut Outcome,
     process: &'a mut Process,
+    counters: &'a mut Counters,
     nesting: Nesting,
     threads: Threads,
     streams: HashMap<i64, Id>,
@@ -216,7 +229,7 @@ impl Rows<'_> {
                 let cross_thread = owner.is_some_and(|owner| owner.cross_thread || launching != thread_id);
                 let kernel =
                     Kernel { thread_id, queue_id, shape_id, launch_ns, cross_thread, ..Kernel::default() };
-                self.writer.add(|id| Kernel {
+                let kernel_id = self.writer.add(|id| Kernel {
                     id,
                     start_ns,
                     end_ns,
@@ -225,6 +238,7 @@ impl Rows<'_> {
                     stack_id,
                     ..kernel
                 })?;
+                self.counters.write(dispatch.number, kernel_id, self.writer)?;
             }
             Operation::Copy { kind_id } => {
                 self.gpus.extend(work.gpu);

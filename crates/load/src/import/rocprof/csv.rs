@@ -18,11 +18,14 @@ pub fn import(given: &Path, builder: &mut Builder, progress: Progress) -> Result
     let set: Vec<PathBuf> = files::csv_set(given);
     // By default the prefix is the pid, which the kernels' rows lack.
     let pid = files::csv_prefix(given).and_then(|prefix| prefix.strip_suffix('_')?.parse::<u32>().ok());
+    let has_kernels = set
+        .iter()
+        .any(|path| path.file_name().is_some_and(|it| it.to_string_lossy().contains("kernel_trace.csv")));
     let mut has_events = false;
     for (index, path) in set.iter().enumerate() {
         let progress = |part| progress((index as f64 + part) / set.len() as f64);
         let name = path.file_name().unwrap_or_default().display();
-        let outcome = read(path, builder, &progress);
+        let outcome = read(path, has_kernels, builder, &progress);
         has_events |=
             if path == given { outcome? } else { outcome.with_context(|| format!("its sibling {name}"))? };
     }
@@ -38,7 +41,7 @@ pub fn import(given: &Path, builder: &mut Builder, progress: Progress) -> Result
 }
 
 /// Whether the file is one of events.
-fn read(path: &Path, builder: &mut Builder, progress: Progress) -> Result<bool> {
+fn read(path: &Path, has_kernels: bool, builder: &mut Builder, progress: Progress) -> Result<bool> {
     let start = formats::start_of(path)?;
     if start.trim().is_empty() {
         builder.is_cut_off = true;
@@ -47,7 +50,10 @@ fn read(path: &Path, builder: &mut Builder, progress: Progress) -> Result<bool> 
     let sheet = &mut Sheet::open(path, &start, progress)?;
     let read = match () {
         () if sheet.has("Agent_Type") => return agents(sheet, builder).map(|()| false),
-        () if sheet.has("Kernel_Name") && !sheet.has("Counter_Name") => kernels,
+        () if sheet.has("Counter_Name") => {
+            return super::counter_collection::read(sheet, has_kernels, builder).map(|()| true);
+        }
+        () if sheet.has("Kernel_Name") => kernels,
         () if sheet.has("Function") => calls,
         () if sheet.has("Direction") => copies,
         () => return Ok(false),
@@ -95,6 +101,7 @@ fn kernels(sheet: &mut Sheet, times: [Column; 2], builder: &mut Builder) -> Resu
         ["Kernel_Name", "Agent_Id", "Queue_Id", "Stream_Id", "Thread_Id", "Correlation_Id"]
             .map(|it| sheet.column(&[it]));
     let group_bytes = sheet.column(&["LDS_Block_Size", "Group_Segment_Size"]);
+    let dispatch = sheet.column(&["Dispatch_Id"]);
     let private_bytes = sheet.column(&["Scratch_Size", "Private_Segment_Size"]);
     let registers = ["VGPR_Count", "Accum_VGPR_Count", "SGPR_Count"].map(|name| sheet.column(&[name]));
     let [grid, workgroup] = ["Grid", "Workgroup"]
@@ -114,6 +121,7 @@ fn kernels(sheet: &mut Sheet, times: [Column; 2], builder: &mut Builder) -> Resu
             vgprs,
             agprs,
             sgprs,
+            number: sheet.number(dispatch)?,
             ..Dispatch::default()
         });
         let details = Details {

@@ -51,13 +51,20 @@ const REGIONS: &str = r#"
 
 const KERNELS: &str = r#"
     SELECT k.pid, k.tid, k.start, k."end", e.stack_id, e.parent_stack_id,
-           k.agent_id, k.queue_id, k.stream_id, s.kernel_name, s.display_name,
+           k.event_id, k.agent_id, k.queue_id, k.stream_id, s.kernel_name, s.display_name,
            s.arch_vgpr_count, s.accum_vgpr_count, s.sgpr_count, k.grid_size_x, k.grid_size_y, k.grid_size_z,
            k.workgroup_size_x, k.workgroup_size_y, k.workgroup_size_z, k.group_segment_size, k.private_segment_size
     FROM rocpd_kernel_dispatch k
     LEFT JOIN rocpd_event e ON e.id = k.event_id AND e.guid = $RUN
     LEFT JOIN rocpd_info_kernel_symbol s ON s.id = k.kernel_id AND s.guid = $RUN
     WHERE k.guid = $RUN"#;
+
+/// There is a row for each instance of a block. GRBM counts the same cycles on each die.
+const COUNTERS: &str = "
+    SELECT v.event_id, c.is_derived, c.name, quote(iif(c.name GLOB 'GRBM_*', max(v.value), sum(v.value)))
+    FROM rocpd_pmc_event v JOIN rocpd_info_pmc c ON c.id = v.pmc_id AND c.guid = $RUN
+    WHERE v.guid = $RUN AND v.event_id IN (SELECT event_id FROM rocpd_kernel_dispatch WHERE guid = $RUN)
+    GROUP BY v.event_id, c.name";
 
 const COPIES: &str = r#"
     SELECT c.pid, c.tid, c.start, c."end", e.stack_id, e.parent_stack_id,
@@ -90,7 +97,8 @@ pub fn import(connection: &Connection, builder: &mut Builder) -> Result<()> {
             (KERNELS, Run::kernel),
             (COPIES, Run::copy),
         ];
-        for (sql, step) in steps {
+        let has_counters = database::has(connection, "rocpd_pmc_event", "guid");
+        for (sql, step) in steps.into_iter().chain(has_counters.then_some((COUNTERS, Run::counter as _))) {
             for_each(connection, &sql.replace("$RUN", guid), |row| step(&mut run, row, builder))?;
         }
     }
@@ -149,7 +157,7 @@ impl Run {
     }
 
     fn kernel(&mut self, row: &mut Row, builder: &mut Builder) -> Result<()> {
-        let (work, [agent, queue], stream) = (self.work(row, builder), row.numbers(), row.number());
+        let (work, [event, agent, queue], stream) = (self.work(row, builder), row.numbers(), row.number());
         let symbol_id = builder.demangled_symbol(&row.text(), &row.text())?;
         let [vgprs, agprs, sgprs] = super::registers([row.small(), row.small(), row.small()]);
         let operation = Operation::Kernel(Dispatch {
@@ -159,12 +167,21 @@ impl Run {
             vgprs,
             agprs,
             sgprs,
+            number: Some(self.base.wrapping_add(event)),
             ..Dispatch::default()
         });
         let (grid, workgroup, group_bytes, private_bytes) =
             (row.size(), row.size(), row.small(), row.small());
         let details = Details { grid, workgroup, group_bytes, private_bytes, ..Details::default() };
         builder.work(Work { gpu: self.gpus.get(&agent).copied(), operation, details, ..work })
+    }
+
+    fn counter(&mut self, row: &mut Row, builder: &mut Builder) -> Result<()> {
+        let ([event, is_derived], name_id) = (row.numbers(), builder.writer.text(&row.text())?);
+        if let Some(value) = row.text().parse().ok().filter(|value: &f64| value.is_finite()) {
+            builder.counters().add(self.base.wrapping_add(event), name_id, value, is_derived != 0);
+        }
+        Ok(())
     }
 
     fn copy(&mut self, row: &mut Row, builder: &mut Builder) -> Result<()> {

@@ -2,6 +2,7 @@
 //!
 //! A kernel's correlation id is that of its call. Where calls were not traced, it is that of its range.
 
+mod counter_collection;
 pub mod csv;
 pub mod database;
 pub mod json;
