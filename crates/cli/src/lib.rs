@@ -47,11 +47,8 @@ enum Command {
     Trace(trace::Args),
     Summary(summary::Args),
     Regions(regions::Args),
-<<<<<<< HEAD
     Profile(profile::Args),
-=======
     Kernels(kernels::Args),
->>>>>>> 2117f09 (Add rtl kernels and rtl counters, and counters in rocprofv3's formats)
     Diff(diff::Args),
     Info(info::Args),
     Open(open::Args),
@@ -83,12 +80,9 @@ pub fn main(libraries: &Libraries) -> ExitCode {
         Command::Ctl(args) => ctl::run(args),
         Command::Summary(args) => summary::run(args),
         Command::Regions(args) => regions::run(args),
-<<<<<<< HEAD
         Command::Profile(args) => profile::run(args),
-=======
         Command::Kernels(args) => kernels::run(args),
         Command::Counters(args) => counters::run(args),
->>>>>>> 2117f09 (Add rtl kernels and rtl counters, and counters in rocprofv3's formats)
         Command::Diff(args) => diff::run(args),
         Command::Info(args) => info::run(args),
         Command::Open(args) => open::run(args),
