@@ -41,3 +41,20 @@ fn threads_go_round_their_shared_rings_many_times() {
     assert_eq!(tags(&trace), Vec::from_iter((1000..1008).map(|tag| (tag, 4000))));
     assert_attributed_by_tag(&trace);
 }
+
+/// The launches time out, fill the proxy ring, and leave its doorbell to the harvester.
+#[test]
+#[ignore = "slow; needs ROCm"]
+fn threads_outlast_a_kernel_that_holds_their_full_queue_for_seconds() {
+    // ROCm 5 runs on no GPU whose read index moves in steps.
+    let step = if Rocm::chosen() == Rocm::V5_2 { "1" } else { "8" };
+    let scratch = Scratch::new();
+    hip(&scratch, "threads 1500")
+        .envs([("ROC_AQL_QUEUE_SIZE", "1024"), ("SIMGPU_READ_STEP", step)])
+        .envs([("SIMGPU_STALL_GRID", "1000"), ("SIMGPU_STALL_MS", "3000")])
+        .envs([("RTL_SELECTED_REGIONS", "on *"), ("RTL_REGION_SCOPE", "thread")])
+        .ok();
+    let trace = selected_trace(&scratch);
+    assert_eq!(tags(&trace), Vec::from_iter((1000..1008).map(|tag| (tag, 750))));
+    assert_attributed_by_tag(&trace);
+}
