@@ -132,12 +132,7 @@ fn open(path: &Path) -> Result<*mut c_void, String> {
 }
 
 fn file_of(address: *const c_void) -> Option<PathBuf> {
-    // SAFETY: zeroes are a valid `Dl_info`, `dladdr` takes any address, and the name ends in a NUL.
-    unsafe {
-        let mut info: libc::Dl_info = mem::zeroed();
-        libc::dladdr(address, &mut info);
-        text(info.dli_fname).map(PathBuf::from)
-    }
+    crate::loader::file_of(address).map(|path| OsStr::from_bytes(path.to_bytes()).into())
 }
 
 /// # Safety
