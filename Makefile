@@ -62,6 +62,7 @@ fuzz:
 	@test -x $(CARGO_FUZZ) || { echo "About to install cargo-fuzz into $(TARGET)/tools"; \
 		cargo install --quiet --debug --locked --root $(TARGET)/tools cargo-fuzz; }
 	$(FUZZ) selector -- -max_total_time=$(FUZZ_SECONDS) -max_len=200 -dict=fuzz/selector.dict
+	$(FUZZ) pages -- -max_total_time=$(FUZZ_SECONDS) -max_len=200
 	$(FUZZ) journal -- -max_total_time=$(FUZZ_SECONDS) -max_len=2000 -len_control=0
 
 lint: venv

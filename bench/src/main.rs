@@ -2,6 +2,7 @@
 
 mod files;
 mod graphs;
+mod imports;
 mod launches;
 mod lttng;
 mod markers;
@@ -39,6 +40,10 @@ struct Options {
     #[arg(long, value_name = "PATH", requires = "peer_tool")]
     peer_command: Option<PathBuf>,
 
+    /// A Python that has HolisticTraceAnalysis
+    #[arg(long, value_name = "PATH")]
+    peer_python: Option<PathBuf>,
+
     /// A step that runs in a process of its own, so that its memory can be measured
     #[arg(long, hide = true, num_args = 2)]
     step: Vec<String>,
@@ -57,6 +62,8 @@ enum Part {
     ManyKernels,
     /// The same on 100 million markers; it needs 20 GB of disk
     ManyMarkers,
+    /// Reading a PyTorch trace of 1 GB
+    Imports,
 }
 
 fn main() -> Result<()> {
@@ -72,6 +79,7 @@ fn main() -> Result<()> {
             Part::Graphs => graphs::run(&bench),
             Part::Stacks => stacks::run(&bench),
             Part::Files => files::run(&bench),
+            Part::Imports => imports::run(&bench),
             Part::ManyKernels => files::run_on_many_kernels(&bench),
             Part::ManyMarkers => files::run_on_many_markers(&bench),
         }?;

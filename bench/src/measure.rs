@@ -16,6 +16,7 @@ pub struct Bench {
     pub peer_roctx: Option<PathBuf>,
     pub peer_tool: Option<PathBuf>,
     pub peer_command: Option<PathBuf>,
+    pub peer_python: Option<PathBuf>,
     /// `target/release`.
     built: PathBuf,
 }
@@ -43,6 +44,8 @@ impl Bench {
             peer_roctx: found(&options.peer_roctx)?,
             peer_tool: found(&options.peer_tool)?,
             peer_command: found(&options.peer_command)?,
+            // A virtual environment is found by the link's own place.
+            peer_python: options.peer_python.as_ref().map(std::path::absolute).transpose()?,
             built,
         })
     }

@@ -1,6 +1,7 @@
 //! Every released format opens, whole. The files in `v1/` were written by the first release, on the
 //! simulated GPU, and never change. They hold one run of three processes: a HIP program that is killed
 //! with a kernel stalled, one under `RTL_SLOWER_THAN`, and one under `RTL_KEEP_LAST`.
+//! `scripts/write-fixtures` recorded those in `v2/`: such a HIP program, with a graph and with stacks.
 
 use std::fs::{self, File};
 use std::io;
@@ -26,10 +27,18 @@ const CONTENT: [&str; 11] = [
     "SELECT process_id, message FROM warnings WHERE process_id IS NOT NULL",
 ];
 
-fn content(trace: &Path) -> String {
+/// The names of frames depend on the binaries that the machine has.
+const ADDED_IN_FORMAT_2: [&str; 3] = [
+    "SELECT id, vgprs, agprs, sgprs, waves_per_simd, graph_id, replay, graph_position, captured_range_id,
+            stack_id IN (SELECT id FROM frames) AS has_stack FROM kernels",
+    "SELECT id, name, parent_id, graph_id, process_id FROM captured_ranges",
+    "SELECT id, stack_id IN (SELECT id FROM frames) AS has_stack FROM copies",
+];
+
+fn content(trace: &Path, version: &str) -> String {
     let database = rusqlite::Connection::open(trace).unwrap();
     let mut text = String::new();
-    for query in CONTENT {
+    for query in CONTENT.iter().chain(ADDED_IN_FORMAT_2.iter().filter(|_| version != "v1")) {
         let mut statement = database.prepare(query).unwrap();
         let columns = statement.column_names().join("|");
         let cell = |row: &rusqlite::Row, index| match row.get_ref(index).ok()? {
@@ -59,18 +68,47 @@ fn unpack(version: &str, ending: &str, into: &Path) {
 
 fn assert_read_whole(scratch: &Scratch, version: &str) {
     scratch.rtl(["merge", "trace.db", "-o", "read.db"]).ok();
-    let expected =
-        fs::read_to_string(root().join("tests/durability").join(version).join("content.txt")).unwrap();
-    assert_eq!(content(&scratch.join("read.db")), expected);
+    let path = root().join("tests/durability").join(version).join("content.txt");
+    let found = content(&scratch.join("read.db"), version);
+    let Ok(expected) = fs::read_to_string(&path) else {
+        fs::write(&path, found).unwrap();
+        panic!("{} was missing and is now written: check it", path.display());
+    };
+    assert_eq!(found, expected);
     assert_eq!(Trace::open(scratch.join("read.db")).accounting().unfinished, 1);
     assert!(scratch.rtl(["summary", "trace.db"]).ok().stdout.contains("stalled"));
 }
 
 #[test]
-fn a_trace_of_format_1() {
+fn a_trace_of_each_format() {
+    for version in ["v1", "v2"] {
+        let scratch = Scratch::new();
+        unpack(version, ".db", scratch.path());
+        assert_read_whole(&scratch, version);
+    }
+}
+
+#[test]
+fn every_command_reads_format_1_and_leaves_it_as_it_is() {
     let scratch = Scratch::new();
     unpack("v1", ".db", scratch.path());
-    assert_read_whole(&scratch, "v1");
+    let before = fs::read(scratch.join("trace.db")).unwrap();
+    for command in ["info", "regions", "status"] {
+        scratch.rtl([command, "trace.db"]).ok();
+    }
+    assert!(scratch.rtl(["summary", "trace.db", "-r", "held"]).ok().stdout.contains("scale<float>"));
+    for format in ["perfetto", "pftrace", "csv", "rocprofv3", "rpd", "rocpd", "parquet"] {
+        scratch.rtl(["convert", "trace.db", "-f", format, "-o", format]).ok();
+    }
+    assert_eq!(Trace::open(scratch.join("rocpd")).count("kernels"), 2);
+    assert!(fs::read(scratch.join("trace.db")).unwrap() == before);
+}
+
+#[test]
+fn journals_of_format_2() {
+    let scratch = Scratch::new();
+    unpack("v2", ".journal", &scratch.join("trace.db.journal"));
+    assert_read_whole(&scratch, "v2");
 }
 
 #[test]

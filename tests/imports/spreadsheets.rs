@@ -15,7 +15,7 @@ fn saved(change: impl Fn(String) -> Vec<u8>) -> Scratch {
 
 #[test]
 fn the_same_values_give_the_same_run() {
-    let changes: [fn(String) -> Vec<u8>; 8] = [
+    let changes: [fn(String) -> Vec<u8>; 10] = [
         |text| format!("\u{feff}{}", text.replace('\n', "\r\n").trim_end()).into(),
         |text| format!("sep=;\n{}", text.replace(',', ";")).into(),
         |text| {
@@ -25,6 +25,10 @@ fn the_same_values_give_the_same_run() {
         |text| text.replace("120000000000351", "\"120,000,000,000,351\"").replace(",512,", ",512.00,").into(),
         |text| text.replace("Start_Timestamp", " start_timestamp ").replace('\n', "\r").into(),
         |text| text.lines().map(|line| format!("1,{line}\n")).collect::<String>().into(),
+        |text| text.replace("120000000000351", "1.20000000000351E+14").replace("void", " void").into(),
+        |text| {
+            format!("{text}Total{}9\n", ",".repeat(text.lines().next().unwrap().matches(',').count())).into()
+        },
         |text| gzip(text.as_bytes()),
     ];
     for change in changes {

@@ -19,8 +19,6 @@ use tempfile::TempDir;
 
 pub use import::warnings as import_warnings;
 
-pub use rtl_store::replay;
-
 /// The tag of the fact that marks an output of [`load_into`].
 const WRITTEN_BY: &str = "written_by";
 

@@ -5,7 +5,7 @@ use rtl_store::Id;
 use serde::{Deserialize, Serialize};
 
 use super::Roster;
-use super::rows::{Hosted, Launched};
+use super::order::{Hosted, Launched};
 use super::sorter::{Item, Sorted, Sorter};
 use crate::import::events::{Correlation, HostEvent, Launcher, Operation, Work};
 

@@ -5,6 +5,7 @@
 
 pub mod counters;
 mod join;
+mod order;
 mod rows;
 mod sorter;
 mod threads;
@@ -19,7 +20,7 @@ use super::events::{HostEvent, Launcher, Operation, Span, Work};
 use super::{IMPORTED_FROM, kernel_name};
 use counters::Counters;
 use join::Join;
-use rows::Hosted;
+use order::Hosted;
 use sorter::Sorter;
 
 /// Past this, the map of kernel names starts afresh.

@@ -1,6 +1,5 @@
 //! Writes the sorted events as rows, process by process, and gives each to the range that launched it.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
@@ -10,54 +9,16 @@ use rtl_select::Scope;
 use rtl_store::{
     Call, Frame, Id, Kernel, Mark, MemoryCopy, Process, Queue, Range, Shape, Stream, VisibleGpu, Writer,
 };
-use serde::{Deserialize, Serialize};
 
 use super::counters::Counters;
-use super::sorter::{Item, Sorted};
+use super::order::{Hosted, Launched};
+use super::sorter::Sorted;
 use super::threads::Threads;
 use super::{Roster, is_possible};
-use crate::import::events::{Details, Dispatch, HostEvent, Operation, Span, Work};
+use crate::import::events::{Details, Dispatch, HostEvent, Operation, Span};
 use crate::nesting::Nesting;
 
 const EVENTS_PER_REPORT: u64 = 1 << 14;
-
-#[derive(Serialize, Deserialize)]
-pub struct Hosted {
-    pub process_id: Id,
-    pub span: Span,
-    /// Counts the events as they were given.
-    pub number: u64,
-    pub event: HostEvent,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Launched {
-    pub process_id: Id,
-    pub thread_id: Id,
-    pub launch_ns: i64,
-    /// The number of a [`Hosted`] of the same time.
-    pub launcher: Option<u64>,
-    pub work: Work,
-}
-
-impl Item for Hosted {
-    type Key = (Id, i64, bool, Reverse<i64>);
-
-    /// What holds others comes before them.
-    fn key(&self) -> Self::Key {
-        let is_held =
-            matches!(self.event, HostEvent::Call { .. } | HostEvent::Mark { .. } | HostEvent::Launch);
-        (self.process_id, self.span.start_ns, is_held, Reverse(self.span.end_ns))
-    }
-}
-
-impl Item for Launched {
-    type Key = (Id, i64, i64);
-
-    fn key(&self) -> Self::Key {
-        (self.process_id, self.launch_ns, self.work.start_ns)
-    }
-}
 
 #[derive(Default)]
 pub struct Outcome {

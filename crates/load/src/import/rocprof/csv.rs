@@ -31,7 +31,7 @@ pub fn import(given: &Path, builder: &mut Builder, progress: Progress) -> Result
     }
     ensure!(
         has_events,
-        "it holds no times of kernels, markers or calls, and no file such as kernel_trace.csv is beside it; \
+        "it has no column Kernel_Name, Function or Direction with times, and no file such as kernel_trace.csv is beside it; \
          run rocprofv3 with --kernel-trace"
     );
     if let Some(pid) = pid.filter(|_| builder.processes().is_empty()) {
@@ -112,8 +112,11 @@ fn kernels(sheet: &mut Sheet, times: [Column; 2], builder: &mut Builder) -> Resu
             |[x, y, z]: [Column; 3]| -> Result<_> { Ok([sheet.small(x)?, sheet.small(y)?, sheet.small(z)?]) };
         let size = |[x, y, z]: [Option<u32>; 3]| Some([x?, y?, z?]);
         let [vgprs, agprs, sgprs] = super::registers(three(registers)?);
-        let (symbol_id, queue, stream) =
-            (builder.symbol(&sheet.text(name))?, sheet.number(queue)?.unwrap_or(0), sheet.number(stream)?);
+        let (symbol_id, queue, stream) = (
+            builder.symbol(sheet.text(name).replace('\u{a0}', " ").trim_matches(' '))?,
+            sheet.number(queue)?.unwrap_or(0),
+            sheet.number(stream)?,
+        );
         let operation = Operation::Kernel(Dispatch {
             symbol_id,
             queue,

@@ -21,9 +21,9 @@ const ROUNDED: &str = "a spreadsheet has rounded it; use the file as rocprofv3 w
 
 /// The line that holds the header, if `start` is the beginning of such a file. A title may precede it.
 pub fn header_line(start: &str) -> Option<&str> {
-    start
-        .split(['\n', '\r'])
-        .find(|line| HEADER_MARKS.iter().any(|mark| line.to_ascii_lowercase().contains(mark)))
+    start.split(['\n', '\r']).find(|line| {
+        HEADER_MARKS.iter().any(|mark| line.to_ascii_lowercase().replace(' ', "_").contains(mark))
+    })
 }
 
 pub struct Sheet<'p> {
@@ -59,7 +59,7 @@ impl<'p> Sheet<'p> {
             long_times: (0, 0),
         };
         while sheet.header.is_empty() && sheet.read_row()? {
-            let names: Vec<_> = sheet.row.iter().map(|name| plain(name).into_owned()).collect();
+            let names: Vec<_> = sheet.row.iter().map(|name| plain(name).replace(' ', "_")).collect();
             if names.iter().any(|name| HEADER_MARKS.contains(&&*name.to_ascii_lowercase())) {
                 sheet.header = names;
             }
@@ -89,7 +89,10 @@ impl<'p> Sheet<'p> {
             let is_header = |row: &ByteRecord| {
                 row.iter().zip(&self.header).all(|(it, name)| plain(it).eq_ignore_ascii_case(name))
             };
-            if self.row.iter().all(|field| field.trim_ascii().is_empty()) || is_header(&self.row) {
+            if self.row.iter().all(|field| field.trim_ascii().is_empty())
+                || is_header(&self.row)
+                || self.is_total()
+            {
                 continue;
             }
             let (line, found, wanted) = (self.line(), self.row.len(), self.header.len());
@@ -104,6 +107,16 @@ impl<'p> Sheet<'p> {
             self.is_cut_off = true;
         }
         Ok(false)
+    }
+
+    /// A row of sums that somebody added.
+    fn is_total(&self) -> bool {
+        let label =
+            self.row.iter().map(<[u8]>::trim_ascii).find(|field| !field.is_empty()).unwrap_or_default();
+        ["total", "totals", "sum", "grand total"]
+            .iter()
+            .any(|word| label.eq_ignore_ascii_case(word.as_bytes()))
+            && self.row.iter().take(self.header.len()).any(|field| field.trim_ascii().is_empty())
     }
 
     fn read_row(&mut self) -> Result<bool> {
@@ -143,15 +156,20 @@ impl<'p> Sheet<'p> {
         if digits.is_empty() {
             return Ok(None);
         }
-        numbers::integer(digits).or_else(|| formatted(digits)).map(Some).with_context(|| {
-            let is_rounded = digits.replace(',', ".").parse::<f64>().is_ok() && digits.contains(['e', 'E']);
-            let problem = if is_rounded { ROUNDED } else { "it must be a whole number" };
-            format!(
-                "line {}: {} is `{text}`: {problem}",
-                self.line(),
-                column.0.map_or("", |at| &self.header[at])
-            )
-        })
+        numbers::integer(digits)
+            .or_else(|| formatted(digits))
+            .or_else(|| scientific(digits))
+            .map(Some)
+            .with_context(|| {
+                let is_rounded =
+                    digits.replace(',', ".").parse::<f64>().is_ok() && digits.contains(['e', 'E']);
+                let problem = if is_rounded { ROUNDED } else { "it must be a whole number" };
+                format!(
+                    "line {}: {} is `{text}`: {problem}",
+                    self.line(),
+                    column.0.map_or("", |at| &self.header[at])
+                )
+            })
     }
 
     pub fn small(&self, column: Column) -> Result<Option<u32>> {
@@ -187,6 +205,14 @@ fn formatted(text: &str) -> Option<i64> {
     let (first, rest) = groups.split_first()?;
     let is_grouped = rest.is_empty() || first.len() <= 3 && rest.iter().all(|group| group.len() == 3);
     groups.concat().parse().ok().filter(|_| is_grouped)
+}
+
+/// A number such as `1.234E+3`, if none of its digits is lost.
+fn scientific(text: &str) -> Option<i64> {
+    let (digits, exponent) = text.split_once(['e', 'E'])?;
+    let (_, decimals) = digits.split_once(['.', ',']).unwrap_or_default();
+    let is_whole = decimals.len() >= exponent.parse().ok()?;
+    numbers::scaled(&text.replace(',', "."), 0).filter(|_| is_whole)
 }
 
 struct Limited<'p> {
