@@ -14,10 +14,10 @@ const PAGE_BYTES: usize = 4096;
 pub(crate) struct RemoteThread<'a> {
     pub tid: u32,
     pub mappings: &'a [Mapping],
-    /// The kernel's copy of the stack, and where it began. Without one, the stack is read where it is.
-    pub stack: Option<(u64, &'a [u8])>,
-    /// Python's frames are not on the stack. They are read now, if that is still near the sample's time.
-    pub reads_python: bool,
+    /// Where the stack began, and the kernel's copy of it. A waiting thread has no copy.
+    pub stack: (u64, &'a [u8]),
+    /// The sample is recent, so what the copy lacks is read now: the rest of the stack, and Python's frames.
+    pub is_fresh: bool,
     pub pages: Pages,
 }
 
@@ -51,8 +51,10 @@ impl Memory for RemoteThread<'_> {
 
 impl Target for RemoteThread<'_> {
     fn stack_word(&mut self, address: u64) -> Option<u64> {
-        let Some((start, copy)) = self.stack else { return self.word(address, 0) };
-        copy.get(address.checked_sub(start)? as usize..)?.first_chunk().copied().map(u64::from_le_bytes)
+        let (start, copy) = self.stack;
+        let copied = copy.get(address.checked_sub(start)? as usize..).and_then(|rest| rest.first_chunk());
+        // The outer frames of a stack that is too large to copy rarely change.
+        copied.copied().map(u64::from_le_bytes).or_else(|| self.is_fresh.then(|| self.word(address, 0))?)
     }
 
     fn module(&mut self, address: u64) -> Option<Module> {
@@ -65,7 +67,7 @@ impl Target for RemoteThread<'_> {
 
     fn python_thread(&mut self, interpreter: &Interpreter) -> Option<u64> {
         let tid = self.tid;
-        self.reads_python.then(|| interpreter.thread_state(self, tid))?
+        self.is_fresh.then(|| interpreter.thread_state(self, tid))?
     }
 }
 

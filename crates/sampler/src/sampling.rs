@@ -18,8 +18,8 @@ use crate::remote::{RemoteThread, registers_of_waiting};
 use crate::ring::Ring;
 use crate::waits::{Stretch, Waits};
 
-/// A sample that is older than this when it is read keeps the interpreter's frames.
-const PYTHON_LAG_NS: u64 = 20_000_000;
+/// A sample that is older than this when it is read has only what the kernel copied.
+const FRESH_NS: u64 = 20_000_000;
 const CANNOT_READ: &str = "rtl may not read the program's memory, so waiting threads and Python's frames are \
                            missing from the samples; kernel.yama.ptrace_scope must be at most 1";
 
@@ -120,8 +120,8 @@ impl<'j> Sampling<'j> {
             _ if self.own_threads.contains(&tid) => {}
             What::Blocked => self.waits.begin(pid, tid, time_ns),
             What::Sample { registers, stack } if !self.is_paused => {
-                let is_fresh = now_ns() < time_ns + PYTHON_LAG_NS;
-                if let Some(stack) = self.stacks.walk(pid, tid, registers, Some(stack), is_fresh) {
+                let is_fresh = now_ns() < time_ns + FRESH_NS;
+                if let Some(stack) = self.stacks.walk(pid, tid, registers, stack, is_fresh) {
                     self.write(Stretch { pid, tid, first_ns: time_ns, count: 1, stack }, false);
                 }
             }
@@ -143,7 +143,7 @@ impl<'j> Sampling<'j> {
 impl Stacks<'_> {
     fn of_waiting(&mut self, pid: u32, tid: u32) -> Option<u32> {
         match registers_of_waiting(pid, tid) {
-            Ok(registers) => self.walk(pid, tid, registers?, None, true),
+            Ok(registers) => self.walk(pid, tid, registers?, &[], true),
             Err(error) => {
                 // The kernel refuses for a process that is ending, too.
                 let is_refused = error.kind() == ErrorKind::PermissionDenied && ptrace_is_restricted();
@@ -155,17 +155,10 @@ impl Stacks<'_> {
         }
     }
 
-    fn walk(
-        &mut self,
-        pid: u32,
-        tid: u32,
-        registers: Registers,
-        copy: Option<&[u8]>,
-        reads_python: bool,
-    ) -> Option<u32> {
+    fn walk(&mut self, pid: u32, tid: u32, registers: Registers, copy: &[u8], is_fresh: bool) -> Option<u32> {
         let process = self.processes.by_pid.get_mut(&pid)?;
-        let (mappings, stack) = (&process.mappings, copy.map(|copy| (registers.sp, copy)));
-        let mut thread = RemoteThread { tid, mappings, stack, reads_python, pages: Default::default() };
+        let (mappings, stack) = (&process.mappings, (registers.sp, copy));
+        let mut thread = RemoteThread { tid, mappings, stack, is_fresh, pages: Default::default() };
         let walker = process.walker.get_or_insert_default();
         walker.walk(&mut thread, registers, false);
         Some(

@@ -37,7 +37,7 @@ pub(super) fn build(
     let mut lines = BTreeMap::<Site, (Weight, BTreeMap<String, i64>)>::new();
     for (&(region, stack_id, leaf), &weight) in &weights.by_stack {
         let (stack, leaf) = (stacks.read(stack_id)?, leaf_of(trace, leaf)?);
-        let folded = fold(stack.clone(), options.host);
+        let folded = fold(&stack, options.host);
         // A thread of the runtime's has no line of the program's.
         let site = own_site(&stack).or(folded.first().map(|frame| &frame.0));
         let (of_line, targets) = lines.entry(site.cloned().unwrap_or_default()).or_default();

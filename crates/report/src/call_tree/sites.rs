@@ -126,10 +126,16 @@ pub(super) fn own_site(stack: &Stack) -> Option<&Site> {
 }
 
 /// Leaves out the glue, and all that the runtime does. `keeps_entry` keeps the call into the runtime.
-pub(super) fn fold(stack: Stack, keeps_entry: bool) -> Stack {
+pub(super) fn fold(stack: &Stack, keeps_entry: bool) -> Stack {
     let (mut folded, mut is_in_runtime): (Stack, _) = (Vec::new(), false);
-    for frame in stack {
-        let (site, origin) = &*frame;
+    // An offset says little beside the functions that its module exports.
+    let named =
+        stack.iter().map(|frame| &frame.0).filter(|site| site.function.is_some() && site.module.is_some());
+    let named_modules: Vec<_> = named.map(|site| &site.module).collect();
+    let is_entry_point =
+        |at| at == 0 && stack.get(1).is_some_and(|it| matches!(it.1, Origin::System | Origin::Glue));
+    for (at, frame) in stack.iter().enumerate() {
+        let (site, origin) = &**frame;
         let is_unknown = *site == Site::default();
         match origin {
             Origin::Glue => continue,
@@ -145,8 +151,11 @@ pub(super) fn fold(stack: Stack, keeps_entry: bool) -> Stack {
             }
             Origin::System if is_in_runtime => continue,
             _ if is_in_runtime && is_unknown => continue,
-            // Such as the C++ library's start of a thread.
-            Origin::System if folded.is_empty() && site.function.is_none() => continue,
+            Origin::System if site.function.is_none() && at + 1 < stack.len() => continue,
+            _ if site.function.is_none() && (named_modules.contains(&&site.module) || is_entry_point(at)) => {
+                is_in_runtime = false;
+                continue;
+            }
             _ => is_in_runtime = false,
         }
         // One frame stands for a recursion, and for the nameless functions of a stripped module.
@@ -154,7 +163,7 @@ pub(super) fn fold(stack: Stack, keeps_entry: bool) -> Stack {
             last == site || (last.function.is_none() && site.function.is_none() && last.module == site.module)
         };
         folded.pop_if(|last| is_like(&last.0));
-        folded.push(frame);
+        folded.push(Rc::clone(frame));
     }
     folded
 }

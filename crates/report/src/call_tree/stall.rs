@@ -50,7 +50,7 @@ pub(crate) fn stalls(trace: &Trace, stalls: &[Stall]) -> Result<Vec<Option<Culpr
     }
     let mut stacks = Stacks::new(trace);
     let judge = |(stall, samples): (&Stall, BTreeMap<_, _>)| {
-        let read = |(stack_id, weight)| Ok((fold(stacks.read(stack_id)?, true), weight));
+        let read = |(stack_id, weight)| Ok((fold(&stacks.read(stack_id)?, true), weight));
         Ok(culprit(stall, &samples.into_iter().map(read).collect::<Result<Vec<_>>>()?))
     };
     stalls.iter().zip(samples).map(judge).collect()
