@@ -1,6 +1,7 @@
 //! `--stacks`, `--sample`, symbols, `rtl profile` and its exports.
 
 mod exports;
+mod imported;
 mod native;
 mod python;
 mod samples;

@@ -24,6 +24,8 @@ fn an_unmarked_program_gets_its_gpu_time_by_line() {
         text.contains("model::projection (lines.hip:21): gemm") && text.contains("> kernel softmax"),
         "{text}"
     );
+    let kernels = scratch.rtl(["kernels", "trace.db", "--by", "shape"]).ok().stdout;
+    assert!(kernels.contains("gemm, grid 57: main (lines.hip:57)"), "{kernels}");
     let has_runtime =
         |flags| list(&profile(&scratch, flags), "tree").iter().any(|node| node["name"] == "hipLaunchKernel");
     assert!(!has_runtime(&[]) && has_runtime(&["--all-frames"]));

@@ -7,6 +7,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 use rtl_store::{CounterValue, Id, Kernel, Queue, Shape, Trace};
 
+use super::Total;
 use crate::measure::{Histogram, NodeId, Tree, add, span};
 
 /// Bounds the memory, whatever the trace holds. Further launches join a cell of their row.
@@ -19,6 +20,8 @@ pub struct Group {
     pub signature: Rc<str>,
     pub label: Rc<str>,
     pub durations: Histogram,
+    /// By the id of the call stack.
+    pub stacks: HashMap<Id, Total>,
     pub cells: Vec<Cell>,
 }
 
@@ -73,9 +76,16 @@ impl<'t> Gather<'t> {
             Some(&places) => places,
             None => self.add_cell(kernel.shape_id, node, gpu_id)?,
         };
-        let Group { durations, cells, .. } = &mut self.groups[group];
+        let Group { durations, stacks, cells, .. } = &mut self.groups[group];
         let cell = &mut cells[cell];
         cell.launches += 1;
+        if let Some(total) = kernel.stack_id.map(|id| stacks.entry(id).or_default()) {
+            total.count += 1;
+            add(
+                &mut total.gpu_ns,
+                kernel.start_ns.zip(kernel.end_ns).map_or(0, |(start, end)| span(start, end)),
+            );
+        }
         let Some(ns) = kernel.start_ns.zip(kernel.end_ns).map(|(start, end)| span(start, end)) else {
             return Ok(());
         };

@@ -3,6 +3,7 @@
 mod figures;
 mod gather;
 mod gpus;
+mod lines;
 mod print;
 mod resources;
 
@@ -17,7 +18,9 @@ use serde::Serialize;
 use self::figures::{Figures, Tally};
 use self::gather::{Cell, Gather, Group};
 use self::gpus::{Gpus, Peaks};
+use self::lines::Line;
 use self::resources::Resources;
+use crate::call_tree::Stacks;
 use crate::health::Health;
 use crate::measure::{NodeId, Profile, Progress, Tree, Wanted, add};
 
@@ -65,10 +68,12 @@ struct KernelRow {
     figures: Figures,
     /// The innermost regions that launched it. An empty path is no range.
     regions: Vec<Share>,
+    /// Those that launched it, if the trace has call stacks.
+    lines: Vec<Line>,
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
-struct Total {
+pub struct Total {
     count: i64,
     gpu_ns: i64,
 }
@@ -114,6 +119,8 @@ impl Kernels {
         let used: BTreeSet<_> = cells().map(|cell| cell.gpu_id).collect();
         let limit = options.rows.unwrap_or(DEFAULT_ROWS);
         let (regions, regions_omitted) = regions(cells(), &tree, &gpus, limit);
+        let mut stacks = Stacks::new(trace);
+        let row = |group| Ok(KernelRow::of(group, &tree, &gpus, lines::of(group, &mut stacks)?));
         Ok(Self {
             health: Health::of(trace, &trace.all::<Process>()?)?,
             by_shape: options.by_shape,
@@ -121,7 +128,7 @@ impl Kernels {
             passes: gpus.passes,
             gpus: used.into_iter().filter_map(|id| gpus.peaks(id)).collect(),
             gpu_ns: Total::of(cells()).gpu_ns,
-            kernels: groups.iter().take(limit).map(|group| KernelRow::of(group, &tree, &gpus)).collect(),
+            kernels: groups.iter().take(limit).map(row).collect::<Result<_>>()?,
             kernels_omitted: groups.len().saturating_sub(limit),
             regions,
             regions_omitted,
@@ -130,7 +137,7 @@ impl Kernels {
 }
 
 impl KernelRow {
-    fn of(group: &Group, tree: &Tree, gpus: &Gpus) -> Self {
+    fn of(group: &Group, tree: &Tree, gpus: &Gpus, lines: Vec<Line>) -> Self {
         let (mut tally, mut by_region) = (Tally::default(), BTreeMap::<NodeId, Total>::new());
         for cell in &group.cells {
             tally.add(&Tally::of(cell, gpus));
@@ -146,6 +153,7 @@ impl KernelRow {
             p99_ns: group.durations.percentile(99),
             figures: tally.figures(Some(&resources)),
             resources,
+            lines,
             regions: by_region
                 .into_iter()
                 .map(|(node, total)| Share { path: tree.path(node), total })

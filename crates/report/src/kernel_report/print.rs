@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::figures::{Figures, percent};
-use super::{KernelRow, Kernels};
+use super::{KernelRow, Kernels, lines};
 use crate::kernels::print_omitted;
 use crate::process::print_warnings;
 use crate::text::units::{bytes, count, counted, duration, share};
@@ -29,6 +29,7 @@ impl Report for Kernels {
         }
         self.print_times(&mut page);
         self.print_resources(&mut page);
+        self.print_lines(&mut page);
         self.print_small_grids(&mut page);
         self.print_counters(&mut page, style);
         page.finish()
@@ -91,6 +92,16 @@ impl Kernels {
                 occupancy.into_iter().chain(registers).chain([it.lds_bytes, it.scratch_bytes].map(size));
             cells.map(|cell| cell.unwrap_or_else(|| "-".into())).collect()
         });
+    }
+
+    fn print_lines(&self, page: &mut Page) {
+        let rows = self.named(page, |row| !row.lines.is_empty());
+        if !rows.is_empty() {
+            page.heading("Launched by");
+        }
+        for (name, row) in rows {
+            page.line(2, Ink::Plain, &format!("{name}: {}", lines::text(&row.lines, row.total.gpu_ns)));
+        }
     }
 
     fn print_small_grids(&self, page: &mut Page) {
