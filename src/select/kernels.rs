@@ -1,6 +1,7 @@
 //! Selects kernels by name.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::str::FromStr;
 
 use crate::abbreviation::abbreviate;
@@ -16,6 +17,18 @@ pub struct KernelFilter {
 }
 
 impl KernelFilter {
+    /// As if their lists were one.
+    pub fn joined(filters: &[Self]) -> Self {
+        let mut items = Vec::new();
+        for filter in filters {
+            let moved = |places: Range<usize>| places.start + items.len()..places.end + items.len();
+            let own =
+                filter.items.iter().map(|it| Item { alias_of: it.alias_of.clone().map(moved), ..it.clone() });
+            items.append(&mut own.collect());
+        }
+        Self { items }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.items.is_empty()
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use rtl_load::{Loaded, Selection};
-use rtl_select::{Scope, Selector};
+use rtl_select::{KernelFilter, Scope, Selector};
 
 use crate::{progress, say};
 
@@ -30,6 +30,10 @@ pub struct Filter {
     #[arg(short, long, value_name = "SELECTOR")]
     pub regions: Option<Selector>,
 
+    /// Read only the kernels with these names, as in 'gemm*,!*fill*'
+    #[arg(short, long, value_name = "PATTERNS")]
+    pub kernels: Vec<KernelFilter>,
+
     /// Whether a selected range selects for the whole `process`, or only for its `thread`
     #[arg(long, value_name = "SCOPE", default_value = "process")]
     pub region_scope: Scope,
@@ -37,8 +41,10 @@ pub struct Filter {
 
 impl Filter {
     pub fn selection(&self) -> Option<Selection> {
-        let selector = self.regions.clone().filter(|selector| !selector.is_empty())?;
-        Some(Selection { selector, scope: self.region_scope })
+        let (selector, kernels) =
+            (self.regions.clone().unwrap_or_default(), KernelFilter::joined(&self.kernels));
+        let is_everything = selector.is_empty() && kernels.is_empty();
+        (!is_everything).then_some(Selection { selector, scope: self.region_scope, kernels })
     }
 
     pub fn load(&self, files: &[PathBuf]) -> Result<Loaded> {

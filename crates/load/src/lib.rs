@@ -13,7 +13,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use rtl_select::{Scope, Selector};
+use rtl_select::{KernelFilter, Scope, Selector};
 use rtl_store::{Content, Metadata, Trace, Writer, identify, temporary};
 use tempfile::TempDir;
 
@@ -22,10 +22,11 @@ pub use import::warnings as import_warnings;
 /// The tag of the fact that marks an output of [`load_into`].
 const WRITTEN_BY: &str = "written_by";
 
-/// What a reader's `-r` keeps.
+/// What a reader's `-r` and `-k` keep.
 pub struct Selection {
     pub selector: Selector,
     pub scope: Scope,
+    pub kernels: KernelFilter,
 }
 
 /// A trace, with the temporary files that it lives in.

@@ -105,7 +105,8 @@ fn a_selection_keeps_what_belongs_to_the_selected_events() {
     let file = write(folder.path(), "a", 0);
     let (expected, left_out): (Vec<_>, Vec<_>) =
         content_of(&file).into_iter().partition(|it| !it.contains("@12"));
-    let selection = Selection { selector: "a11".parse().unwrap(), scope: Scope::Process };
+    let selection =
+        Selection { selector: "a11".parse().unwrap(), scope: Scope::Process, kernels: Default::default() };
     assert_eq!(content(&load(&[file], Some(&selection)).unwrap()), expected);
     assert!(left_out.iter().any(|row| row.starts_with("rtl_counter_value")));
 }
@@ -134,7 +135,8 @@ fn a_file_that_is_older_than_a_column_reads_as_if_it_were_empty() {
     new.1.execute_batch(emptied).unwrap();
 
     let before = fs::read(&old.0).unwrap();
-    let selection = Selection { selector: "a11".parse().unwrap(), scope: Scope::Process };
+    let selection =
+        Selection { selector: "a11".parse().unwrap(), scope: Scope::Process, kernels: Default::default() };
     for (more, selection) in [(None, None), (Some(&other.0), None), (None, Some(&selection))] {
         let [old, new] = [&old.0, &new.0].map(|path| {
             let files: Vec<_> = [path].into_iter().chain(more).cloned().collect();

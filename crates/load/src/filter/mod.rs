@@ -4,6 +4,7 @@
 
 mod captured;
 mod judge;
+mod kernels;
 
 use std::collections::BTreeMap;
 
@@ -20,6 +21,7 @@ use crate::nesting::Nesting;
 use crate::{Selection, is_inherited};
 use captured::Captured;
 use judge::Judge;
+use kernels::KernelNames;
 
 /// Writes the selected part of `trace`, and returns what the user should be told.
 pub fn filter(trace: &Trace, selection: &Selection, mut writer: Writer) -> Result<Vec<String>> {
@@ -35,6 +37,7 @@ pub fn filter(trace: &Trace, selection: &Selection, mut writer: Writer) -> Resul
     copier.copy_stage(Stage::BeforeEvents)?;
 
     let (mut sightings, mut captured) = (Sightings::default(), Captured::read(trace)?);
+    let mut names = KernelNames::new(trace, &selection.kernels);
     let (mut events, mut samples) = (Replay::new(trace, Marks::Include)?, Scan::new(trace)?);
     while let Some(id) = events.next_process().into_iter().chain(samples.next_process()).min() {
         let mut unknown = Process { id, ..Process::default() };
@@ -45,6 +48,7 @@ pub fn filter(trace: &Trace, selection: &Selection, mut writer: Writer) -> Resul
             copier: &mut copier,
             sightings: &mut sightings,
             captured: &mut captured,
+            names: &mut names,
             process: processes.get_mut(&id).unwrap_or(&mut unknown),
             judge: Judge::new(&rules),
             nesting: Nesting::new(selection.scope),
@@ -59,22 +63,23 @@ pub fn filter(trace: &Trace, selection: &Selection, mut writer: Writer) -> Resul
     }
     writer.metadata("selection", &selection.selector.to_string())?;
     writer.finish()?;
-    Ok(sightings.warnings(&selection.selector))
+    Ok([sightings.warnings(&selection.selector), names.warnings()].concat())
 }
 
 /// Cuts the events of one process.
-struct Cut<'a, 't> {
+struct Cut<'a, 't, 'n> {
     trace: &'a Trace,
     selection: &'a Selection,
     copier: &'a mut Copier<'t>,
     sightings: &'a mut Sightings,
     captured: &'a mut Captured,
+    names: &'a mut KernelNames<'n>,
     process: &'a mut Process,
     judge: Judge<'a>,
     nesting: Nesting,
 }
 
-impl Cut<'_, '_> {
+impl Cut<'_, '_, '_> {
     fn run(mut self, events: &mut Replay, samples: &mut Scan<Sample>) -> Result<()> {
         while let Some(event) = events.next_of(self.process.id)? {
             let (thread, time) = event.thread_and_time();
@@ -120,6 +125,7 @@ impl Cut<'_, '_> {
         let is_kept = match &event {
             Event::Kernel(kernel) => {
                 self.captured.records(kernel, &mut self.judge, self.sightings).unwrap_or(is_kept)
+                    && self.names.admit(kernel.shape_id)?
             }
             _ => is_kept,
         };
