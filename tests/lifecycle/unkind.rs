@@ -17,6 +17,7 @@ const MODES: &[(WayIn, &[(&str, &str)])] = &[
     (WayIn::Linked, &[("RTL_SELECTED_REGIONS", "step"), ("RTL_SLOWER_THAN", "1ms")]),
     (WayIn::Linked, &[("RTL_SELECTED_REGIONS", "step"), ("RTL_REGION_SCOPE", "thread")]),
     (WayIn::Linked, &[("RTL_KEEP_LAST", "1MB")]),
+    (WayIn::Linked, &[("RTL_COUNTERS", "roofline")]),
     (WayIn::Linked, &[("RTL_FLUSH_INTERVAL", "2")]),
     (WayIn::Linked, &[("RTL_START_PAUSED", "1"), ("RTL_PAUSE_STYLE", "count")]),
     (WayIn::Linked, &[("RTL_TRACE_PERIOD", "0:1ms:1ms")]),

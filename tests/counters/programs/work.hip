@@ -48,12 +48,12 @@ static void pushed(int steps) {
     singles(steps);
 }
 
-static void graph(int replays) {
+static void graph_of(int steps, int replays) {
     hipStream_t stream = new_stream();
     hipGraph_t captured;
     hipGraphExec_t graph;
     check(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
-    step(stream);
+    while (steps--) step(stream);
     check(hipStreamEndCapture(stream, &captured));
     check(hipGraphInstantiate(&graph, captured, nullptr, nullptr, 0));
     for (int number = 1; number <= replays; number++) {
@@ -61,6 +61,9 @@ static void graph(int replays) {
         check(hipGraphLaunch(graph, stream));
     }
 }
+
+static void graph(int replays) { graph_of(1, replays); }
+static void long_graph(int steps) { graph_of(steps, 1); }
 
 // Each stream now and then awaits its neighbour.
 static void streams(int rounds) {
@@ -118,7 +121,7 @@ int main(int argc, char **argv) {
     const std::map<std::string, void (*)(int)> cases = {
         {"singles", singles}, {"pushed", pushed}, {"graph", graph}, {"streams", streams},
         {"pairs", pairs}, {"collectives", collectives}, {"pairs-around-a-region", pairs_around_a_region},
-        {"killed", killed}, {"unsynchronised", unsynchronised}, {"huge", huge},
+        {"killed", killed}, {"unsynchronised", unsynchronised}, {"huge", huge}, {"long-graph", long_graph},
     };
     cases.at(argv[1])(argc > 2 ? atoi(argv[2]) : 1);
     check(hipDeviceSynchronize());

@@ -84,6 +84,8 @@ impl Tally {
     pub fn figures(self, resources: Option<&Resources>) -> Figures {
         let roofline = self.work.roofline();
         let limit = roofline.limit();
+        let shapes = resources.map(|it| it.shapes).filter(|&shapes| shapes > 1);
+        let caveat = shapes.map(|shapes| format!(" That is over {shapes} shapes; see --by shape."));
         Figures {
             counted: self.counted,
             flops_per_s: roofline.flops_per_s,
@@ -96,7 +98,7 @@ impl Tally {
             l2_hit_rate: roofline.l2_hit_rate,
             achieved_occupancy: roofline.occupancy,
             limit: limit.map(name),
-            verdict: limit.map(|limit| verdict(limit, &roofline, resources)),
+            verdict: limit.map(|limit| verdict(limit, &roofline, resources) + &caveat.unwrap_or_default()),
             counters: self.values.into_iter().map(|(name, (sum, count))| (name, sum / count)).collect(),
             lacking: self.lacking,
             lacking_launches: self.lacking_launches,

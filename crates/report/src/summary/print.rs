@@ -112,9 +112,9 @@ impl Report for Summary {
         self.print_system(&mut page);
         self.collectives.print(&mut page);
         self.print_gpus(&mut page);
-        self.thread_traces.print(&mut page);
         self.breakdown.print(&mut page);
         self.idle_gaps.print(&mut page);
+        self.thread_traces.print(&mut page);
         page.finish()
     }
 }

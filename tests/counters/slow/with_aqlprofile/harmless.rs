@@ -66,9 +66,12 @@ fn every_kernel_that_has_times_after_a_kill_or_an_early_exit_has_its_counters() 
 #[test]
 #[ignore = "needs ROCm 7.2.4"]
 fn more_launches_than_the_ring_holds_are_all_counted() {
-    let scratch = Scratch::new();
-    traced(&scratch, "gfx90a", "--counters SQ_WAVES", "singles 1000").ok();
-    assert_eq!(exact_values(&scratch.trace(), "SQ_WAVES", 1), 5000);
+    // Each becomes seven packets, and the ring has 16,384 slots.
+    for case in ["singles 600", "long-graph 750"] {
+        let scratch = Scratch::new();
+        traced(&scratch, "gfx90a", "--counters SQ_WAVES", case).ok();
+        assert_eq!(exact_values(&scratch.trace(), "SQ_WAVES", 1), 3000, "{case}");
+    }
 }
 
 #[test]

@@ -35,9 +35,9 @@ fn tokens(path: &Path) -> Tokens {
 /// Each capture's kernel, range, folder and files.
 fn captures(scratch: &Scratch) -> Vec<(String, String, String, String)> {
     scratch.trace().rows(
-        "SELECT k.name, coalesce(outer.name || '/' || r.name, ''), folder, files FROM thread_traces
+        "SELECT k.name, coalesce(step.name || '/' || r.name, ''), folder, files FROM thread_traces
          JOIN kernels k ON k.id = kernel_id LEFT JOIN ranges r ON r.id = k.range_id
-         LEFT JOIN ranges outer ON outer.id = r.parent_id ORDER BY k.id",
+         LEFT JOIN ranges step ON step.id = r.parent_id ORDER BY k.id",
     )
 }
 
@@ -47,7 +47,8 @@ fn exactly_the_first_selected_kernels_are_captured_whole() {
     // 37 workgroups of four waves are dealt to 2 engines, or to 32, die by die.
     for (gpu, version, waves) in [("gfx90a", 4, [76, 72]), ("gfx942", 5, [8, 4]), ("gfx950", 6, [8, 4])] {
         let scratch = Scratch::new();
-        let flags = "--thread-trace=2 --thread-trace-engines 0x3 --thread-trace-buffer 2MB -r step*[3..]/attention -k fla*";
+        let flags =
+            "--thread-trace=2 --thread-trace-engines 0x3 --thread-trace-buffer 2MB -r step*[3..] -k fla*";
         let printed = traced(&scratch, gpu, flags, "pushed 6").ok().stderr;
         let captures = captures(&scratch);
         let places: Vec<_> =
@@ -86,7 +87,7 @@ fn exactly_the_first_selected_kernels_are_captured_whole() {
 
 /// A marker is a row of records, each of them a header with its channel in bits 8 to 15, and a value.
 fn code_object_marker(words: &[u32]) -> (u64, u64, u64) {
-    const CODE_OBJECT: u32 = 1;
+    const CODE_OBJECT: u32 = 4;
     let channel = |wanted: u32| {
         let pair =
             words.windows(2).find(|pair| pair[0] & 0xff == CODE_OBJECT && pair[0] >> 8 & 0xf == wanted);

@@ -9,8 +9,8 @@ use super::{Check, Runs};
 use crate::doctor::decoder::Decoder;
 use crate::doctor::gpu::{Gpu, LARGE_FILL, in_range};
 
-/// The header, and the markers that every capture begins with.
-const EMPTY_BYTES: usize = 128;
+/// The header, and the markers that every capture has.
+const EMPTY_BYTES: usize = 200;
 
 pub const CHECK: Check = Check {
     name: "capture",
