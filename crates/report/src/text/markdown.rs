@@ -1,13 +1,33 @@
-//! Lines and tables as GitHub's Markdown, in which a user's name stays text.
+//! Blocks as GitHub's Markdown, in which a user's name stays text.
 
-use super::{Ink, Row};
+use super::blocks::add_gap;
+use super::{Block, Blocks, Ink, Row, Style};
 
 /// Invisible. After `@`, `#` or `:` it keeps GitHub from notifying a person, linking an issue or drawing an
 /// emoji, none of which a backslash prevents.
 const WORD_JOINER: &str = "&#8288;";
 
+pub fn lay_out(blocks: Blocks, style: &Style) -> String {
+    let (mut all, mut was_item) = (String::new(), false);
+    for (_, block) in blocks.0 {
+        let is_item = matches!(block, Block::Line { indent: 2.., .. });
+        if !(is_item && was_item) {
+            add_gap(&mut all);
+        }
+        was_item = is_item;
+        match block {
+            Block::Gap => {}
+            Block::Heading(text) => all += &format!("### {}\n", escape(&text)),
+            Block::Line { indent, ink, text } => all += &line(indent, ink, &text),
+            Block::Table(it) if style.full_names => all += &table(it.rows()),
+            Block::Table(it) => all += &table(&it.with_room_for_kernels(style.width / 2)),
+        }
+    }
+    all
+}
+
 /// A paragraph, or a list item if it is indented.
-pub fn line(indent: usize, ink: Ink, text: &str) -> String {
+fn line(indent: usize, ink: Ink, text: &str) -> String {
     let text = emphasised(ink, &escape(text));
     match (indent / 2).checked_sub(1) {
         None => format!("{text}\n"),
@@ -16,12 +36,8 @@ pub fn line(indent: usize, ink: Ink, text: &str) -> String {
     }
 }
 
-pub fn heading(text: &str) -> String {
-    format!("### {}\n", escape(text))
-}
-
 /// The first row is the header.
-pub fn table(rows: &[Row]) -> String {
+fn table(rows: &[Row]) -> String {
     let columns = rows[0].cells.len();
     let mut text = String::new();
     for (at, row) in rows.iter().enumerate() {

@@ -1,15 +1,19 @@
 //! Lays reports out for a terminal, or as Markdown.
 
+mod blocks;
 mod markdown;
 mod page;
 mod shorten;
 mod style;
 mod table;
+mod terminal;
 pub mod units;
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+pub use blocks::{Block, Blocks, Topic};
 pub use page::Page;
+pub use shorten::shorten;
 pub use style::{Ink, Style};
 pub use table::{Names, Row, Table};
 

@@ -3,7 +3,7 @@
 use rtl_store::printable;
 
 use super::shorten::shorten;
-use super::{Ink, Style, clip, markdown, width};
+use super::{Ink, Style, clip, width};
 
 const GAP: usize = 2;
 /// Optional columns are dropped, last first, until names have this much room.
@@ -26,7 +26,7 @@ pub struct Table {
     optional: usize,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Row {
     pub depth: usize,
     pub name: String,
@@ -55,11 +55,26 @@ impl Table {
         self.rows.push(Row { name, cells, ..row });
     }
 
-    pub(super) fn render(mut self, style: &Style) -> String {
-        if style.markdown {
-            self.shorten_kernels(style, style.width / 2);
-            return markdown::table(&self.rows);
+    pub fn names(&self) -> Names {
+        self.names
+    }
+
+    /// The header comes first.
+    pub fn rows(&self) -> &[Row] {
+        &self.rows
+    }
+
+    /// The rows, with kernels' names shortened to `room` columns.
+    pub fn with_room_for_kernels(&self, room: usize) -> Vec<Row> {
+        let mut rows = self.rows.clone();
+        if self.names == Names::Kernels {
+            let names: Vec<String> = rows[1..].iter().map(|row| row.name.clone()).collect();
+            rows[1..].iter_mut().zip(shorten(&names, room)).for_each(|(row, name)| row.name = name);
         }
+        rows
+    }
+
+    pub(super) fn render(mut self, style: &Style) -> String {
         let (mut columns, mut gap) = self.columns(style.width);
         if gap < GAP {
             // With no space inside a cell, one between cells is enough.
@@ -69,7 +84,9 @@ impl Table {
         }
         let figures: usize = columns.iter().map(|column| column + gap).sum();
         let room = style.width.saturating_sub(figures).max(LEAST_ROOM);
-        self.shorten_kernels(style, room);
+        if !style.full_names {
+            self.rows = self.with_room_for_kernels(room);
+        }
         let name_column = self.widest_name().min(room);
         let mut text = String::new();
         for row in &self.rows {
@@ -87,13 +104,6 @@ impl Table {
             text += &format!("{}\n", style.paint(row.ink, line.trim_end()));
         }
         text
-    }
-
-    fn shorten_kernels(&mut self, style: &Style, room: usize) {
-        if self.names == Names::Kernels && !style.full_names {
-            let names: Vec<String> = self.rows[1..].iter().map(|row| row.name.clone()).collect();
-            self.rows[1..].iter_mut().zip(shorten(&names, room)).for_each(|(row, name)| row.name = name);
-        }
     }
 
     /// The widths of the columns of figures that there is room for, and the gap between them.
