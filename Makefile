@@ -7,7 +7,7 @@ VENV := $(TARGET)/venv
 OWN_HIPCC := $(filter-out /usr/bin/hipcc /bin/hipcc,$(shell command -v hipcc))
 ROCM_PACKAGES := build-essential $(if $(OWN_HIPCC),,hipcc libamdhip64-dev libhsa-runtime-dev rocm-device-libs)
 TEST_PACKAGES := $(ROCM_PACKAGES) cmake pkg-config python3-venv nodejs openmpi-bin man-db
-SLOW_PACKAGES := $(TEST_PACKAGES) clang-19 lld-19 clang-tools-19 libomp-19-dev default-jre-headless golang-go librocrand-dev
+SLOW_PACKAGES := $(TEST_PACKAGES) clang-19 lld-19 clang-tools-19 libomp-19-dev chromium default-jre-headless golang-go librocrand-dev
 BENCH_PACKAGES := $(ROCM_PACKAGES) liblttng-ust-dev lttng-tools
 # Debian 12's plain `cbindgen` is too old for this edition of Rust.
 CBINDGEN_PACKAGE := cbindgen-web
@@ -73,6 +73,7 @@ lint: venv
 	$(VENV)/bin/ruff check --cache-dir $(TARGET)/ruff
 	$(VENV)/bin/ruff format --cache-dir $(TARGET)/ruff --check
 	$(VENV)/bin/mypy --cache-dir $(TARGET)/mypy
+	@scripts/lint-page
 	$(CBINDGEN) | diff -u include/roctx.h - || { echo "include/roctx.h is stale: run 'make header'"; exit 1; }
 
 header:

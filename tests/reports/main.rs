@@ -9,6 +9,7 @@ mod gate;
 mod layout;
 mod markdown;
 mod outliers;
+mod page;
 mod ranks;
 mod regions;
 mod seeded;

@@ -60,25 +60,14 @@ enum Figure {
 
 impl Args {
     fn sides(&self) -> Result<[&[PathBuf]; 2]> {
-        let sides = match (&self.files[..], &self.to[..]) {
+        Ok(match (&self.files[..], &self.to[..]) {
             ([_, _], []) => [&self.files[..1], &self.files[1..]],
             (files, []) => bail!(
                 "expected two traces, and got {}; give several runs a side as rtl diff BEFORE... --to AFTER...",
                 files.len()
             ),
             (before, after) => [before, after],
-        };
-        for side in sides {
-            let files: Vec<_> =
-                side.iter().map(|file| file.canonicalize().unwrap_or_else(|_| file.clone())).collect();
-            if let Some(at) = (1..files.len()).find(|&at| files[..at].contains(&files[at])) {
-                bail!(
-                    "{} is given twice on one side, which would hide the noise; give each run once",
-                    side[at].display()
-                );
-            }
-        }
-        Ok(sides)
+        })
     }
 
     fn gate(&self) -> Option<Gate> {
@@ -92,15 +81,10 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let read = |file: &PathBuf| {
-        let trace = args.filter.load(std::slice::from_ref(file))?;
-        measure(&[&trace], |progress| Run::of(&trace, args.keep_numbers, progress))
-    };
-    let [before, after] = args.sides()?;
-    let runs = |files: &[PathBuf]| files.iter().map(read).collect::<Result<Vec<_>>>();
+    let [before, after] = read_runs(args.sides()?, &args.filter, args.keep_numbers)?;
     let options =
         DiffOptions { rows: args.rows.limit(&args.view).unwrap_or(DEFAULT_ROWS), gate: args.gate() };
-    let diff = Diff::of(&runs(before)?, &runs(after)?, options);
+    let diff = Diff::of(&before, &after, options);
     let printed = args.view.print(&diff);
     // A closed pipe must not turn a failure into a pass.
     match diff.verdict {
@@ -108,6 +92,26 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Some(Verdict::Failed) => Ok(ExitCode::FAILURE),
         Some(Verdict::Passed) | None => printed,
     }
+}
+
+/// Each file is a run.
+pub fn read_runs(sides: [&[PathBuf]; 2], filter: &Filter, keep_numbers: bool) -> Result<[Vec<Run>; 2]> {
+    for side in sides {
+        let files: Vec<_> =
+            side.iter().map(|file| file.canonicalize().unwrap_or_else(|_| file.clone())).collect();
+        if let Some(at) = (1..files.len()).find(|&at| files[..at].contains(&files[at])) {
+            bail!(
+                "{} is given twice on one side, which would hide the noise; give each run once",
+                side[at].display()
+            );
+        }
+    }
+    let read = |file: &PathBuf| {
+        let trace = filter.load(std::slice::from_ref(file))?;
+        measure(&[&trace], |progress| Run::of(&trace, keep_numbers, progress))
+    };
+    let runs = |files: &[PathBuf]| files.iter().map(read).collect::<Result<Vec<_>>>();
+    Ok([runs(sides[0])?, runs(sides[1])?])
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {

@@ -35,6 +35,10 @@ enum By {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let trace = args.input.load()?;
-    let options = KernelsOptions { rows: args.rows.limit(&args.view), by_shape: args.by == Some(By::Shape) };
+    let options = KernelsOptions {
+        rows: args.rows.limit(&args.view),
+        by_shape: args.by == Some(By::Shape),
+        ..Default::default()
+    };
     args.view.print(&measure(&[&trace], |progress| Kernels::of(&trace, options, progress))?)
 }

@@ -16,6 +16,7 @@ mod open;
 mod profile;
 mod progress;
 mod regions;
+mod report;
 mod sigset;
 mod status;
 mod summary;
@@ -51,6 +52,7 @@ enum Command {
     Kernels(kernels::Args),
     Diff(diff::Args),
     Info(info::Args),
+    Report(report::Args),
     Open(open::Args),
     Convert(convert::Args),
     Merge(merge::Args),
@@ -85,6 +87,7 @@ pub fn main(libraries: &Libraries) -> ExitCode {
         Command::Counters(args) => counters::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Info(args) => info::run(args),
+        Command::Report(args) => report::run(args),
         Command::Open(args) => open::run(args),
         Command::Convert(args) => convert::run(args),
         Command::Merge(args) => merge::run(args),

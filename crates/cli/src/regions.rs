@@ -44,7 +44,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         rows: args.rows.limit(&args.view),
         keep_numbers: args.keep_numbers,
         by_rank: args.by == Some(By::Rank),
-        series: 0,
+        ..Default::default()
     };
     args.view.print(&measure(&[&trace], |progress| Regions::of(&trace, options, progress))?)
 }

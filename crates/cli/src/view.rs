@@ -1,11 +1,12 @@
 //! The arguments that all reports share, and how a report is printed.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use rtl_report::{Progress, Report, Style, rows_to_read};
-use rtl_store::Trace;
+use rtl_store::{Trace, temporary};
 
 use crate::progress;
 
@@ -56,4 +57,11 @@ impl Rows {
 pub fn measure<T>(traces: &[&Trace], work: impl FnOnce(Progress) -> T) -> T {
     let rows = traces.iter().map(|trace| rows_to_read(trace)).fold(0, u64::saturating_add);
     progress::bar("measuring", rows, work)
+}
+
+/// By renaming, so that a link of that name is replaced and not followed.
+pub fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let mut file = temporary::file_in(&Path::new(".").join(path).with_file_name(""), 0o666)?;
+    file.write_all(text.as_bytes())?;
+    file.persist(path).map(drop).map_err(|failure| failure.error)
 }

@@ -159,8 +159,7 @@ impl CounterRow {
 }
 
 impl Report for CounterList {
-    fn text(&self, style: &Style) -> String {
-        let mut page = Page::new(style);
+    fn write(&self, page: &mut Page) {
         let source = self.definitions.as_ref().map_or(
             "only those that are built in; for all of AMD's, install rocprofiler-sdk or set ROCPROFILER_METRICS_PATH"
                 .into(),
@@ -172,11 +171,6 @@ impl Report for CounterList {
             page.line(2, Ink::Plain, set.description);
             page.line(2, Ink::Faint, &set.counters.join(", "));
         }
-        if self.passes.is_some() {
-            self.print_each(&mut page)
-        } else {
-            self.print_all(&mut page, style)
-        }
-        page.finish()
+        if self.passes.is_some() { self.print_each(page) } else { self.print_all(page, page.style()) }
     }
 }

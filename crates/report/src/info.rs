@@ -8,12 +8,12 @@ use rtl_store::{
 };
 use serde::Serialize;
 
+use crate::Report;
 use crate::accounting::Accounting;
 use crate::measure::span;
 use crate::process::{GroupedWarning, Identity, print_warnings, warnings};
 use crate::text::units::{change, counted, duration};
 use crate::text::{Ink, Page};
-use crate::{Report, Style};
 
 #[derive(Serialize)]
 pub struct Info {
@@ -141,8 +141,7 @@ impl Info {
 }
 
 impl Report for Info {
-    fn text(&self, style: &Style) -> String {
-        let mut page = Page::new(style);
+    fn write(&self, page: &mut Page) {
         let list = |counts: &[(i64, &str)]| {
             counts.iter().map(|&(number, noun)| counted(number, noun)).collect::<Vec<_>>().join(", ")
         };
@@ -169,7 +168,7 @@ impl Report for Info {
         if !self.processes.is_empty() {
             page.heading("Processes");
         }
-        self.processes.iter().for_each(|process| self.print_process(&mut page, process));
+        self.processes.iter().for_each(|process| self.print_process(page, process));
         if !self.gpus.is_empty() {
             page.heading("GPUs");
         }
@@ -183,7 +182,6 @@ impl Report for Info {
         if !self.warnings.is_empty() {
             page.gap();
         }
-        print_warnings(&mut page, &self.warnings, usize::MAX);
-        page.finish()
+        print_warnings(page, &self.warnings, usize::MAX);
     }
 }

@@ -22,7 +22,7 @@ mod regions;
 mod slow;
 mod status;
 mod summary;
-mod text;
+pub mod text;
 mod thread_traces;
 
 use std::fmt::Write;
@@ -40,9 +40,24 @@ pub use regions::{Regions, RegionsOptions};
 pub use status::Status;
 pub use summary::{Summary, SummaryOptions};
 pub use text::Style;
+use text::{Blocks, Page};
 
 pub trait Report: serde::Serialize {
-    fn text(&self, style: &Style) -> String;
+    fn write(&self, page: &mut Page);
+
+    fn text(&self, style: &Style) -> String {
+        let mut page = Page::new(style);
+        self.write(&mut page);
+        page.finish()
+    }
+
+    /// Its sentences and tables, for a layout of the caller's own.
+    fn blocks(&self) -> Blocks {
+        let style = Style::plain();
+        let mut page = Page::new(&style);
+        self.write(&mut page);
+        page.into_blocks()
+    }
 
     fn json(&self) -> Result<String> {
         let mut json = String::new();

@@ -8,7 +8,7 @@ use rtl_report::{Kernels, Report, Style, Summary};
 use rtl_run::{Written, relative};
 use rtl_store::{CounterValue, Trace, temporary};
 
-use crate::view::measure;
+use crate::view::{measure, replace};
 use crate::{convert, progress, say};
 
 pub fn present(traces: &[Written], export: bool) {
@@ -58,11 +58,4 @@ fn beside(trace: &Path, ending: &str) -> PathBuf {
     let mut name = trace.file_stem().unwrap_or_default().to_owned();
     name.push(ending);
     trace.with_file_name(name)
-}
-
-/// By renaming, so that a link of that name is replaced and not followed.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let mut file = temporary::file_in(&Path::new(".").join(path).with_file_name(""), 0o666)?;
-    file.write_all(text.as_bytes())?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
 }

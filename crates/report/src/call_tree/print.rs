@@ -15,8 +15,7 @@ const LEAST_NAME_WIDTH: usize = 16;
 const ONWARD: &str = "> ";
 
 impl Report for CallTree {
-    fn text(&self, style: &Style) -> String {
-        let mut page = Page::new(style);
+    fn write(&self, page: &mut Page) {
         let Weight { time_ns, count, waiting_ns } = self.total;
         let heading = match self.host {
             true => format!(
@@ -28,14 +27,13 @@ impl Report for CallTree {
             false => format!("{} of GPU time in {}", duration(time_ns), counted(count, "launch")),
         };
         page.line(0, Ink::Bold, &heading);
-        print_warnings(&mut page, &self.health.warnings, MAX_WARNINGS);
+        print_warnings(page, &self.health.warnings, MAX_WARNINGS);
         page.gap();
-        page.table(self.table_of_lines(style));
-        print_omitted(&mut page, self.lines_omitted, "line");
+        page.table(self.table_of_lines(page.style()));
+        print_omitted(page, self.lines_omitted, "line");
         page.gap();
-        page.table(self.table_of_calls(style));
-        print_omitted(&mut page, self.tree_omitted, "row");
-        page.finish()
+        page.table(self.table_of_calls(page.style()));
+        print_omitted(page, self.tree_omitted, "row");
     }
 }
 

@@ -4,12 +4,12 @@ use super::estimate::Change;
 use super::figures::{interval, nanoseconds, number, pair, percent, range, step};
 use super::gate::{FailOn, Failure, Measure, Subject, Verdict};
 use super::{Compared, Diff, KernelChange, RegionChange, RegionFigures, Sides};
+use crate::Report;
 use crate::health::Health;
 use crate::kernels::print_omitted;
 use crate::process::print_warnings;
 use crate::text::units::{counted, duration};
-use crate::text::{Ink, Names, Page, Row, Table};
-use crate::{Report, Style};
+use crate::text::{Ink, Names, Page, Row, Table, Topic};
 
 /// A change in GPU time is coloured from this share of the time before.
 const NOTABLE: f64 = 0.05;
@@ -17,19 +17,20 @@ const MAX_WARNINGS: usize = 3;
 const MAX_UNPROVEN: usize = 3;
 
 impl Report for Diff {
-    fn text(&self, style: &Style) -> String {
-        let mut page = Page::new(style);
-        self.print_health(&mut page);
-        self.print_totals(&mut page);
+    fn write(&self, page: &mut Page) {
+        self.print_health(page);
+        page.topic(Topic::Totals);
+        self.print_totals(page);
+        page.topic(Topic::Regions);
         if !self.regions.is_empty() {
-            self.print_regions(&mut page);
-            self.print_host_times(&mut page);
+            self.print_regions(page);
+            self.print_host_times(page);
         }
-        self.print_kernels(&mut page);
+        page.topic(Topic::Kernels);
+        self.print_kernels(page);
         if let Some((percent, on)) = self.fail_over_percent.zip(self.fail_on) {
-            self.print_verdict(&mut page, percent, on);
+            self.print_verdict(page, percent, on);
         }
-        page.finish()
     }
 }
 

@@ -32,6 +32,7 @@ pub struct KernelsOptions {
     pub rows: Option<usize>,
     /// A row for each grid and workgroup of a kernel.
     pub by_shape: bool,
+    pub keep_numbers: bool,
 }
 
 #[derive(Serialize)]
@@ -110,7 +111,11 @@ impl Kernels {
     pub fn of(trace: &Trace, options: KernelsOptions, progress: Progress) -> Result<Self> {
         let gather = RefCell::new(Gather::new(trace, options.by_shape)?);
         let each_kernel = |kernel: &Kernel, node| gather.borrow_mut().take(kernel, node);
-        let wanted = Wanted { each_kernel: Some(&each_kernel), ..Wanted::default() };
+        let wanted = Wanted {
+            each_kernel: Some(&each_kernel),
+            keep_numbers: options.keep_numbers,
+            ..Wanted::default()
+        };
         let tree = Profile::of(trace, wanted, progress)?.tree;
         let (mut groups, gpus) = (gather.into_inner().groups, Gpus::of(trace)?);
         groups.sort_by_cached_key(|group| Reverse(Total::of(&group.cells).gpu_ns));

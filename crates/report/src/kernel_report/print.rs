@@ -7,7 +7,7 @@ use super::{KernelRow, Kernels, lines};
 use crate::kernels::print_omitted;
 use crate::process::print_warnings;
 use crate::text::units::{bytes, count, counted, duration, share};
-use crate::text::{Ink, Names, Page, Row, Table, width};
+use crate::text::{Ink, Names, Page, Row, Table, Topic, width};
 use crate::{Report, Style};
 
 const MAX_WARNINGS: usize = 5;
@@ -16,23 +16,24 @@ const ROOM_FOR_NAMES: usize = 36;
 const ROOFLINE: [&str; 8] = ["Limit", "FLOP/s", "Peak", "Bytes/s", "Peak", "FLOP/B", "L2 hits", "Occupancy"];
 
 impl Report for Kernels {
-    fn text(&self, style: &Style) -> String {
-        let mut page = Page::new(style);
+    fn write(&self, page: &mut Page) {
         if !self.health.complete && !self.health.snapshot {
             page.line(0, Ink::Bad, "This trace is incomplete; see rtl summary.");
         }
-        print_warnings(&mut page, &self.health.warnings, MAX_WARNINGS);
+        print_warnings(page, &self.health.warnings, MAX_WARNINGS);
         page.gap();
         if self.kernels.is_empty() && self.kernels_omitted == 0 {
             page.line(0, Ink::Plain, "No kernels.");
-            return page.finish();
+            return;
         }
-        self.print_times(&mut page);
-        self.print_resources(&mut page);
-        self.print_lines(&mut page);
-        self.print_small_grids(&mut page);
-        self.print_counters(&mut page, style);
-        page.finish()
+        page.topic(Topic::Kernels);
+        self.print_times(page);
+        page.topic(Topic::Resources);
+        self.print_resources(page);
+        self.print_lines(page);
+        self.print_small_grids(page);
+        page.topic(Topic::Counters);
+        self.print_counters(page, page.style());
     }
 }
 

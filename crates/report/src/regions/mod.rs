@@ -27,6 +27,8 @@ const DEFAULT_ROWS: usize = 10;
 pub struct RegionsOptions {
     /// Limits each list. None keeps what suits a screen.
     pub rows: Option<usize>,
+    /// Limits the regions instead of `rows`.
+    pub regions: Option<usize>,
     pub keep_numbers: bool,
     pub by_rank: bool,
     /// Gives this many of the largest regions their durations over the run, for charts.
@@ -101,7 +103,7 @@ impl Outside {
 
 impl Regions {
     pub fn of(trace: &Trace, options: RegionsOptions, progress: Progress) -> Result<Self> {
-        let RegionsOptions { rows, keep_numbers, by_rank, series } = options;
+        let RegionsOptions { rows, regions, keep_numbers, by_rank, series } = options;
         let wanted = Wanted {
             keep_numbers,
             gpus: true,
@@ -115,7 +117,8 @@ impl Regions {
         let (profile, processes) = (Profile::of(trace, wanted, progress)?, trace.all::<Process>()?);
         let accounting = Accounting::of(&trace.unfiltered().unwrap_or(trace).all()?);
         let (tree, list_rows) = (&profile.tree, rows.unwrap_or(DEFAULT_ROWS));
-        let (shown, charted) = (tree.heaviest(rows.unwrap_or(DEFAULT_REGIONS)), tree.heaviest(series));
+        let (shown, charted) =
+            (tree.heaviest(regions.or(rows).unwrap_or(DEFAULT_REGIONS)), tree.heaviest(series));
         let row = |&id: &NodeId| {
             let (node, all_ns) = (&tree.nodes[id], profile.all.gpu_ns);
             RegionRow {

@@ -1,51 +1,55 @@
 //! The text of the tree of regions.
 
 use super::{OUTSIDE, RegionRow, Regions, ops_title};
+use crate::Report;
 use crate::breakdown::GpuSplit;
 use crate::kernels::print_omitted;
 use crate::measure::Totals;
 use crate::paths::brief_path;
 use crate::process::print_warnings;
 use crate::text::units::{count, counted, duration, share};
-use crate::text::{Ink, Names, Page, Row, Table};
-use crate::{Report, Style};
+use crate::text::{Ink, Names, Page, Row, Table, Topic};
 
 const MAX_WARNINGS: usize = 3;
 const MAX_NOTES: usize = 3;
 
 impl Report for Regions {
-    fn text(&self, style: &Style) -> String {
-        let mut page = Page::new(style);
+    fn write(&self, page: &mut Page) {
         if self.health.snapshot {
             page.line(0, Ink::Plain, "This is a snapshot of a running program.");
         } else if !self.health.complete {
             page.line(0, Ink::Bad, "This trace is incomplete; see rtl summary.");
             page.line(0, Ink::Plain, &self.health.accounting.to_string());
         }
-        print_warnings(&mut page, &self.health.warnings, MAX_WARNINGS);
+        print_warnings(page, &self.health.warnings, MAX_WARNINGS);
         page.gap();
         if self.regions.is_empty() && self.regions_omitted == 0 && self.outside.totals.ops() == 0 {
             page.line(0, Ink::Plain, "No ranges and no kernels.");
-            return page.finish();
+            return;
         }
+        page.topic(Topic::Regions);
         match &self.ranks {
-            Some(ranks) if ranks.can_compare() => ranks.print_table(&mut page, self.regions_omitted),
+            Some(ranks) if ranks.can_compare() => ranks.print_table(page, self.regions_omitted),
             _ => {
-                self.print_tree(&mut page);
-                self.print_notes(&mut page);
+                self.print_tree(page);
+                self.print_notes(page);
             }
         }
-        self.kernels.iter().for_each(|kernels| kernels.print(&mut page));
-        self.breakdown.print(&mut page);
+        page.topic(Topic::Kernels);
+        self.kernels.iter().for_each(|kernels| kernels.print(page));
+        page.topic(Topic::Breakdown);
+        self.breakdown.print(page);
         if let Some(ranks) = &self.ranks {
-            self.collectives.print(&mut page);
-            ranks.print_findings(&mut page);
+            page.topic(Topic::Waiting);
+            self.collectives.print(page);
+            ranks.print_findings(page);
         } else {
-            self.print_split(&mut page);
-            self.idle_gaps.print(&mut page);
+            self.print_split(page);
+            page.topic(Topic::IdleGaps);
+            self.idle_gaps.print(page);
         }
-        self.slow.print(&mut page);
-        page.finish()
+        page.topic(Topic::Slow);
+        self.slow.print(page);
     }
 }
 

@@ -4,12 +4,12 @@ mod find;
 
 use serde::Serialize;
 
+use crate::Report;
 use crate::accounting::Accounting;
 use crate::call_tree::Site;
 use crate::process::Identity;
 use crate::text::units::{counted, duration};
 use crate::text::{Ink, Page};
-use crate::{Report, Style};
 
 /// How many processes the summary describes.
 const BRIEF_PROCESSES: usize = 4;
@@ -94,14 +94,13 @@ impl Status {
 }
 
 impl Report for Status {
-    fn text(&self, style: &Style) -> String {
-        let mut page = Page::new(style);
+    fn write(&self, page: &mut Page) {
         if self.processes.is_empty() {
             page.line(0, Ink::Plain, "No process has recorded anything.");
         }
         for process in &self.processes {
             page.gap();
-            process.print(&mut page);
+            process.print(page);
             page.line(2, Ink::Faint, &process.accounting.to_string());
             if process.accounting.skipped > 0 {
                 let skipped = counted(process.accounting.skipped, "dispatch");
@@ -114,7 +113,6 @@ impl Report for Status {
                 page.line(2, Ink::Caution, caution);
             }
         }
-        page.finish()
     }
 }
 

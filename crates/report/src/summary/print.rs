@@ -1,13 +1,13 @@
 //! The text of a summary.
 
 use super::{GpuRow, RegionRow, Summary};
+use crate::Report;
 use crate::kernels::print_omitted;
 use crate::measure::Totals;
 use crate::process::print_warnings;
 use crate::regions::{OUTSIDE, host_time, ops_title, print_cross_thread};
 use crate::text::units::{bytes, count, counted, duration, share};
-use crate::text::{Ink, Names, Page, Row, Table};
-use crate::{Report, Style};
+use crate::text::{Ink, Names, Page, Row, Table, Topic};
 
 const MAX_WARNINGS: usize = 10;
 const MAX_NOTES: usize = 3;
@@ -89,14 +89,13 @@ impl Summary {
 }
 
 impl Report for Summary {
-    fn text(&self, style: &Style) -> String {
-        let mut page = Page::new(style);
+    fn write(&self, page: &mut Page) {
         if let Some(status) = &self.status {
             match self.health.snapshot {
                 true => page.line(0, Ink::Plain, "This is a snapshot of a running program."),
                 false => page.line(0, Ink::Bad, "This trace is incomplete."),
             }
-            status.print_briefly(&mut page);
+            status.print_briefly(page);
             page.gap();
         }
         page.line(0, Ink::Bold, &self.health.accounting.to_string());
@@ -105,16 +104,16 @@ impl Report for Summary {
         let span =
             if self.processes == 0 { String::new() } else { format!(" over {}", duration(self.duration_ns)) };
         page.line(0, Ink::Plain, &format!("{markers}, from {processes}{span}"));
-        self.health.accounting.print_advice(&mut page);
-        print_warnings(&mut page, &self.health.warnings, MAX_WARNINGS);
-        self.print_regions(&mut page);
-        self.kernels.print(&mut page);
-        self.print_system(&mut page);
-        self.collectives.print(&mut page);
-        self.print_gpus(&mut page);
-        self.breakdown.print(&mut page);
-        self.idle_gaps.print(&mut page);
-        self.thread_traces.print(&mut page);
-        page.finish()
+        self.health.accounting.print_advice(page);
+        print_warnings(page, &self.health.warnings, MAX_WARNINGS);
+        page.topic(Topic::Regions);
+        self.print_regions(page);
+        self.kernels.print(page);
+        self.print_system(page);
+        self.collectives.print(page);
+        self.print_gpus(page);
+        self.breakdown.print(page);
+        self.idle_gaps.print(page);
+        self.thread_traces.print(page);
     }
 }

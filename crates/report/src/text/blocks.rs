@@ -7,7 +7,11 @@ pub enum Block {
     /// An empty line, unless there is one already.
     Gap,
     Heading(String),
-    Line { indent: usize, ink: Ink, text: String },
+    Line {
+        indent: usize,
+        ink: Ink,
+        text: String,
+    },
     Table(Table),
 }
 
