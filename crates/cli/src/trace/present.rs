@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use rtl_report::{Kernels, Report, Style, Summary};
 use rtl_run::{Written, relative};
-use rtl_store::{CounterValue, Trace, temporary};
+use rtl_store::{CounterValue, Trace};
 
 use crate::view::{measure, replace};
 use crate::{convert, progress, say};
