@@ -96,9 +96,9 @@ fn rocblas_ranges_select_the_gemms_inside_graphs_too() {
 
     // All GEMMs use one kernel, and every launch of it that the GPU saw is there.
     let log = scratch.gpu_log();
-    let gemm = log
-        .iter()
-        .find(|kernel| kernel.has_signal && kernel.grid[0] == trace.one::<i64>("SELECT grid_x FROM kernels"));
+    let gemm = log.iter().find(|kernel| {
+        kernel.has_signal && kernel.grid[0] == trace.one::<i64>("SELECT min(grid_x) FROM kernels")
+    });
     let gemm = gemm.unwrap().object;
     assert_eq!(trace.count("kernels"), log.iter().filter(|kernel| kernel.object == gemm).count());
 }
