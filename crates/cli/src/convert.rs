@@ -29,7 +29,11 @@ Formats, and the output's default name for trace.db:
   rocpd      trace_results.db    rocprofv3's database
   parquet    trace.parquet/      A dataset for each view, for DuckDB or Spark
   folded     trace.folded        Call stacks, for flame graphs and speedscope
-  pprof      trace.pprof         Call stacks, for pprof")]
+  pprof      trace.pprof         Call stacks, for pprof
+
+Examples:
+  rtl convert trace.db -r 'step 100..110' -o steps.json
+  rtl convert trace.rank*.db -o job.parquet")]
 pub struct Args {
     #[command(flatten)]
     input: Input,

@@ -22,6 +22,10 @@ const PATIENCE: Duration = Duration::from_secs(5);
     subcommand_help_heading = "Orders",
     disable_help_subcommand = true
 )]
+#[command(after_help = "\
+Examples:
+  rtl ctl trace.db select decode/attention
+  rtl ctl trace.db snapshot now.db")]
 pub struct Args {
     /// The trace that is being written
     file: PathBuf,

@@ -38,6 +38,10 @@ const USAGE: u8 = 2;
 /// Trace the AMD GPU kernels inside the roctx regions that you select.
 #[derive(Parser)]
 #[command(name = "rtl", version, max_term_width = 100)]
+#[command(after_help = "\
+Examples:
+  rtl trace -r decode -- ./server && rtl regions trace.db
+  rtl report pytorch_trace.json.gz")]
 struct Cli {
     #[command(subcommand)]
     command: Command,

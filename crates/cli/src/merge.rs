@@ -13,6 +13,10 @@ use crate::{progress, say};
 
 /// Join traces into one file, on one time axis
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rtl merge trace.rank*.db -o job.db
+  rtl merge trace.db -r decode -o decode.db")]
 pub struct Args {
     #[command(flatten)]
     input: Input,

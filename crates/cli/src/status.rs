@@ -15,6 +15,9 @@ use crate::{progress, say};
 
 /// Show where a live, hung or dead run stands: open ranges and unfinished kernels
 #[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  rtl status trace.db")]
 pub struct Args {
     /// Traces, whether or not they have been written yet
     #[arg(value_name = "FILE", required = true)]

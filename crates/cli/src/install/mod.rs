@@ -18,6 +18,9 @@ use files::{Claim, File, SIGNATURE};
 /// Prints the path of each file that it writes. It never replaces a file of another package.
 /// `rtl trace` works without any of this.
 #[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  rtl install --prefix ~/.local")]
 pub struct Args {
     /// The folder that gets lib/, include/ and share/, such as ~/.local
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]

@@ -31,6 +31,10 @@ use crate::{Libraries, USAGE, interrupt, progress, say};
 /// program's status. Each flag overrides the variable that is shown with it.
 #[derive(clap::Args)]
 #[command(override_usage = "rtl trace [OPTIONS] [--] <CMD>...")]
+#[command(after_help = "\
+Examples:
+  rtl trace -r 'decode[100..110]' -- ./server
+  rtl trace --frameworks torch -r model.layers.3 --stacks -- python3 train.py")]
 pub struct Args {
     #[command(flatten)]
     flags: Flags,
