@@ -152,3 +152,21 @@ fn a_kernel_pattern_that_matched_nothing_is_explained() {
     assert!(partial.ends_with("for a part of a name, write '*_C*'"), "{partial}");
     assert_eq!(scratch.trace().letters(), "A");
 }
+
+#[test]
+fn each_name_in_the_summary_selects_its_own_ranges() {
+    let long = format!("a name that no line has room for: {}", "Inner<int, long>, ".repeat(7));
+    let names =
+        ["Reducer<Count, Sum<int>>", "GET /api/v1", "step 12", "load, then save", "w[3]", long.trim()];
+    let script = names.iter().enumerate().map(|(at, name)| format!("range {name} {{ mark {at} }}"));
+    let script = script.collect::<Vec<_>>().join("; ");
+    let recording = record(&[], &script);
+    let summary = recording.scratch.rtl(["summary", "trace.db"]).env("COLUMNS", "100").ok().stdout;
+    for (at, name) in names.iter().enumerate() {
+        let row = summary.lines().rev().find(|line| line.starts_with(&name[..2])).expect(&summary);
+        let printed = row.split("  ").next().unwrap();
+        let pasted = record(&[(REGIONS, printed)], &script);
+        assert_eq!(pasted.trace.marks(), [at.to_string()], "{printed}");
+        assert!(!pasted.messages.contains("matched no"), "{}", pasted.messages);
+    }
+}

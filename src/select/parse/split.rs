@@ -77,8 +77,11 @@ fn item_length(list: &str, parts: &[&str], brackets: &[Brackets]) -> usize {
     let spaced = 1 + later().take_while(|part| is_spaced(list, part)).count();
     // Where a report has left words out, brackets have gone with them.
     let is_shortened = parts[..spaced].iter().any(|part| part.contains(ELLIPSIS));
-    if is_shortened && brackets[..spaced].iter().any(|it| *it != Brackets::default()) {
+    if is_shortened && !Brackets::are_balanced(&brackets[..spaced]) {
         return spaced;
+    }
+    if brackets[0].opens.is_empty() {
+        return 1;
     }
     let Some(length) = Brackets::closing(&brackets[..1 + later().count()]) else {
         return 1;
@@ -92,7 +95,7 @@ fn item_length(list: &str, parts: &[&str], brackets: &[Brackets]) -> usize {
 const MAX_PARTS: usize = 2000;
 
 /// The brackets of one part that have no partner in it. Those that close come first.
-#[derive(Default, PartialEq)]
+#[derive(Default)]
 struct Brackets {
     /// Each as the bracket that it would close.
     closes: Vec<char>,
@@ -125,6 +128,16 @@ impl Brackets {
             }
         }
         found
+    }
+
+    fn are_balanced(parts: &[Self]) -> bool {
+        let mut open = Vec::new();
+        let all_close = parts.iter().all(|part| {
+            let closes = part.closes.iter().all(|&opener| close(&mut open, opener));
+            open.extend(&part.opens);
+            closes
+        });
+        all_close && open.is_empty()
     }
 
     /// The number of parts after which all that the first one opens is closed.

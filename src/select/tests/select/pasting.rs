@@ -73,6 +73,7 @@ fn what_a_report_put_into_a_name_is_understood() {
     pasted(r"a\tb\u{1b}[0m\n", &["a\tb\x1b[0m\n"], &["ab"]);
     pasted("\"\"", &[""], &["other"]);
     pasted("a very long name<with, more than f…", &["a very long name<with, more than fits>"], &["other"]);
+    pasted("loading…, f(a, b), c", &["loading…", "f(a, b)", "c"], &["loading data"]);
     check("loading…", &["loading…"], &["loading data"]);
     check(&Selector::quote_names("a #,f(x,y)"), &["a #", "f(x", "y)"], &["a 1"]);
 }
@@ -88,6 +89,7 @@ fn a_kernels_signature_or_shortened_name_selects_it() {
     for short in ["…fill<Half, 4>", "fill<Half, 4…", "fill<H…4> (2)", "at::fill<c10::Half, *>"] {
         assert_eq!(admitted(short, &names), names[..1], "{short}");
     }
+    assert_eq!(admitted("…fill<Half, 4>, 4x*", &names), [names[0], names[3]]);
     assert!(!"fill*".parse::<KernelFilter>().unwrap().admits(&names[..1]));
 }
 
