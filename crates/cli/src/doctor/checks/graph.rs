@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::runs::{compare_medians, fit_between};
 use super::{Check, Runs};
 use crate::doctor::gpu::{Gpu, LARGE_FILL, in_range};
 
@@ -17,17 +18,23 @@ pub const CHECK: Check = Check {
              and send us this report",
 };
 
+/// The events of each replay, and then those of as many single fills.
 fn work(gpu: &Gpu) -> Result<Vec<i64>> {
     let stream = gpu.stream()?;
     let graph = stream.capture(|| (0..NODES).try_for_each(|_| stream.fill(LARGE_FILL)))?;
     // HIP may prepare a graph at its first launch.
     stream.replay(&graph)?;
     stream.synchronize()?;
-    in_range("replays", || stream.time_each(REPLAYS, || stream.replay(&graph)))
+    let replays = in_range("replays", || stream.time_each(REPLAYS, || stream.replay(&graph)))?;
+    Ok([replays, stream.time_each(REPLAYS, || stream.fill(LARGE_FILL))?].concat())
 }
 
 fn judge(runs: &Runs) -> Result<String> {
     let kernels = runs.kernels("replays", NODES * REPLAYS)?;
     let replays: Vec<i64> = kernels.chunks(NODES).map(|replay| replay.iter().sum()).collect();
-    Ok(format!("{REPLAYS} replays of {NODES} kernels, {}", runs.agree_with_events(&replays)?))
+    fit_between(&replays, &runs.traced)?;
+    // A replay's events also hold what HIP does around a graph, which can take longer than its kernels.
+    let [traced, untraced] =
+        [&runs.traced, &runs.untraced].map(|events| events.get(REPLAYS..).unwrap_or_default());
+    Ok(format!("{REPLAYS} replays of {NODES} kernels, {}", compare_medians(&kernels, traced, untraced)?))
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rtl_store::Trace;
 use rusqlite::types::FromSql;
 use serde_json::Value;
@@ -70,22 +70,32 @@ impl Runs {
 
     /// Compares `durations` with the events that the traced run put around each piece of large work.
     pub fn agree_with_events(&self, durations: &[i64]) -> Result<String> {
-        let events = &self.traced;
-        let pairs = || durations.iter().copied().zip(events.iter().copied());
-        let differ = |(ours, theirs)| {
-            format!("the trace says {} where HIP's events say {}", micros(ours), micros(theirs))
-        };
-        let is_impossible =
-            |&(ours, theirs): &(i64, i64)| ours < SHORTEST_NS || ours > theirs + theirs / 100 + ROUNDING_NS;
-        if let Some(pair) = pairs().find(is_impossible) {
-            bail!("wrong times: {}", differ(pair));
-        }
-        // One event may come late for many reasons, so it is the median that must be close.
-        let (ours, theirs) = (median(durations), median(events));
-        ensure!(theirs - ours <= EVENTS_NS.max(theirs / 4), "wrong times: {}", differ((ours, theirs)));
-        let untraced = micros(median(&self.untraced));
-        Ok(format!("{} each; by HIP's events {}, untraced {untraced}", micros(ours), micros(theirs)))
+        fit_between(durations, &self.traced)?;
+        compare_medians(durations, &self.traced, &self.untraced)
     }
+}
+
+/// Each duration is possible, and no longer than the time between the events around it.
+pub fn fit_between(durations: &[i64], events: &[i64]) -> Result<()> {
+    for (&ours, &theirs) in durations.iter().zip(events) {
+        ensure!(
+            (SHORTEST_NS..=theirs + theirs / 100 + ROUNDING_NS).contains(&ours),
+            disagreement(ours, theirs)
+        );
+    }
+    Ok(())
+}
+
+/// One event may come late for many reasons, so it is the medians that must be close.
+pub fn compare_medians(durations: &[i64], events: &[i64], untraced_events: &[i64]) -> Result<String> {
+    let (ours, theirs) = (median(durations), median(events));
+    ensure!(theirs - ours <= EVENTS_NS.max(theirs / 4), disagreement(ours, theirs));
+    let untraced = micros(median(untraced_events));
+    Ok(format!("{} each; by HIP's events {}, untraced {untraced}", micros(ours), micros(theirs)))
+}
+
+fn disagreement(ours: i64, theirs: i64) -> String {
+    format!("wrong times: the trace says {} where HIP's events say {}", micros(ours), micros(theirs))
 }
 
 pub fn median(numbers: &[i64]) -> i64 {
