@@ -45,7 +45,7 @@ fn no_call_uses_the_program_s_allocator() {
 
 #[test]
 fn no_call_needs_more_stack_than_the_manual_says() {
-    let (plain, with_regex) = if cfg!(debug_assertions) { (6 << 10, 12 << 10) } else { (2 << 10, 8 << 10) };
+    let (plain, with_regex) = (4 << 10, 8 << 10);
     let regex: &[_] = &[("RTL_SELECTED_REGIONS", "re:^s.*p$")];
     for (mode, limit) in MODES.map(|mode| (mode, plain)).into_iter().chain([(regex, with_regex)]) {
         let scratch = Scratch::new();

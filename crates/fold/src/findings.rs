@@ -65,7 +65,7 @@ impl Findings {
         if self.processes == 0 {
             return vec![
                 "no process called roctx or started the GPU runtime with the tracer loaded; a program that is \
-                 static, setuid, in a container or started with a cleared environment does not load it"
+                 static, setuid, run as another user, in a container or started with a cleared environment does not load it"
                     .into(),
             ];
         }

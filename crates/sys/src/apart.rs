@@ -31,7 +31,11 @@ pub fn apart_at_exit<T>(work: impl FnOnce() -> T) -> io::Result<T> {
 
 /// Whether the process is known to have no other thread, which could touch a descriptor.
 pub fn is_only_thread() -> bool {
-    std::fs::metadata("/proc/self/task").is_ok_and(|folder| folder.nlink() == 3)
+    thread_count() == Some(1)
+}
+
+fn thread_count() -> Option<u64> {
+    std::fs::metadata("/proc/self/task").ok()?.nlink().checked_sub(2)
 }
 
 fn run<T>(
@@ -72,12 +76,12 @@ fn run<T>(
 fn await_removal(thread: u32) {
     /// Only a debugger that is slow to collect the thread takes this long.
     const PATIENCE: Duration = Duration::from_millis(200);
-    const NAP: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 1000 };
-    let (since, nap) = (monotonic(), NAP);
+    let (since, nap) = (monotonic(), libc::timespec { tv_sec: 0, tv_nsec: 1000 });
     // SAFETY: signal 0 is never delivered, and `nap` is valid to read.
     unsafe {
         let process = syscall(libc::SYS_getpid, []).unwrap_or(0);
         while syscall(libc::SYS_tgkill, [process, thread as usize, 0]).is_ok()
+            && thread_count().is_none_or(|count| count == 2)
             && monotonic() - since < PATIENCE
         {
             let _ = syscall(libc::SYS_nanosleep, [&raw const nap as usize, 0]);

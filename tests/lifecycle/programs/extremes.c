@@ -18,8 +18,7 @@ int main(int argc, char **argv) {
         for (long id = 1; id <= n; id++) roctxRangeStop(id);
     } else if (!strcmp(argv[1], "paused")) {
         roctx_range_id_t *open = calloc(n, sizeof *open);
-        roctxProfilerPause(0);
-        roctxRangePush("r outermost");
+        roctxRangePush("r outermost"), roctxProfilerPause(0);
         for (long request = 0; request < 2 * n; request++) {
             if (request >= n) roctxRangeStop(open[request % n]);
             roctxRangePush("r accept"), open[request % n] = roctxRangeStart("r request"), roctxRangePop();

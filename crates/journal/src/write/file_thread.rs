@@ -17,6 +17,8 @@ type Request<'r> = &'r mut (dyn FnMut(io::Result<&Descriptor>) + Send);
 
 pub(super) struct FileThread {
     location: Location,
+    /// A child that ran no fork handler has this state, but not the thread, and must not wait for it.
+    pid: u32,
     worker: Worker,
     /// Held by the writer whose request is being served.
     turn: Lock<()>,
@@ -28,7 +30,7 @@ pub(super) struct FileThread {
 impl FileThread {
     pub fn leaked(location: Location) -> &'static Self {
         let (worker, turn, request, served) = Default::default();
-        Box::leak(Box::new(Self { location, worker, turn, request, served }))
+        Box::leak(Box::new(Self { location, pid: std::process::id(), worker, turn, request, served }))
     }
 
     /// Has the thread run `work`, and waits for it.
@@ -39,6 +41,9 @@ impl FileThread {
         &'static self,
         work: impl FnOnce(&Descriptor) -> io::Result<T> + Send,
     ) -> io::Result<T> {
+        if std::process::id() != self.pid {
+            return Err(io::Error::from_raw_os_error(libc::ESRCH));
+        }
         uninterrupted(|| {
             let (_turn, mut work, mut result) =
                 (self.turn.lock(), Some(work), Err(io::ErrorKind::Other.into()));
