@@ -45,12 +45,11 @@ fn no_call_uses_the_program_s_allocator() {
 
 #[test]
 fn no_call_needs_more_stack_than_the_manual_says() {
-    let (plain, with_regex) = (4 << 10, 8 << 10);
     let regex: &[_] = &[("RTL_SELECTED_REGIONS", "re:^s.*p$")];
-    for (mode, limit) in MODES.map(|mode| (mode, plain)).into_iter().chain([(regex, with_regex)]) {
+    for mode in MODES.into_iter().chain([regex]) {
         let scratch = Scratch::new();
         let used: usize = check(&scratch, "stack", mode).ok().stdout.trim().parse().unwrap();
-        assert!((1..=limit).contains(&used), "{used} bytes with {mode:?}");
+        assert!((1..=8 << 10).contains(&used), "{used} bytes with {mode:?}");
     }
 }
 

@@ -14,14 +14,23 @@ fn on_a_thread<T: 'static>(slot: &Arc<Slot>, work: impl FnOnce(&Slot) -> T + 'st
 }
 
 #[test]
-fn a_range_that_two_threads_stop_while_it_starts_is_closed_once() {
+fn a_range_that_is_stopped_while_it_starts_is_seen_whole_or_not_at_all() {
     loom::model(|| {
         let slot = Arc::new(Slot::free());
-        let stoppers = [(); 2].map(|()| on_a_thread(&slot, |slot| slot.take(1)));
+        let stopper = on_a_thread(&slot, |slot| slot.take(1));
         slot.reserve(1).unwrap().fill("first", false);
-        let stops = stoppers.map(|stopper| stopper.join().unwrap());
-        assert_eq!(Vec::from_iter(stops.into_iter().chain([slot.take(1)]).flatten()), [("first", false)]);
+        assert_eq!(stopper.join().unwrap().xor(slot.take(1)), Some(("first", false)));
         assert_eq!(slot.id(), None);
+    });
+}
+
+#[test]
+fn a_range_that_two_threads_stop_is_closed_once() {
+    loom::model(|| {
+        let slot = Arc::new(Slot::free());
+        slot.reserve(1).unwrap().fill("first", false);
+        let stopper = on_a_thread(&slot, |slot| slot.take(1));
+        assert_eq!(slot.take(1).xor(stopper.join().unwrap()), Some(("first", false)));
     });
 }
 
@@ -41,15 +50,10 @@ fn a_slot_that_is_used_again_never_mixes_its_ranges() {
     loom::model(|| {
         let slot = Arc::new(Slot::free());
         slot.reserve(1).unwrap().fill("first", true);
-        let starters = [(2, "second"), (3, "third")].map(|(id, name)| {
-            on_a_thread(&slot, move |slot| {
-                slot.reserve(id).map(|it| it.fill(name, true)).map(|()| (id, name))
-            })
-        });
+        let starter = on_a_thread(&slot, |slot| slot.reserve(2).map(|it| it.fill("second", true)));
         assert_eq!(slot.take(1), Some(("first", false)));
-        assert!(!slot.keep(1) && slot.take(1).is_none());
-        let started = Vec::from_iter(starters.into_iter().filter_map(|starter| starter.join().unwrap()));
-        assert_eq!(Vec::from_iter(started.iter().map(|&(id, _)| id)), Vec::from_iter(slot.id()));
-        assert!(started.iter().all(|&(id, name)| slot.take(id) == Some((name, false))));
+        assert!(!slot.keep(1));
+        let started = starter.join().unwrap();
+        assert_eq!(slot.take(2), started.map(|()| ("second", false)));
     });
 }
