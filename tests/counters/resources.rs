@@ -79,5 +79,5 @@ fn every_reader_takes_kernels_as_the_tracer_does() {
     let cut = rtl_testkit::Trace::open(scratch.join("cut.db")).accounting();
     assert_eq!((cut.recorded, cut.not_selected), (12, 3));
     let output = scratch.rtl(["regions", "trace.db", "-k", "gem"]).ok();
-    assert!(output.stderr.contains("'gem'") && output.stderr.contains("gemm"), "{}", output.stderr);
+    assert!(output.stderr.contains("'gem'") && output.stderr.contains("*gem*"), "{}", output.stderr);
 }

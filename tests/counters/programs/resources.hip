@@ -11,7 +11,10 @@ KERNEL(many_sgprs, "s101")
 
 static void launch(const char *name, void (*kernel)(), int workgroups, int size, int lds) {
     int fitting = 0;
+// HIP 5.2 divides by zero for one of these kernels.
+#if HIP_VERSION_MAJOR >= 7
     check(hipOccupancyMaxActiveBlocksPerMultiprocessor(&fitting, (const void *)kernel, size, lds));
+#endif
     printf("%s %d %d %d\n", name, size, lds, fitting);
     check(hipLaunchKernel((const void *)kernel, dim3(workgroups), dim3(size), nullptr, lds, nullptr));
 }
