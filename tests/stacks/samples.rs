@@ -40,6 +40,9 @@ fn a_planted_stall_is_named_by_its_function() {
         assert_eq!(functions_in(&stack(&scratch.trace(), waiting), &["stalls.c"]), ["main", "read_batch"]);
         let report = profile(&scratch, &["--host"]);
         let node = |name: &str| list(&report, "tree").iter().find(|node| node["name"] == name);
+        let line = |name: &str| list(&report, "lines").iter().find(|line| line["function"] == name).unwrap();
+        assert_eq!(line("read_batch")["targets"][0], "usleep");
+        assert!(list(line("collect_garbage"), "targets").is_empty());
         assert!(node("load_model").is_none(), "it ran outside the selection");
         assert_eq!(node("collect_garbage").unwrap()["depth"], 2);
         assert!(node("read_batch").unwrap()["waiting_ns"].as_i64() > Some(500_000_000));

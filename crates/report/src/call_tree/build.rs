@@ -63,6 +63,10 @@ pub(super) fn build(
         });
         insert(&mut nodes, regions.chain(frames).chain(leaf.map(plain)), weight);
     }
+    if options.host {
+        // A function that a busy loop calls now and then is not what the line did.
+        lines.values_mut().for_each(|(weight, targets)| targets.retain(|_, ns| *ns > weight.time_ns / 2));
+    }
     let mut lines: Vec<_> =
         lines.into_iter().map(|(site, (weight, targets))| line(site, weight, targets)).collect();
     lines.sort_by_key(|line| Reverse(rank(line.weight)));

@@ -61,7 +61,7 @@ struct Line {
     site: Site,
     #[serde(flatten)]
     weight: Weight,
-    /// The kernels and copies, or the functions that it had called. The heaviest first.
+    /// The kernels and copies, the heaviest first; or the function that it called for most of its time.
     targets: Vec<String>,
 }
 
