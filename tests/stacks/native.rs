@@ -26,8 +26,11 @@ fn an_unmarked_program_gets_its_gpu_time_by_line() {
     );
     let kernels = scratch.rtl(["kernels", "trace.db", "--by", "shape"]).ok().stdout;
     assert!(kernels.contains("gemm, grid 57: main (lines.hip:57)"), "{kernels}");
-    let has_runtime =
-        |flags| list(&profile(&scratch, flags), "tree").iter().any(|node| node["name"] == "hipLaunchKernel");
+    let has_runtime = |flags| {
+        list(&profile(&scratch, flags), "tree")
+            .iter()
+            .any(|node| node["module"].to_string().contains("libamdhip64"))
+    };
     assert!(!has_runtime(&[]) && has_runtime(&["--all-frames"]));
 }
 
