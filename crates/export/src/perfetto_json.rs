@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::json::Json;
 use crate::source::Source;
 use crate::staging::Staging;
-use crate::stream::{self, Stream};
+use crate::stream::{self, Sink};
 use crate::timeline::{self, Arrow, Canvas, Slice, Track, Value};
 
 /// Readers hold microseconds in a double, which is sure to keep every nanosecond up to here: 26 days.
@@ -35,7 +35,7 @@ fn origin_ns(source: &Source) -> i64 {
 }
 
 struct Events<'a> {
-    stream: &'a mut Stream,
+    stream: &'a mut Sink,
     origin_ns: i64,
     is_first: bool,
 }

@@ -10,7 +10,7 @@ use crate::json::Json;
 use crate::rocprof::{self, CALL_FAMILIES, Correlation, MARKER_DOMAIN};
 use crate::source::{Source, end_or_exit};
 use crate::staging::Staging;
-use crate::stream::{self, Stream};
+use crate::stream::{self, Sink};
 
 const CPU_AGENT: u32 = 1;
 
@@ -24,7 +24,7 @@ pub fn write(source: &Source, staging: &mut Staging, output: &Path) -> Result<()
 
 struct Document<'a> {
     source: &'a Source<'a>,
-    stream: &'a mut Stream,
+    stream: &'a mut Sink,
     correlation: Correlation,
     /// The names of the kinds of record and of each one's operations. Records hold indexes into these.
     kinds: Vec<(String, Vec<String>)>,

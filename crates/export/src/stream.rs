@@ -19,13 +19,13 @@ pub const STDOUT: &str = "/dev/stdout";
 const BLOCK_BYTES: usize = 256 << 10;
 const BLOCKS_IN_FLIGHT: usize = 8;
 
-pub struct Stream {
-    /// Append to this, and call [`Stream::pass_on`] between records.
+pub struct Sink {
+    /// Append to this, and call [`Sink::pass_on`] between records.
     pub block: Vec<u8>,
     full_blocks: SyncSender<Vec<u8>>,
 }
 
-impl Stream {
+impl Sink {
     pub fn pass_on(&mut self) -> Result<()> {
         if self.block.len() < BLOCK_BYTES { Ok(()) } else { self.send() }
     }
@@ -41,11 +41,7 @@ pub fn is_gzipped(output: &Path) -> bool {
 }
 
 /// Lets `fill` write `output`, which is gzipped if its name says so. It may be a pipe or a device.
-pub fn write(
-    staging: &mut Staging,
-    output: &Path,
-    fill: impl FnOnce(&mut Stream) -> Result<()>,
-) -> Result<()> {
+pub fn write(staging: &mut Staging, output: &Path, fill: impl FnOnce(&mut Sink) -> Result<()>) -> Result<()> {
     let file = if output == Path::new(STDOUT) {
         // Opening the name anew would lose the offset of `>>`, and fail on a socket.
         io::stdout().as_fd().try_clone_to_owned()?.into()
@@ -60,7 +56,7 @@ pub fn write(
     let (full_blocks, blocks) = mpsc::sync_channel(BLOCKS_IN_FLIGHT);
     let writer = thread::Builder::new().spawn(move || write_blocks(&blocks, file, gzipped))?;
 
-    let mut stream = Stream { block: Vec::new(), full_blocks };
+    let mut stream = Sink { block: Vec::new(), full_blocks };
     let filled = fill(&mut stream).and_then(|()| stream.send());
     drop(stream);
     // If the writer failed, that is why `fill` did.

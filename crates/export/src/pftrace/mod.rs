@@ -10,7 +10,7 @@ use prost::Message;
 
 use crate::source::Source;
 use crate::staging::Staging;
-use crate::stream::{self, Stream};
+use crate::stream::{self, Sink};
 use crate::timeline::{self, Arrow, Canvas, Slice, Track, Value};
 use messages::*;
 
@@ -27,7 +27,7 @@ pub fn write(source: &Source, staging: &mut Staging, output: &Path) -> Result<()
 }
 
 struct Packets<'a> {
-    stream: &'a mut Stream,
+    stream: &'a mut Sink,
     names: Names,
     /// By pid and, for a track, tid. They count from 1, since every event carries one.
     uuids: HashMap<(u32, Option<u32>), u64>,
