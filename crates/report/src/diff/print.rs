@@ -154,10 +154,15 @@ impl Diff {
 
     fn print_kernels(&self, page: &mut Page) {
         let Sides { before, after } = self.kernel_names;
-        if self.shared_kernel_names == 0 && before > 0 && after > 0 {
+        // Two vendors' runs of PyTorch still have a few of its own kernels in common.
+        if 5 * self.shared_kernel_names < before.min(after) {
+            let shared = match self.shared_kernel_names {
+                0 => "no kernel name".to_owned(),
+                few => format!("only {}", counted(few as i64, "kernel name")),
+            };
             page.gap();
             let line = format!(
-                "The two sides share no kernel name ({before} before, {after} after), so only regions and totals are compared."
+                "The two sides share {shared} ({before} before, {after} after), so only regions and totals are compared."
             );
             return page.line(0, Ink::Caution, &line);
         }
