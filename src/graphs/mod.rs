@@ -63,8 +63,9 @@ impl Gap {
             ),
             Self::UnseenLaunch => (
                 3,
-                "some kernels of a captured graph have no captured ranges: they were added as nodes, or \
-                 launched through a pointer that was looked up before the first use of the GPU",
+                "some kernels of a captured graph have no captured ranges: they were added as nodes, launched \
+                 while an error of HIP's was unread, or launched through a pointer that was looked up \
+                 before the first use of the GPU",
             ),
             Self::UnseenInstantiation => (
                 4,

@@ -200,7 +200,9 @@ fn launch(hip: impl FnOnce() -> Status, stream: impl FnOnce() -> Stream) -> Stat
     #[inline(never)]
     fn label(status: Status, stream: Stream) -> Status {
         after(status, |hip| {
-            if let Some((graph, Some(node))) = hip.capture(stream) {
+            if !hip.would_wipe_error()
+                && let Some((graph, Some(node))) = hip.capture(stream)
+            {
                 let stack = with_thread(|thread| thread.stack_id()).unwrap_or(NO_STACK);
                 captures().label_node(graph, node, stack);
             }
@@ -223,6 +225,7 @@ fn before(hip: impl FnOnce() -> Status, follow: impl FnOnce()) -> Status {
 }
 
 fn begin_capture(hip: &Hip, stream: Stream, is_new: bool) {
+    hip.learn_release();
     if let Some((graph, _)) = hip.capture(stream) {
         captures().begin(stream, graph, is_new);
     }

@@ -6,6 +6,7 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::mem::transmute_copy;
 use std::ptr;
+use std::sync::OnceLock;
 
 use foldhash::HashMap;
 use rtl_graphs::{Blit, Graph, KernelName, Label, Node, Order, Signature, Work};
@@ -52,6 +53,9 @@ type CaptureInfo = unsafe extern "C" fn(
 
 pub struct Hip {
     version: unsafe extern "C" fn(&mut c_int) -> Status,
+    /// Learnt when a capture begins, since that question too would replace the last error.
+    release: OnceLock<c_int>,
+    last_error: unsafe extern "C" fn() -> Status,
     capture_info: CaptureInfo,
     nodes: List<GraphHandle>,
     roots: List<GraphHandle>,
@@ -83,6 +87,8 @@ impl Hip {
         unsafe {
             Ok(Self {
                 version: function(library, c"hipRuntimeGetVersion")?,
+                release: OnceLock::new(),
+                last_error: function(library, c"hipPeekAtLastError")?,
                 capture_info: function(library, c"hipStreamGetCaptureInfo_v2")?,
                 nodes: function(library, c"hipGraphGetNodes")?,
                 roots: function(library, c"hipGraphGetRootNodes")?,
@@ -99,6 +105,20 @@ impl Hip {
     pub fn order(&self) -> Option<Order> {
         let is_tuned = SCHEDULING_VARIABLES.iter().any(|name| std::env::var_os(name).is_some());
         Order::of_release(self.version()).filter(|_| !is_tuned)
+    }
+
+    /// Call it when a capture has just begun.
+    pub fn learn_release(&self) {
+        self.release.get_or_init(|| self.version());
+    }
+
+    /// Whether a question would wipe an error that the program has yet to read. Some captured launches
+    /// succeed and leave an earlier error in place.
+    #[inline]
+    pub fn would_wipe_error(&self) -> bool {
+        let keeps_errors = self.release.get().is_some_and(|&release| release >= 70_000_000);
+        // SAFETY: it only reads the thread's last error.
+        !keeps_errors && unsafe { (self.last_error)() } != SUCCESS
     }
 
     /// If `stream` is capturing: the graph, and the node that its next one would follow, if that is just one.
