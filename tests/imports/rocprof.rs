@@ -105,3 +105,34 @@ fn kernels_alone_are_enough_but_agents_alone_are_not() {
     let (trace, said) = import(&scratch, "renamed.txt");
     assert_eq!((trace.count("kernels WHERE pid = 41"), said.lines().count()), (3, 1), "{said}");
 }
+
+#[test]
+fn counters_in_json_are_reduced_over_their_instances_with_or_without_a_kernel_trace() {
+    use serde_json::{Value, json};
+
+    let mut file: Value = serde_json::from_str(&crate::sample("41_results.json")).unwrap();
+    let process = &mut file["rocprofiler-sdk-tool"][0];
+    process["buffer_records"]["kernel_dispatch"][0]["dispatch_info"]["dispatch_id"] = json!(77);
+    let dispatch = process["buffer_records"]["kernel_dispatch"][0].clone();
+    let names = [(5, "SQ_WAVES"), (6, "GRBM_GUI_ACTIVE")];
+    process["counters"] = json!(names.map(|(id, name)| json!({"id": {"handle": id}, "name": name})));
+    let records = [(5, 100.0), (6, 900.0), (5, 28.0), (6, 950.0)]
+        .map(|(id, value)| json!({"counter_id": {"handle": id}, "value": value}));
+    let collection =
+        json!({"thread_id": dispatch["thread_id"], "dispatch_data": dispatch, "records": records});
+    process["callback_records"] = json!({"counter_collection": [collection]});
+    let mut counters_only = file.clone();
+    counters_only["rocprofiler-sdk-tool"][0]["buffer_records"]["kernel_dispatch"] = json!([]);
+
+    let traced =
+        file["rocprofiler-sdk-tool"][0]["buffer_records"]["kernel_dispatch"].as_array().unwrap().len();
+    for (file, kernels) in [(file, traced), (counters_only, 1)] {
+        let scratch = rtl_testkit::Scratch::new();
+        std::fs::write(scratch.join("results.json"), file.to_string()).unwrap();
+        let (trace, _) = crate::import(&scratch, "results.json");
+        let counted =
+            "SELECT c.name || '=' || c.value FROM counters c JOIN kernels k ON k.id = c.kernel_id ORDER BY 1";
+        assert_eq!(trace.column::<String>(counted), ["GRBM_GUI_ACTIVE=950.0", "SQ_WAVES=128.0"]);
+        assert_eq!(trace.count("kernels"), kernels);
+    }
+}

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use rtl_store::Id;
 use serde::Deserialize;
 
+use super::json_counters::{Collection, Definitions};
 use super::{Agent, Handle};
 use crate::import::Builder;
 use crate::import::events::{Correlation, Details, Dispatch, HostEvent, Launcher, Operation, Span, Work};
@@ -32,6 +33,10 @@ pub fn import(path: &Path, builder: &mut Builder, progress: Progress) -> Result<
             "memory_copy" => json.list(|json| tables.copy(json.value()?, builder)),
             "marker_api" => json.list(|json| tables.marker(json.value()?, builder)),
             _ if list.ends_with("_api") => json.list(|json| tables.call(json.value()?, builder)),
+            _ => json.skip(),
+        }),
+        ("callback_records", Some(tables)) => json.object(|json, list| match list {
+            "counter_collection" => json.list(|json| tables.counters(json.value()?, builder)),
             _ => json.skip(),
         }),
         _ => json.skip(),
@@ -68,6 +73,9 @@ struct Tables {
     gpus: HashMap<u64, Id>,
     symbols: HashMap<u64, Symbol>,
     kinds: Vec<Kind>,
+    counters: Definitions,
+    /// Otherwise the kernels are known only from their counters.
+    has_kernels: bool,
     /// The ids of the markers' texts, sorted by correlation.
     markers: Vec<(Correlation, Id)>,
 }
@@ -137,6 +145,7 @@ struct DispatchInfo {
     agent_id: Handle,
     queue_id: Handle,
     kernel_id: u64,
+    dispatch_id: i64,
     private_segment_size: Option<u32>,
     group_segment_size: Option<u32>,
     workgroup_size: Option<Size>,
@@ -158,6 +167,11 @@ impl Tables {
             "kernel_symbols" => {
                 json.list(|json| json.value().map(|it: Symbol| _ = self.symbols.insert(it.kernel_id, it)))
             }
+            "counters" => json.list(|json| self.counters.define(json.value()?, builder)),
+            "buffer_records" => json.object(|json, list| match list {
+                "kernel_dispatch" => json.list(|json| json.skip().map(|()| self.has_kernels = true)),
+                _ => json.skip(),
+            }),
             "strings" => json.object(|json, key| match key {
                 "buffer_records" => json.value().map(|kinds| self.kinds = kinds),
                 "marker_api" => json.list(|json| {
@@ -231,12 +245,29 @@ impl Tables {
         };
         let (queue, stream) =
             (info.queue_id.handle.cast_signed(), record.stream_id.map(|it| it.handle.cast_signed()));
-        let dispatch = Dispatch { symbol_id, queue, stream, vgprs, agprs, sgprs, ..Dispatch::default() };
+        let number = Some(self.dispatch_number(&record));
+        let dispatch =
+            Dispatch { symbol_id, queue, stream, number, vgprs, agprs, sgprs, ..Dispatch::default() };
         let [grid, workgroup] =
             [info.grid_size, info.workgroup_size].map(|it| it.map(|it| [it.x, it.y, it.z]));
         let (group_bytes, private_bytes) = (info.group_segment_size, info.private_segment_size);
         let details = Details { grid, workgroup, group_bytes, private_bytes, ..Details::default() };
         builder.work(self.work(&record, Operation::Kernel(dispatch), Some(info.agent_id), details))
+    }
+
+    /// Each process counts its dispatches from 1.
+    fn dispatch_number(&self, record: &Record) -> i64 {
+        record.dispatch_info.dispatch_id.wrapping_add(self.key << 40)
+    }
+
+    fn counters(&self, collection: Collection<Record>, builder: &mut Builder) -> Result<()> {
+        let Collection { thread_id, stream_id, dispatch_data, records } = collection;
+        self.counters.add(self.dispatch_number(&dispatch_data), &records, builder);
+        if self.has_kernels {
+            Ok(())
+        } else {
+            self.kernel(Record { thread_id, stream_id, ..dispatch_data }, builder)
+        }
     }
 
     fn copy(&self, record: Record, builder: &mut Builder) -> Result<()> {

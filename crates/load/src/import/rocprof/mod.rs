@@ -6,6 +6,7 @@ mod counter_collection;
 pub mod csv;
 pub mod database;
 pub mod json;
+mod json_counters;
 mod sheet;
 
 use anyhow::Result;
