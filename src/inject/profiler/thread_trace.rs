@@ -23,12 +23,15 @@ use crate::inject::lock::Lock;
 const COMPUTE_UNIT: u32 = 1;
 const ALL_SIMDS: u32 = 0xf;
 
+/// A code object with its id.
+type Numbered = Arc<(u32, CodeObject)>;
+
 /// What the GPUs of a process share.
 pub struct Captures {
     /// Orders nothing.
     left: AtomicU32,
     /// Copies, each with its id: a program may free a code object as soon as it is loaded.
-    code: Lock<Vec<(Executable, Arc<(u32, CodeObject)>)>>,
+    code: Lock<Vec<(Executable, Numbered)>>,
 }
 
 impl Captures {

@@ -35,7 +35,7 @@ pub struct Resources {
 
 impl Resources {
     pub fn of(cells: &[Cell], gpus: &Gpus) -> Self {
-        let mut times: HashMap<([u32; 3], [u32; 3], u32), (i64, Shape, Id)> = HashMap::default();
+        let mut times: HashMap<_, (i64, Shape, Id)> = HashMap::default();
         for &Cell { shape, gpu_id, gpu_ns, .. } in cells {
             let key = (shape.grid(), shape.workgroup(), shape.group_bytes);
             crate::measure::add(&mut times.entry(key).or_insert((0, shape, gpu_id)).0, gpu_ns);
