@@ -192,7 +192,7 @@ fn bash_completes_subcommands_flags_and_values() {
         ("rtl trace --frameworks to", "torch torch-ops"),
         ("rtl trace --pause-style c", "count"),
         ("rtl summary --region-scope t", "thread"),
-        ("rtl convert --format p", "perfetto pftrace parquet"),
+        ("rtl convert --format p", "perfetto pftrace parquet pprof"),
         ("rtl regions --by r", "rank"),
         ("rtl trace --regions s", "s"),
         ("rtl diff --fail-over s", "s"),
