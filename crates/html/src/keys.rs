@@ -18,16 +18,20 @@ pub struct Known {
     pub key: String,
     /// What selects it, as typed in a shell.
     pub flag: String,
+    /// Where in its path its own thread's ranges begin. A selector's path follows one thread.
+    thread_begins: usize,
 }
 
 impl Keys {
     pub fn new(regions: &[Region], keep_numbers: bool) -> Self {
         let mut keys = Self::default();
-        for (number, Region { path, .. }) in regions.iter().enumerate() {
-            let key = format!("{}{number}.", keys.nearest(&path[..path.len().saturating_sub(1)]));
-            keys.known
-                .entry(printed(path))
-                .or_insert(Known { key, flag: flag(&selector(path, keep_numbers)) });
+        for (number, Region { path, cross_thread, .. }) in regions.iter().enumerate() {
+            let around = &path[..path.len().saturating_sub(1)];
+            let key = format!("{}{number}.", keys.nearest(around));
+            let inherited = keys.find(around).map_or(0, |it| it.thread_begins);
+            let thread_begins = if *cross_thread { around.len() } else { inherited.min(around.len()) };
+            let flag = flag(&selector(&path[thread_begins..], keep_numbers));
+            keys.known.entry(printed(path)).or_insert(Known { key, flag, thread_begins });
         }
         keys
     }

@@ -64,6 +64,7 @@ pub struct Region {
     pub path: Vec<String>,
     #[serde(flatten)]
     pub totals: Totals,
+    pub cross_thread: bool,
     pub p50_ns: i64,
     #[serde(default)]
     pub series: Vec<Point>,

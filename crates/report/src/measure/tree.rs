@@ -36,6 +36,8 @@ pub struct Node {
     pub series: Series,
     /// The sum of how long after the range around it, or after its process, each instance began.
     pub delays_ns: f64,
+    /// Some instance is on another thread than the range around it.
+    pub is_cross_thread: bool,
     children: HashMap<String, NodeId>,
 }
 

@@ -74,6 +74,8 @@ struct RegionRow {
     split: GpuSplit,
     /// Of all GPU time, from 0 to 1.
     gpu_share: Option<f64>,
+    /// Some instance is on another thread than the range around it, where a selector's path does not lead.
+    cross_thread: bool,
     p50_ns: i64,
     max_ns: i64,
     /// Outside the regions in it, and in them.
@@ -127,6 +129,7 @@ impl Regions {
                 totals: node.totals,
                 split: GpuSplit::of(&node.totals, node.exposed_ns),
                 gpu_share: (all_ns > 0).then(|| node.totals.gpu_ns as f64 / all_ns as f64),
+                cross_thread: node.is_cross_thread,
                 p50_ns: node.host.percentile(50),
                 max_ns: node.host.max(),
                 own: tree.own(id),

@@ -97,6 +97,9 @@ impl<'t> Walk<'t> {
         let end_ns = range.end_ns.unwrap_or(self.process.end_ns).max(range.start_ns).min(latest_end);
         let place = self.profile.tree.place(self.trace, around, range.name_id)?;
         let node = place.map_or(around, |place| place.node);
+        if place.is_some() && parent.is_some_and(|it| it.range.thread_id != range.thread_id) {
+            self.profile.tree.nodes[node].is_cross_thread = true;
+        }
         if place.is_some() && self.wanted.by_process {
             let since = parent.map_or(self.process.start_ns, |it| it.range.start_ns);
             self.profile.tree.nodes[node].delays_ns += span(since, range.start_ns) as f64;
