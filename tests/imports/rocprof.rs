@@ -132,7 +132,7 @@ fn counters_in_json_are_reduced_over_their_instances_with_or_without_a_kernel_tr
         let (trace, _) = crate::import(&scratch, "results.json");
         let counted =
             "SELECT c.name || '=' || c.value FROM counters c JOIN kernels k ON k.id = c.kernel_id ORDER BY 1";
-        assert_eq!(trace.column::<String>(counted), ["GRBM_GUI_ACTIVE=950.0", "SQ_WAVES=128.0"]);
+        assert_eq!(trace.column::<String>(counted), ["GRBM_GUI_ACTIVE=950", "SQ_WAVES=128"]);
         assert_eq!(trace.count("kernels"), kernels);
     }
 }
