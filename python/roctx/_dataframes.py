@@ -85,7 +85,7 @@ def _read(pandas: Any, database: sqlite3.Connection, view: str) -> DataFrame:
     """Keep integers exact: `read_sql` turns a column with a NULL into floats, which round nanoseconds."""
     declared = {name: kind for _, name, kind, *_ in database.execute(f'PRAGMA table_info("{view}")')}
     types = [
-        {"TEXT": "string", "REAL": "Float64", "INTEGER": "Int64"}.get(kind) for kind in declared.values()
+        {"TEXT": "string", "NUMERIC": "Float64", "INTEGER": "Int64"}.get(kind) for kind in declared.values()
     ]
 
     def frame(columns: Any) -> DataFrame:

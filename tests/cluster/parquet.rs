@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rtl_store::Process;
+use rtl_store::{CounterValue, Frame, Process};
 use rtl_testkit::{Run, Scratch, python, root};
 use serde_json::json;
 
@@ -68,6 +68,32 @@ print(json.dumps([views['kernels'].name.tolist(), json.loads(views['kernels']['r
         let read = scratch.run(python()).without_simgpu().args(["-c", script]).ok().json();
         assert_eq!(read, json!([["gemm", "gemm"], [rank, rank]]));
     }
+}
+
+#[test]
+#[ignore = "needs make venv"]
+fn counters_keep_their_fractions_and_stacks_their_frames() {
+    let scratch = Scratch::new();
+    let mut trace = start_trace(&scratch, "a", process("a", 0));
+    let [hits, main] = ["L2CacheHit", "main"].map(|text| trace.writer.text(text).unwrap());
+    trace.writer.insert(Frame { id: 1, function_id: Some(main), ..Frame::default() }).unwrap();
+    for (id, value) in [(1, 87.5), (2, 90.0)] {
+        trace.kernel("gemm", [id, 10 * id, 10 * id + 5], |kernel| kernel.stack_id = Some(1));
+        trace
+            .writer
+            .insert(CounterValue { id, kernel_id: id, name_id: hits, value, is_derived: true })
+            .unwrap();
+    }
+    trace.finish();
+    scratch.rtl(["convert", "a", "-o", "job.parquet"]).ok();
+    let script = "
+import json, pandas
+kernels, metrics, frames = (pandas.read_parquet(f'job.parquet/{it}') for it in ('kernels', 'metrics', 'frames'))
+kernels = kernels.merge(metrics, left_on=['process', 'id'], right_on=['process', 'kernel_id'])
+kernels = kernels.merge(frames, left_on=['process', 'stack_id'], right_on=['process', 'id'])
+print(json.dumps(kernels[['value', 'function']].values.tolist()))";
+    let read = scratch.run(python()).without_simgpu().args(["-c", script]).ok().json();
+    assert_eq!(read, json!([[87.5, "main"], [90.0, "main"]]));
 }
 
 #[test]

@@ -56,7 +56,7 @@ impl Part {
         for (name, declared) in columns.iter().map(|it| (&*it.name, &*it.declared)).chain(added) {
             let (physical, logical, values) = match declared {
                 "TEXT" => (Physical::BYTE_ARRAY, Some(LogicalType::String), Values::Texts(Vec::new())),
-                "REAL" => (Physical::DOUBLE, None, Values::Reals(Vec::new())),
+                "NUMERIC" => (Physical::DOUBLE, None, Values::Reals(Vec::new())),
                 _ => (Physical::INT64, None, Values::Integers(Vec::new())),
             };
             let field = Type::primitive_type_builder(name, physical).with_logical_type(logical);
