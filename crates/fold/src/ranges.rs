@@ -12,7 +12,7 @@ use crate::attribution::{Attribution, Owner};
 use crate::signed;
 
 /// Ranges close inside out, and SQLite is fastest with rising keys. One that is still open after this
-/// many newer ones have begun is inserted on its own.
+/// many newer ones have begun is inserted later, in a sorted batch of such ranges.
 const REORDER_WINDOW: usize = 4096;
 
 pub(crate) struct Ranges {
@@ -29,6 +29,8 @@ pub(crate) struct Ranges {
     /// From the id `window_start` on.
     window: VecDeque<Slot>,
     window_start: Id,
+    /// Closed after they left the window. In random order, each would cost SQLite a page from the disk.
+    late: Vec<Range>,
     pub written: u64,
 }
 
@@ -59,6 +61,7 @@ impl Ranges {
             backward_passes,
             window,
             window_start,
+            late: Vec::new(),
             written: 0,
         }
     }
@@ -167,8 +170,13 @@ impl Ranges {
     fn settle(&mut self, id: Id, slot: Slot, writer: &mut Writer) -> Result<()> {
         match (usize::try_from(id - self.window_start), slot) {
             (Ok(index), slot) => self.window[index] = slot,
-            (Err(_), Slot::Closed(range)) => writer.insert(range)?,
+            (Err(_), Slot::Closed(range)) => self.late.push(range),
             (Err(_), _) => {}
+        }
+        // A batch takes no more memory than the open ranges do.
+        if self.late.len() > self.open.len() {
+            self.late.sort_unstable_by_key(|range| range.id);
+            self.late.drain(..).try_for_each(|range| writer.insert(range))?;
         }
         self.drain(writer)
     }
