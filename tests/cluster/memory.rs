@@ -1,5 +1,7 @@
 //! Memory does not follow the number of files or of events.
 
+use std::time::Duration;
+
 use rtl_testkit::{Program, Scratch, rtl};
 
 use crate::sample::process;
@@ -7,7 +9,8 @@ use crate::start_trace;
 
 fn peak_kib(scratch: &Scratch, args: &[&str], files: &[String]) -> u64 {
     let meter = Program::new("tests/cluster/programs/peak_memory.c").build();
-    scratch.run(meter).without_simgpu().arg(rtl()).args(args).args(files).ok().stdout.trim().parse().unwrap()
+    let run = scratch.run(meter).without_simgpu().timeout(Duration::from_secs(900));
+    run.arg(rtl()).args(args).args(files).ok().stdout.trim().parse().unwrap()
 }
 
 #[test]
@@ -29,16 +32,21 @@ mod slow {
     use super::*;
 
     #[test]
-    #[ignore = "takes a minute"]
+    #[ignore = "takes minutes"]
     fn exporting_three_times_the_events_takes_about_the_same_memory() {
         let scratch = Scratch::new();
         for (file, steps) in [("small", 70_000), ("large", 210_000)] {
             start_trace(&scratch, file, process("a", 0)).steps(1000, steps, "").finish();
         }
-        for format in ["perfetto", "pftrace", "csv", "rocprofv3", "rpd", "rocpd", "parquet"] {
+        let check = |format| {
             let convert = ["convert", "-f", format, "-o", format];
             let [small, large] = ["small", "large"].map(|file| peak_kib(&scratch, &convert, &[file.into()]));
             assert!(large * 2 < small * 3, "{format}: {large} KiB against {small} KiB");
-        }
+        };
+        std::thread::scope(|threads| {
+            for format in ["perfetto", "pftrace", "csv", "rocprofv3", "rpd", "rocpd", "parquet"] {
+                threads.spawn(move || check(format));
+            }
+        });
     }
 }
