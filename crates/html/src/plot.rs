@@ -45,6 +45,11 @@ pub struct Link {
     pub regions: Option<String>,
 }
 
+/// The range of a logarithmic axis, which has its labels at the powers of ten.
+pub fn decades(least: f64, most: f64) -> Range<f64> {
+    10_f64.powf(least.log10().floor())..10_f64.powf(most.log10().ceil())
+}
+
 impl Plot {
     pub fn draw(&self) -> Result<Markup> {
         let mut svg = String::new();

@@ -11,7 +11,7 @@ use rtl_report::text::units::{count, duration, times};
 use crate::blocks::items;
 use crate::keys::flag;
 use crate::names::{self, long};
-use crate::plot::{Axis, Link, Plot};
+use crate::plot::{Axis, Link, Plot, decades};
 use crate::run::Run;
 use crate::timeline::{Timeline, timelines};
 use crate::values::{Region, Slow};
@@ -99,11 +99,7 @@ fn chart(region: &Region, slow: &[Slow]) -> Plot {
         },
         y: Axis {
             title: if is_logarithmic { "Host time (log)" } else { "Host time" },
-            range: if is_logarithmic {
-                decade(least, f64::floor)..decade(most, f64::ceil)
-            } else {
-                0.0..most * 1.1
-            },
+            range: if is_logarithmic { decades(least, most) } else { 0.0..most * 1.1 },
             is_logarithmic,
             label,
         },
@@ -114,11 +110,6 @@ fn chart(region: &Region, slow: &[Slow]) -> Plot {
         guides: vec![vec![(0.0, median), (width, median)]],
         links: slow.map(link).collect(),
     }
-}
-
-/// A logarithmic axis has its labels at the powers of ten.
-fn decade(value: f64, round: fn(f64) -> f64) -> f64 {
-    10_f64.powf(round(value.log10()))
 }
 
 fn comparison(slow: &Slow, timelines: &BTreeMap<i64, Timeline>) -> Markup {

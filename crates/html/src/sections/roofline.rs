@@ -7,7 +7,7 @@ use rtl_report::text::Topic;
 use super::kernels::launches_by_region;
 use crate::blocks::{Choice, blocks};
 use crate::names::{long, short};
-use crate::plot::{Axis, Link, Plot};
+use crate::plot::{Axis, Link, Plot, decades};
 use crate::run::Run;
 use crate::values::Kernel;
 
@@ -55,7 +55,7 @@ pub fn section(run: &Run) -> Result<Option<Markup>> {
                 }
             }
         }
-        (tables)
+        details { summary { "The counters, by kernel and by region" } (tables) }
     }))
 }
 
@@ -79,7 +79,7 @@ fn plot(run: &Run, points: &[Point], roofs: &[(&str, f64)]) -> Plot {
     let ridges = || roofs.iter().filter_map(|&(_, peak)| Some((peak / bandwidth?, peak)));
     let around = |coordinate: fn((f64, f64)) -> f64| {
         let all = || points.iter().map(|point| point.at).chain(ridges()).map(coordinate);
-        all().fold(f64::MAX, f64::min) / 4.0..all().fold(0.0, f64::max) * 4.0
+        decades(all().fold(f64::MAX, f64::min) / 2.0, all().fold(0.0, f64::max) * 2.0)
     };
     let (x, y) = (around(|at| at.0), around(|at| at.1));
     let roof = |(ridge, peak): (f64, f64)| {
