@@ -79,6 +79,8 @@ def check_choosing(page, regions):
             continue
         page.locator("#regions table button").nth(at).click()
         flag = shlex.split(page.text_content("#selector"))
+        # By default an open range also selects what other threads launch meanwhile, in their own ranges.
+        flag += [] if region["cross_thread_kernels"] else ["--region-scope", "thread"]
         selected = sorted(kernel["count"] for kernel in report("summary", *files, *flag)["kernels"])
         assert kernel_counts(page) == selected and sum(selected) == region["kernels"], (flag, selected)
         inside = [it for it in regions["slow"] if it["path"][: len(region["path"])] == region["path"]]
