@@ -14,15 +14,22 @@ STATEMENTS = ['rangePush("step"); rangePop()', "decorated()", 'with RoctxRange("
 ROUNDS, CALLS, UNROLLED = 201, 100, 10
 
 
-def main() -> None:
-    timers = {it: timeit.Timer(f"{it}\n" * UNROLLED, SETUP) for it in [EMPTY_CALL, *STATEMENTS]}
+def measure(statements: list[str]) -> None:
+    timers = {it: timeit.Timer(f"{it}\n" * UNROLLED, SETUP) for it in [EMPTY_CALL, *statements]}
     # Taking turns gives each statement the same share of the machine's moods.
     rounds = [{it: timer.timeit(CALLS) for it, timer in timers.items()} for _ in range(ROUNDS)]
     median = {it: sorted(times[it] for times in rounds)[ROUNDS // 2] for it in timers}
-    print("recording" if roctx._library.is_tracing else "idle")
     for statement, seconds in median.items():
         nanoseconds = seconds / (CALLS * UNROLLED) * 1e9
         print(f"{statement:32} {nanoseconds:6.0f} ns {seconds / median[EMPTY_CALL]:5.1f} empty calls")
+
+
+def main() -> None:
+    print("recording" if roctx._library.is_tracing else "idle")
+    measure(STATEMENTS)
+    print("as once torch.compile has run")
+    roctx.context_decorators._use_python_methods()
+    measure(STATEMENTS[-1:])
 
 
 if __name__ == "__main__":

@@ -37,6 +37,12 @@ def resume(tid: int) -> int:
     return int(tracer.roctxProfilerResume(ctypes.c_uint64(tid)))
 
 
+def block_type(start: Callable[..., object], stop: Callable[..., object]) -> Any:
+    """Return a new base class for `RoctxRange`, which leaves blocks that can be suspended to these two."""
+    make = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.py_object, ctypes.py_object)
+    return make(("rtl_python_block_type", native))(sys.modules[__name__], start, stop)
+
+
 def _beside(name: str) -> str:
     return os.path.join(os.path.dirname(__file__), name)
 
@@ -75,7 +81,8 @@ def _has_runtime_started() -> bool:
     return any(it.hsa_system_get_info(0, ctypes.byref(ctypes.c_uint16())) == 0 for it in runtimes)
 
 
-def _builtin(name: str) -> Any:
+def builtin(name: str) -> Any:
+    """Return a function of crates/python/src/builtins.rs."""
     make = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.py_object, ctypes.py_object)
     return make(("rtl_python_builtin", native))(name.encode(), sys.modules[__name__], __name__)
 
@@ -98,8 +105,8 @@ native.rtl_python_attach.restype = ctypes.c_bool
 if not native.rtl_python_attach(ctypes.c_void_p(tracer._handle)):
     raise ImportError(f"the {_SONAME} in this process lacks roctx's functions")
 
-mark: Callable[[str | bytes], None] = _builtin("mark")
-push: Callable[[str | bytes], int] = _builtin("push")
-pop: Callable[[], int] = _builtin("pop")
-start: Callable[[str | bytes], int] = _builtin("start")
-stop: Callable[[int], None] = _builtin("stop")
+mark: Callable[[str | bytes], None] = builtin("mark")
+push: Callable[[str | bytes], int] = builtin("push")
+pop: Callable[[], int] = builtin("pop")
+start: Callable[[str | bytes], int] = builtin("start")
+stop: Callable[[int], None] = builtin("stop")

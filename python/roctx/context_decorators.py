@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, Callable, TypeVar, cast
+from types import FrameType
+from typing import TYPE_CHECKING, Any, Callable, TypeVar, cast
 
-from . import _library
+from . import _frameworks, _library
 
 __all__ = ["RoctxProfiler", "RoctxRange"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-
-# The code flags of a generator, a coroutine and an asynchronous generator.
-_CAN_SUSPEND = 0x20 | 0x80 | 0x200
 
 
 def _when_compiled(stand_in: Callable[..., object]) -> Callable[[_Function], _Function]:
@@ -32,55 +30,81 @@ def _is_compiled() -> bool:
     return False
 
 
-class RoctxRange:
+def _start_block(block: RoctxRange, msg: str | bytes, frame: FrameType) -> int:
+    """Open a block that can be suspended. Others open and close meanwhile, so it stays off the stack."""
+    started = _library.start(msg)
+    vars(block).setdefault("_started", {}).setdefault(id(frame), []).append(started)
+    return started
+
+
+def _stop_block(block: RoctxRange, frame: FrameType | None, is_pushed: int) -> RoctxRange | None:
+    """Close what `_start_block` opened, and return the block. Return `None` if that is not what ends here."""
+    started, key = block._started, id(frame)
+    if not started or (key not in started and is_pushed):
+        return None
+    if key not in started:
+        # It was entered by hand in another function, such as an `__aenter__`.
+        key = list(started)[-1]
+    _library.stop(started[key].pop())
+    if not started[key]:
+        del started[key]
+    return block
+
+
+class _PythonBlock:
+    """The methods of crates/python/src/block.rs, for `torch.compile`, which can read only Python."""
+
+    _enter_from: Callable[[FrameType], int | RoctxRange]
+    _exit_from: Callable[[FrameType | None], None]
+    _started: dict[int, list[int]] | None
+
+    def __init__(self, msg: str | bytes | None = None) -> None:
+        if not isinstance(msg, str) and msg is not None:
+            _library.encode(msg)
+        self.msg = msg
+
+    @_when_compiled(lambda self: self if self.msg is None else 0)
+    def __enter__(self) -> int | RoctxRange:
+        return self._enter_from(sys._getframe(1))
+
+    @_when_compiled(lambda self, *exception: None)
+    def __exit__(self, *exception: object) -> None:
+        # `atexit` may be the caller, which has no frame.
+        self._exit_from(sys._getframe().f_back if self._started else None)
+
+
+if TYPE_CHECKING:
+    _Block = _PythonBlock
+else:
+
+    class _Block(_library.block_type(_start_block, _stop_block)):
+        # For `inspect.signature`. Python 3.9 would drop it from the native class.
+        __doc__ = "_Block(msg=None)\n--\n\n"
+
+
+def _use_python_methods() -> None:
+    # Both kinds keep their state in the same place, so blocks may be open.
+    for name in ("__init__", "__enter__", "__exit__"):
+        setattr(_Block, name, vars(_PythonBlock)[name])
+
+
+_frameworks.before_compiling(_use_python_methods)
+
+
+class RoctxRange(_Block):
     """A range around a `with` block, or around each call of a function.
 
     Without a name, a decorated function gives its own and a block opens no range. Nor does code that
     `torch.compile` puts into a graph.
     """
 
-    def __init__(self, msg: str | bytes | None = None) -> None:
-        if not isinstance(msg, str) and msg is not None:
-            _library.encode(msg)
-        self.msg = msg
-        self._pushed: list[int] = []
-        # The ids of the started ranges, by the frame whose `with` is open.
-        self._started: dict[int, list[int]] = {}
+    # The ids of the started ranges, by the frame whose `with` is open.
+    _started: dict[int, list[int]] | None = None
 
     @_when_compiled(lambda self, func: func)
     def __call__(self, func: _Function) -> _Function:
         name = getattr(func, "__qualname__", type(func).__name__) if self.msg is None else self.msg
         return _wrap(func, _library.push, name, _library.pop, _is_compiled)
-
-    @_when_compiled(lambda self: self if self.msg is None else 0)
-    def __enter__(self) -> int | RoctxRange:
-        if self.msg is None:
-            return self
-        frame = sys._getframe(1)
-        if not frame.f_code.co_flags & _CAN_SUSPEND:
-            depth = _library.push(self.msg)
-            self._pushed.append(depth)
-            return depth
-        # Other ranges open and close while this block is suspended, so it stays off the stack.
-        started = _library.start(self.msg)
-        self._started.setdefault(id(frame), []).append(started)
-        return started
-
-    @_when_compiled(lambda self, *exception: None)
-    def __exit__(self, *exception: object) -> None:
-        if self._started:
-            frame = id(sys._getframe(1))
-            if frame not in self._started and not self._pushed:
-                # It was entered by hand in another function, such as an `__aenter__`.
-                frame = list(self._started)[-1]
-            if frame in self._started:
-                _library.stop(self._started[frame].pop())
-                if not self._started[frame]:
-                    del self._started[frame]
-                return
-        if self._pushed:
-            self._pushed.pop()
-            _library.pop()
 
 
 class RoctxProfiler:

@@ -2,7 +2,7 @@
 
 use rtl_testkit::{Program, Scratch};
 
-use crate::{bare, installed, paths, program};
+use crate::{bare, installed, paths, program, write};
 
 #[test]
 #[ignore = "needs Python"]
@@ -64,6 +64,35 @@ fn a_range_covers_its_own_code_and_no_other() {
         assert_eq!(scratch.trace().count("ranges WHERE unclosed"), 0, "{case}");
         run().env("RTL_SELECTED_REGIONS", "!work").ok();
         assert_eq!(scratch.trace().marks(), vec!["out"; outside], "{case}");
+    }
+}
+
+/// The methods are native, unless PyTorch's compiler may have to read them.
+#[test]
+#[ignore = "needs Python"]
+fn a_range_is_an_ordinary_object_with_either_kind_of_method() {
+    for (before, kind) in [("", "method_descriptor"), ("import torch._dynamo", "function")] {
+        let scratch = Scratch::new();
+        // A PyTorch that gives no sign of when it compiles.
+        write(&scratch, "torch/_dynamo.py", "");
+        write(&scratch, "torch/__init__.py", "");
+        let script = format!(
+            "import roctx, runpy, sys\n{before}
+print(type(roctx.RoctxRange.__enter__).__name__)
+runpy.run_path(sys.argv[1], run_name='__main__')"
+        );
+        let run =
+            || installed(&scratch).args(["-W", "error", "-c", &script]).arg(program("range_objects.py"));
+        let idle = run().ok();
+        assert_eq!((idle.stdout.trim(), idle.stderr.as_str()), (kind, ""));
+        run().env("RTL_OUTPUT", "trace.db").ok();
+        let mut found = paths(&scratch.trace());
+        found.retain(|path| !path.ends_with("probe"));
+        assert_eq!(
+            found.join(", "),
+            "bytes, array, half \\ud800, new, copied, copied, copied, copied, copied, step 7, computed, again, \
+             again/again, stacked, abandoned, shared, shared, shared, both, both, last"
+        );
     }
 }
 

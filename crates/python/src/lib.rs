@@ -9,7 +9,9 @@
 unsafe extern "C" {}
 
 mod backward;
+mod block;
 mod builtins;
+mod interpreter;
 mod torch;
 
 use std::ffi::{CStr, c_char, c_int, c_void};

@@ -1,4 +1,4 @@
-"""Adds the ranges that `RTL_FRAMEWORKS` asks for, once the program has imported the framework.
+"""Waits until the program uses a framework, such as to add the ranges that `RTL_FRAMEWORKS` asks for.
 
 This module loads before the program's own folder is on the path. So it imports nothing that Python has
 not imported already, which could take the place of a module of the program's with the same name.
@@ -45,6 +45,52 @@ def after_import(name: str, action: "Callable[[], None]") -> None:
     _watcher.actions[name] = action
     if sys.modules.get(name):
         _watcher.notify(name)
+
+
+def before_compiling(action: "Callable[[], None]") -> None:
+    """Run `action` before PyTorch's compiler next reads any code.
+
+    Its import would be too early a sign: every optimizer imports it. Its callback for the start of a
+    compilation is dropped by `torch.compiler.reset`. But each one begins by making a `TracingContext`.
+    """
+    if "torch._dynamo" in sys.modules:
+        _before_tracing(action)
+    else:
+        sys.meta_path.insert(0, _CompilerWatcher(action))
+
+
+def _before_tracing(action: "Callable[[], None]") -> None:
+    waiting = [action]
+
+    def first_init(*args: object, **kwargs: object) -> None:
+        while waiting:
+            waiting.pop()()
+        if context.__init__ is first_init:
+            context.__init__ = init
+        init(*args, **kwargs)
+
+    try:
+        context = sys.modules["torch._guards"].TracingContext
+        init = context.__init__
+        # The compiler itself runs an `import` in code that it traces.
+        if context.try_get() is None:
+            context.__init__ = first_init
+            return
+    except Exception:
+        # This PyTorch is of another design, and too early is only slower.
+        pass
+    action()
+
+
+class _CompilerWatcher:
+    """A finder that only listens. It stays, since to leave during a search would make that skip a finder."""
+
+    def __init__(self, action: "Callable[[], None]") -> None:
+        self._waiting = [action]
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if self._waiting and name.startswith("torch._dynamo"):
+            _before_tracing(self._waiting.pop())
 
 
 class _Watcher:

@@ -142,6 +142,34 @@ fn ranges_leave_compiled_graphs_whole() {
 
 #[test]
 #[ignore = "needs PyTorch"]
+fn the_first_compilation_is_noticed_whatever_was_imported_first() {
+    for (first, frameworks) in [("roctx", ""), ("torch._dynamo", ""), ("roctx", "torch")] {
+        let scratch = Scratch::new();
+        let run = installed(&scratch).arg(program("first_compilation.py")).arg(first).timeout(PATIENCE);
+        run.env("RTL_OUTPUT", "trace.db").env("RTL_FRAMEWORKS", frameworks).without_simgpu().ok();
+        let mut found = paths(&scratch.trace());
+        let has_region = found.iter().any(|path| path.contains("Torch-Compiled Region"));
+        assert_eq!(has_region, frameworks == "torch");
+        found.retain(|path| ["suspended", "early", "by hand", "inside"].iter().any(|it| path.ends_with(it)));
+        assert_eq!(found, ["suspended", "suspended/early", "suspended/early/by hand", "early"]);
+    }
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn the_compiler_may_be_what_imports_roctx() {
+    let scratch = Scratch::new();
+    let script = "import torch
+def function(x):
+    import roctx
+    with roctx.RoctxRange('inside'):
+        return x + 1
+assert torch.compile(function, backend='eager', fullgraph=True)(torch.ones(1)) == 2";
+    installed(&scratch).args(["-c", script]).without_simgpu().timeout(PATIENCE).ok();
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
 fn importing_roctx_adds_the_ranges_once() {
     let script = "import torch, roctx; torch.nn.ReLU()(torch.ones(1))";
     for launcher in [false, true] {
