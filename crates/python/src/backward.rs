@@ -4,21 +4,19 @@
 //! runs one. So the forward pass only notes the number at which each module is entered and left. No hook
 //! is put on a tensor or a node, and the autograd graph stays as it is.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
+use crate::creators::{Call, Creators};
 use crate::torch::{self, Event, OpenRange, Returned};
 use crate::{function, markers};
 
-/// How many entries and exits of modules are remembered.
-const MAX_TURNS: usize = 1 << 17;
-
 /// Of `at::RecordScope`.
-const AUTOGRAD_NODES: std::ffi::c_int = 1 << 1;
+const AUTOGRAD_NODE: u8 = 1;
 /// The sequence number of a node that adds to a parameter's gradient. It runs right after the node that
 /// computed the gradient, and stays in that one's ranges.
 const ACCUMULATES: u64 = u64::MAX;
@@ -26,7 +24,9 @@ const ACCUMULATES: u64 = u64::MAX;
 /// An `at::RecordFunction`, as far as it is read.
 #[repr(C)]
 struct NodeEvent {
-    before_sequence: [u64; 25],
+    before_scope: [u64; 12],
+    scope: u8,
+    before_sequence: [u64; 12],
     sequence: u64,
     before_thread: [u64; 12],
     forward_thread: u64,
@@ -42,31 +42,25 @@ static NUMBERS: OnceLock<Numbers> = OnceLock::new();
 /// Releasing it publishes the state. A forked child gets a new one, since the parent's may be locked.
 static STATE: AtomicPtr<Mutex<State>> = AtomicPtr::new(null_mut());
 
-/// The names of the ranges for the modules that are running, outermost first.
-type Path = Arc<[Arc<CStr>]>;
-
-/// The ranges that a thread has started, with their ids.
-type Open = Vec<(Arc<CStr>, u64)>;
+/// The ranges that a thread has started, outermost first: the id of each one's call, and its own.
+type Open = Vec<(u64, u64)>;
 
 #[derive(Default)]
 struct State {
-    /// By thread. One that is in no module has no entry.
-    running: BTreeMap<u64, Vec<Arc<CStr>>>,
-    /// By thread and node number, who creates the nodes from there on.
-    turns: BTreeMap<(u64, u64), Path>,
-    oldest_first: VecDeque<(u64, u64)>,
+    creators: Creators,
     /// How many backward passes are running.
     passes: usize,
     /// By thread, the open ranges for each pass that it works on. A checkpoint runs one inside another.
     open: BTreeMap<u64, Vec<Open>>,
 }
 
-/// Returns whether `torch` has all that is needed.
+/// Returns whether `torch` has all that is needed. The events of `other_scopes` become plain ranges: PyTorch
+/// goes through all observers before and after each node, so one is cheaper than two.
 ///
 /// # Safety
 /// `torch` is a `dlopen` handle of a `libtorch_cpu.so` whose types are those of this crate.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rtl_python_observe_backward(torch: *mut c_void) -> bool {
+pub unsafe extern "C" fn rtl_python_observe_backward(torch: *mut c_void, other_scopes: c_int) -> bool {
     extern "C" fn start_afresh() {
         STATE.store(Box::into_raw(Box::default()), Release);
     }
@@ -79,27 +73,19 @@ pub unsafe extern "C" fn rtl_python_observe_backward(torch: *mut c_void) -> bool
         start_afresh();
         NUMBERS.get_or_init(|| Numbers { thread, next_node });
         libc::pthread_atfork(None, None, Some(start_afresh));
-        torch::observe(torch, AUTOGRAD_NODES, node_begins)
+        torch::observe(torch, 1 << AUTOGRAD_NODE | other_scopes, node_begins)
     }
 }
 
-/// # Safety
-/// `name` is a C string.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn rtl_python_enter_module(name: *const c_char) {
-    // SAFETY: the caller's promise.
-    let name = [unsafe { CStr::from_ptr(name) }.to_bytes(), b".backward"].concat();
-    let name = CString::new(name).unwrap_or_default().into();
-    with_state(|state, numbers| state.turn(numbers, |running| running.push(name)));
+pub fn enter_module(name: &CStr) {
+    with_state(|state, numbers| state.creators.enter((numbers.thread)(), (numbers.next_node)(), name));
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn rtl_python_leave_module() {
-    with_state(|state, numbers| state.turn(numbers, |running| _ = running.pop()));
+pub fn leave_module() {
+    with_state(|state, numbers| state.creators.leave((numbers.thread)(), (numbers.next_node)()));
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn rtl_python_enter_backward() {
+pub fn enter_backward() {
     with_state(|state, numbers| {
         state.passes += 1;
         state.open.entry((numbers.thread)()).or_default().push(Vec::new());
@@ -107,13 +93,14 @@ pub extern "C" fn rtl_python_enter_backward() {
 }
 
 /// The last pass to end also closes what the engine's own threads have open.
-#[unsafe(no_mangle)]
-pub extern "C" fn rtl_python_leave_backward() {
+pub fn leave_backward() {
     with_state(|state, numbers| {
         state.passes = state.passes.saturating_sub(1);
         let own = state.open.get_mut(&(numbers.thread)()).and_then(Vec::pop);
         let others = if state.passes == 0 { std::mem::take(&mut state.open) } else { BTreeMap::new() };
-        own.into_iter().chain(others.into_values().flatten()).for_each(|mut open| switch(&mut open, &[]));
+        own.into_iter()
+            .chain(others.into_values().flatten())
+            .for_each(|mut open| switch(&mut open, [].iter()));
     });
 }
 
@@ -121,46 +108,37 @@ pub extern "C" fn rtl_python_leave_backward() {
 unsafe extern "C" fn node_begins(returned: Returned, event: Event) -> Returned {
     // SAFETY: PyTorch passes a live event, and room for the result.
     let (thread, sequence) = unsafe {
+        let node = event.cast::<NodeEvent>();
+        if (*node).scope != AUTOGRAD_NODE {
+            return torch::begin::<false>(returned, event);
+        }
         returned.write(null_mut::<OpenRange>());
-        let event = event.cast::<NodeEvent>();
-        ((*event).forward_thread, (*event).sequence)
+        ((*node).forward_thread, (*node).sequence)
     };
     with_state(|state, numbers| {
         if state.passes == 0 || sequence == ACCUMULATES {
             return;
         }
-        let path = state.turns.range((thread, 0)..=(thread, sequence)).next_back().map_or(&[][..], |it| it.1);
+        let calls = state.creators.of(thread, sequence);
         let passes = state.open.entry((numbers.thread)()).or_default();
         passes.resize_with(passes.len().max(1), Vec::new);
-        passes.last_mut().into_iter().for_each(|open| switch(open, path));
+        if let Some(open) = passes.last_mut() {
+            switch(open, calls);
+        }
     });
     returned
 }
 
-/// Two calls of one module are two ranges, so names are compared by identity.
-fn switch(open: &mut Open, wanted: &[Arc<CStr>]) {
-    let kept = open.iter().zip(wanted).take_while(|((name, _), wanted)| Arc::ptr_eq(name, wanted)).count();
-    open.drain(kept..).rev().for_each(|(_, id)| (markers().stop)(id));
-    // SAFETY: the name is a C string.
-    open.extend(
-        wanted[kept..].iter().map(|name| (Arc::clone(name), unsafe { (markers().start)(name.as_ptr()) })),
-    );
-}
-
-impl State {
-    fn turn(&mut self, numbers: &Numbers, change: impl FnOnce(&mut Vec<Arc<CStr>>)) {
-        let key @ (thread, _) = ((numbers.thread)(), (numbers.next_node)());
-        let running = self.running.entry(thread).or_default();
-        change(running);
-        if self.turns.insert(key, running.as_slice().into()).is_none() {
-            self.oldest_first.push_back(key);
-        }
-        if running.is_empty() {
-            self.running.remove(&thread);
-        }
-        if self.oldest_first.len() > MAX_TURNS {
-            self.oldest_first.pop_front().and_then(|key| self.turns.remove(&key));
-        }
+/// Leaves open the ranges of these calls, which come innermost first. Two calls of one module are two ranges.
+fn switch<'c>(open: &mut Open, calls: impl Iterator<Item = &'c Call> + Clone) {
+    let is_open = |call: &&Call| open.get(call.depth).is_some_and(|(id, _)| *id == call.id);
+    let kept = calls.clone().find(is_open).map_or(0, |call| call.depth + 1);
+    open.drain(kept..).rev().for_each(|(_, range)| (markers().stop)(range));
+    while let Some(call) =
+        calls.clone().find(|call| call.depth <= open.len()).filter(|it| it.depth == open.len())
+    {
+        // SAFETY: the name is a C string.
+        open.push((call.id, unsafe { (markers().start)(call.range_name.as_ptr()) }));
     }
 }
 

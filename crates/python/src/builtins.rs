@@ -1,10 +1,10 @@
-//! The markers as built-in functions of Python, since a call through `ctypes` costs more than recording.
+//! The markers and hooks as built-in functions of Python, since a call through `ctypes` costs more than recording.
 
 use std::ffi::{CStr, c_char};
 use std::ptr::null_mut;
 
 use crate::interpreter::*;
-use crate::markers;
+use crate::{backward, markers};
 
 const DEFINITIONS: &[Definition] = &[
     Definition::one_argument(c"mark", mark),
@@ -12,6 +12,10 @@ const DEFINITIONS: &[Definition] = &[
     Definition::no_argument(c"pop", pop),
     Definition::one_argument(c"start", start),
     Definition::one_argument(c"stop", stop),
+    Definition::one_argument(c"enter_module", enter_module),
+    Definition::no_argument(c"leave_module", leave_module),
+    Definition::no_argument(c"enter_backward", enter_backward),
+    Definition::no_argument(c"leave_backward", leave_backward),
 ];
 
 /// Makes the function called `name`, or `None`. It belongs to `module`, so it is pickled by name, and
@@ -69,4 +73,30 @@ unsafe extern "C" fn stop(_: Object, id: Object) -> Object {
         (markers().stop)(id);
         none()
     }
+}
+
+unsafe extern "C" fn enter_module(module: Object, name: Object) -> Object {
+    // SAFETY: as in `mark`.
+    unsafe {
+        let entered = with_text(module, name, |text| backward::enter_module(CStr::from_ptr(text)));
+        entered.map_or(null_mut(), |()| none())
+    }
+}
+
+unsafe extern "C" fn leave_module(_: Object, _: Object) -> Object {
+    backward::leave_module();
+    // SAFETY: Python holds its lock.
+    unsafe { none() }
+}
+
+unsafe extern "C" fn enter_backward(_: Object, _: Object) -> Object {
+    backward::enter_backward();
+    // SAFETY: Python holds its lock.
+    unsafe { none() }
+}
+
+unsafe extern "C" fn leave_backward(_: Object, _: Object) -> Object {
+    backward::leave_backward();
+    // SAFETY: Python holds its lock.
+    unsafe { none() }
 }

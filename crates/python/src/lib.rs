@@ -11,6 +11,7 @@ unsafe extern "C" {}
 mod backward;
 mod block;
 mod builtins;
+mod creators;
 mod interpreter;
 mod torch;
 

@@ -75,7 +75,8 @@ pub unsafe fn observe(torch: *mut c_void, scopes: c_int, begin: Begin) -> bool {
     true
 }
 
-unsafe extern "C" fn begin<const ONLY_COMPILED: bool>(returned: Returned, event: Event) -> Returned {
+/// Starts a range with the event's name.
+pub unsafe extern "C" fn begin<const ONLY_COMPILED: bool>(returned: Returned, event: Event) -> Returned {
     // SAFETY: PyTorch passes a live event, whose name is a C string, and room for the result.
     unsafe {
         let name = NAME_OF.get().map(|name_of| CStr::from_ptr(name_of(event)));

@@ -24,7 +24,7 @@ _LAYOUT = (
     r"std::array<bool,static_cast<size_t>\(RecordScope::NUM_SCOPES\)>\w+=\{\};(boolneeds\w+=false;){3}\}",
     r"constchar\*name\(\)const",
 )
-# What crates/python/src/backward.rs relies on: all members of an event, up to the two that it reads.
+# What crates/python/src/backward.rs relies on: all members of an event, up to the last that it reads.
 _NODE_LAYOUT = (
     r"kSoftLimitCallbacks=4;",
     r"c10::SmallVector<std::unique_ptr<ObserverContext>,kSoftLimitCallbacks>(ObserverContextList)?;",
@@ -57,19 +57,20 @@ class Observer:
             self._torch = None
             _give_up("libtorch_cpu.so lacks at::addGlobalCallback")
 
-    def observe_backward(self) -> None:
-        """Have each autograd node run in the ranges of the modules that created it."""
+    def observe_backward(self, other_scopes: int) -> None:
+        """Run each autograd node in the ranges of the modules that created it, and `observe` the rest."""
         if self._torch is None:
             return
         # Strings are of another size in the older C++ ABI.
         is_familiar = self._declares(_NODE_LAYOUT) and torch.compiled_with_cxx11_abi()
         add = _library.native.rtl_python_observe_backward
-        add.argtypes, add.restype = (ctypes.c_void_p,), ctypes.c_bool
-        if not (is_familiar and add(self._torch._handle)):
+        add.argtypes, add.restype = (ctypes.c_void_p, ctypes.c_int), ctypes.c_bool
+        if not (is_familiar and add(self._torch._handle, other_scopes)):
             say(
                 f"with PyTorch {torch.__version__}, a backward pass is not split by module: "
                 "its at::RecordFunction is of another design"
             )
+            self.observe(other_scopes)
 
     def _declares(self, layout: tuple[str, ...]) -> bool:
         return all(re.search(part, self._header) for part in layout)

@@ -11,25 +11,44 @@ import traceback
 import weakref
 from collections.abc import Iterator
 from types import FunctionType
-from typing import NamedTuple
+from typing import Optional
 
 from torch.nn import Module
 
-from .wrappers import child_at, class_name, is_wrapping, unwrapped
+from .wrappers import child_at, class_name, is_wrapping, unwrapped, with_wrappers
 
 Keys = tuple[str, ...]
 
+# By a module's id: the keys that lead to it, wrappers' too; its name; whether the model had a part `model`.
+Routes = dict[int, tuple[Keys, str, bool]]
+# A plain tuple, since a named one takes longer to make than a route to follow. It has:
+# - the module;
+# - its name, or `None` if a wrapper that calls the module has that already;
+# - the models that are running, outermost first;
+# - the routes from the first of them, for the calls that the module makes.
+Call = tuple[Module, Optional[str], tuple[Module, ...], Routes]
 
-class Call(NamedTuple):
-    module: Module
-    # `None` if a wrapper that calls the module has its name already.
-    name: str | None
-    # The models that are running, outermost first.
-    models: tuple[Module, ...]
+
+def repeated_call(module: Module, caller: Call) -> Call | None:
+    """Do as `Paths.call` does, if that has named the module before and it is still in its place.
+
+    This is what most calls cost, so it calls no other function of Python's.
+    """
+    _, _, models, routes = caller
+    try:
+        keys, name, had_part = routes[id(module)]
+        found = models[0]
+        if ("model" in found._modules) is not had_part:
+            return None
+        for key in keys:
+            found = found._modules[key]
+    except Exception:
+        return None
+    return (module, name, models, routes) if found is module else None
 
 
 class _Place:
-    __slots__ = ("below", "key", "model", "module", "parent")
+    __slots__ = ("below", "key", "model", "module", "parent", "routes")
 
     def __init__(self, module: weakref.ref[Module]) -> None:
         self.module = module
@@ -39,6 +58,7 @@ class _Place:
         self.model: weakref.ref[Module] | None = None
         # Once it has run as a model, the paths in it, by id.
         self.below: dict[int, Keys] = {}
+        self.routes: Routes = {}
 
 
 class Paths:
@@ -55,22 +75,35 @@ class Paths:
                 place.parent, place.key = weakref.ref(parent), key
 
     def call(self, module: Module, caller: Call | None) -> Call:
-        inner, models = unwrapped(module), caller.models if caller else ()
-        if caller and caller.module is not module and unwrapped(caller.module) is inner:
-            return Call(module, None, models)
+        inner = unwrapped(module)
+        calling, _, models, _ = caller or (None, None, (), None)
+        outer = None if calling is None else unwrapped(calling)
+        name = None
+        if outer is not inner or calling is module:
+            name, models = self._locate(inner, outer, models)
+        # What a wrapper calls may have to go without a name, which no route says.
+        return module, name, models, self._place(models[0]).routes if models and module is inner else {}
+
+    def _locate(
+        self, module: Module, caller: Module | None, models: tuple[Module, ...]
+    ) -> tuple[str, tuple[Module, ...]]:
+        """Return the module's name, and the models that are running once it does."""
         for model in models:
-            if (keys := self._path(model, inner)) is not None:
-                return Call(module, _name(model, keys), models)
+            if (keys := self._path(model, module)) is not None:
+                name = _name(model, keys)
+                if keys and model is models[0]:
+                    route = with_wrappers(model, keys), name, "model" in model._modules
+                    self._place(model).routes[id(module)] = route
+                return name, models
 
         # The running model may have been edited. Only the caller is searched, as strangers are common.
-        outer = unwrapped(caller.module) if caller else None
-        if outer is not None and any(it is inner for it, _ in _walk(outer)):
-            model = next((it for it in models if self._path(it, outer) is not None), outer)
+        if caller is not None and any(it is module for it, _ in _walk(caller)):
+            model = next((it for it in models if self._path(it, caller) is not None), caller)
         else:
-            model = self._model_of(inner)
-        if (keys := self._path(model, inner)) is None:
-            keys = self._explore(model).get(id(inner), ())
-        return Call(module, _name(model, keys) if keys else class_name(inner), (*models, model))
+            model = self._model_of(module)
+        if (keys := self._path(model, module)) is None:
+            keys = self._explore(model).get(id(module), ())
+        return _name(model, keys) if keys else class_name(module), (*models, model)
 
     def _model_of(self, module: Module) -> Module:
         """Choose the model for a call that comes from none, such as one from `generate` or a checkpoint."""
@@ -111,6 +144,7 @@ class Paths:
             for key, child in list(module._modules.items()):
                 self.register(module, key, child)
         self._place(model).below = below
+        self._place(model).routes.clear()
         return below
 
     def _parent(self, module: Module) -> Module | None:

@@ -9,21 +9,22 @@ break they really run, and it is told not to compile them.
 
 from __future__ import annotations
 
-import ctypes
 import functools
+import sys
 import threading
 from typing import Any
 
 import torch
+from torch import is_grad_enabled
 from torch._guards import TracingContext
 from torch.compiler import is_dynamo_compiling
 from torch.nn import Module
 
-from .. import _library
+from .._library import builtin, start, stop
 from .._messages import say
-from . import after_import
+from . import after_import, before_compiling
 from .observer import ANNOTATIONS, AUTOGRAD_NODES, OPERATORS, SCRIPT_FUNCTIONS, Observer
-from .paths import Call, Paths
+from .paths import Call, Paths, repeated_call
 
 
 class _Thread(threading.local):
@@ -37,12 +38,11 @@ _restore_module = Module.__setstate__
 # Both `backward` and `grad` end here. Neither has a hook, and the compiler knows them by identity.
 _run_backward = torch.autograd._engine_run_backward
 # These tell crates/python/src/backward.rs whose nodes are being created, and when they are run.
-# They are brief, so they keep the GIL.
-_native = ctypes.PyDLL(_library.native._name)
-_enter_module = _native.rtl_python_enter_module
-_leave_module = _native.rtl_python_leave_module
-_enter_backward = _native.rtl_python_enter_backward
-_leave_backward = _native.rtl_python_leave_backward
+_enter_module = builtin("enter_module")
+_leave_module = builtin("leave_module")
+_enter_backward = builtin("enter_backward")
+_leave_backward = builtin("leave_backward")
+_has_compiled = False
 
 
 def install(*, operators: bool) -> None:
@@ -53,18 +53,30 @@ def install(*, operators: bool) -> None:
 
     observer = Observer()
     # First, so that the range of a node under `torch-ops` opens inside those of its modules.
-    observer.observe_backward()
-    observer.observe(ANNOTATIONS | (OPERATORS | AUTOGRAD_NODES | SCRIPT_FUNCTIONS if operators else 0))
+    observer.observe_backward(ANNOTATIONS)
+    if operators:
+        observer.observe(OPERATORS | AUTOGRAD_NODES | SCRIPT_FUNCTIONS)
 
     def meet_compiler() -> None:
         global _name, _register
         function: Any
         for function in (_is_compiling, _on_registration, _traced_restore, _traced_call, _traced_backward):
             torch._dynamo.eval_frame.skip_code(function.__code__)
+        torch._dynamo.eval_frame.skip_code(repeated_call.__code__)
         _name, _register = torch.compiler.disable(_name), torch.compiler.disable(_register)
+
+    def expect_compiled_code() -> None:
+        global _has_compiled
+        _has_compiled = True
+        # Regions are reported as operators are, and any observer of those slows them all.
         if not operators:
             observer.observe(OPERATORS, only_compiled=True)
 
+    if "torch._dynamo" in sys.modules:
+        # It may have compiled some already.
+        expect_compiled_code()
+    else:
+        before_compiling(expect_compiled_code)
     after_import("torch._dynamo", meet_compiler)
 
 
@@ -88,16 +100,17 @@ def _traced_restore(self: Module, state: Any) -> None:
 
 @functools.wraps(_call_module)
 def _traced_call(self: Module, *args: Any, **kwargs: Any) -> Any:
-    if _is_compiling():
+    if is_dynamo_compiling() or (_has_compiled and _is_compiling()):
         return _call_module(self, *args, **kwargs)
     caller = _thread.caller
-    call = _name(self, caller)
+    call = (caller and repeated_call(self, caller)) or _name(self, caller)
+    name = call[1]
     # Started, so that a push which the module leaves open cannot be mistaken for this range.
-    started = None if call.name is None else _library.start(call.name)
+    started = None if name is None else start(name)
     is_entered = False
     try:
-        if call.name is not None and torch.is_grad_enabled():
-            _enter_module(call.name.encode(errors="backslashreplace"))
+        if name is not None and is_grad_enabled():
+            _enter_module(name)
             is_entered = True
         _thread.caller = call
         return _call_module(self, *args, **kwargs)
@@ -106,19 +119,19 @@ def _traced_call(self: Module, *args: Any, **kwargs: Any) -> Any:
         if is_entered:
             _leave_module()
         if started is not None:
-            _library.stop(started)
+            stop(started)
 
 
 def _traced_backward(*args: Any, **kwargs: Any) -> Any:
     if _is_compiling():
         return _run_backward(*args, **kwargs)
-    started = _library.start("backward")
+    started = start("backward")
     _enter_backward()
     try:
         return _run_backward(*args, **kwargs)
     finally:
         _leave_backward()
-        _library.stop(started)
+        stop(started)
 
 
 def _register(parent: Module, key: str, child: Module | None) -> None:
@@ -133,7 +146,7 @@ def _name(module: Module, caller: Call | None) -> Call:
         return _paths.call(module, caller)
     except Exception as error:
         _report(type(module).__name__, repr(error))
-        return Call(module, type(module).__name__, caller.models if caller else ())
+        return module, type(module).__name__, caller[2] if caller else (), {}
 
 
 @functools.cache

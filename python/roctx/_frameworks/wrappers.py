@@ -34,6 +34,18 @@ def child_at(parent: Module | None, key: str) -> Module | None:
         return None
 
 
+def with_wrappers(module: Module, keys: tuple[str, ...]) -> tuple[str, ...]:
+    """Add to a path from `module` the keys of the wrappers on the way."""
+    every = []
+    for key in keys:
+        every.append(key)
+        module = module._modules[key]
+        while unwrapped(module) is not module:
+            [(key, module)] = module._modules.items()
+            every.append(key)
+    return tuple(every)
+
+
 def class_name(module: Module) -> str:
     kind = type(module)
     while kind.__name__.removesuffix(kind.__bases__[-1].__name__) in _PREFIXES and len(kind.__bases__) == 2:

@@ -113,6 +113,34 @@ child: Sequential model.0"
 
 #[test]
 #[ignore = "needs PyTorch"]
+fn names_follow_the_edits_of_a_model_that_has_run() {
+    let scratch = Scratch::new();
+    script(&scratch, "edited_models.py").traced(&["--frameworks", "torch", "-r", "checked"]).ok();
+    let wanted = [
+        "unchanged: Net model.body model.body.0 model.body.1 model.body.1.0",
+        "deleted: Net model.body model.body.0 model.body.0.0",
+        "swapped_unseen: Net model.body model.body.0 model.body.0.0 model.body.1",
+        "renamed: Net model.trunk model.trunk.0 model.trunk.1 model.trunk.1.0",
+        "given_a_model: Net body body.0 body.1 body.1.0",
+        "wrapped: Net model.body model.body.0 model.body.1 model.body.1.0",
+        "wrapped_aside: Net model.body.1 model.body.1.0",
+        "taken_out: Net Sequential model.0",
+    ];
+    let found = outline(&scratch.trace()).replace(" checked", "");
+    assert_eq!(found.lines().skip(1).collect::<Vec<_>>(), wanted.map(|line| [line; 3]).concat());
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn the_nodes_of_forgotten_calls_are_in_no_module() {
+    let scratch = Scratch::new();
+    script(&scratch, "many_calls.py").traced(&["--frameworks", "torch", "-r", "backward"]).ok();
+    let last = "backward/Loop.backward/model.last.backward";
+    assert_eq!(paths(&scratch.trace()), ["backward", "backward/Loop.backward", last, last]);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
 fn wrapping_a_model_changes_no_name() {
     let scratch = Scratch::new();
     script(&scratch, "wrapped.py").traced(&["--frameworks", "torch", "-r", "checked"]).ok();
@@ -220,18 +248,23 @@ fn a_triton_launch_selects_its_kernel() {
 #[test]
 #[ignore = "needs PyTorch"]
 fn an_observer_hook_of_another_design_is_left_alone() {
-    let scratch = Scratch::new();
-    let script = "import pathlib, torch
+    let script = "import pathlib, sys, torch
 name = 'include/ATen/record_function.h'
 header = pathlib.Path(torch.__file__).parent.joinpath(name).read_text()
 pathlib.Path(name).parent.mkdir(parents=True)
-pathlib.Path(name).write_text(header.replace('EndCallback end_;', 'EndCallback end_; int added_;'))
+pathlib.Path(name).write_text(header.replace(sys.argv[1], sys.argv[1] + 'int added_;'))
 torch.__file__ = '__init__.py'
 import roctx
 with torch.profiler.record_function('observed'):
     torch.nn.ReLU()(torch.ones(1))";
-    let run = installed(&scratch).args(["-c", script]).env("RTL_FRAMEWORKS", "torch").timeout(PATIENCE);
-    let stderr = run.without_simgpu().ok().stderr;
-    assert!(stderr.contains("only modules and backward passes get ranges"), "{stderr}");
-    assert_eq!(scratch.trace().ranges(), ["ReLU"]);
+    for (member, message, ranges) in [
+        ("EndCallback end_;", "only modules and backward passes get ranges", &["ReLU"][..]),
+        ("int64_t sequence_nr_ = -1;", "a backward pass is not split by module", &["observed", "ReLU"]),
+    ] {
+        let scratch = Scratch::new();
+        let run = installed(&scratch).args(["-c", script, member]).env("RTL_FRAMEWORKS", "torch");
+        let stderr = run.timeout(PATIENCE).without_simgpu().ok().stderr;
+        assert!(stderr.contains(message), "{stderr}");
+        assert_eq!(scratch.trace().ranges(), ranges);
+    }
 }
