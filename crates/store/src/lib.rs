@@ -10,6 +10,7 @@ mod copier;
 mod identify;
 mod kernel_name;
 mod names;
+mod pages;
 mod queries;
 mod reader;
 pub mod replay;

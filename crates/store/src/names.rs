@@ -44,12 +44,24 @@ impl Trace {
         // Names that are each used once are asked for in the order of their ids.
         let is_next = id > newest_text.get() && id.abs_diff(newest_text.get()) <= NEAR;
         let mut found = None;
-        for row in self.page::<Text>(id, if is_next { READ_AHEAD } else { 1 })? {
-            newest_text.set(row.id);
-            let text = texts.insert(row.id, row.text.len(), row.text.into());
-            found = found.or((row.id == id).then_some(text));
-        }
+        self.texts_from(id, if is_next { READ_AHEAD } else { 1 }, |text_id, text| {
+            newest_text.set(text_id);
+            let text = texts.insert(text_id, text.len(), text.into());
+            found = found.take().or((text_id == id).then_some(text));
+        })
+        .with_context(|| self.damaged())?;
         Ok(found)
+    }
+
+    fn texts_from(&self, first: Id, count: usize, mut take: impl FnMut(Id, &str)) -> Result<()> {
+        let sql = "SELECT id, text FROM rtl_text WHERE id >= ? ORDER BY id";
+        let mut query = self.connection().prepare_cached(sql)?;
+        let mut rows = query.query([first])?;
+        for _ in 0..count {
+            let Some(row) = rows.next()? else { break };
+            take(row.get(0)?, row.get_ref(1)?.as_str()?);
+        }
+        Ok(())
     }
 
     /// None if the shape, its function or a name is missing.

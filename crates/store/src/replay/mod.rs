@@ -1,14 +1,10 @@
 //! The event tables as one stream: process by process, in the order in which the host acted.
 
-mod pages;
-
-use std::collections::VecDeque;
-
 use anyhow::{Context, Result};
 use foldhash::HashMap;
 
+use crate::pages::Leaves;
 use crate::{Call, Id, Kernel, Mark, MemoryCopy, Range, Thread, Timed, Trace};
-use pages::Leaves;
 
 pub enum Event {
     Range(Range),
@@ -73,6 +69,15 @@ impl<'t> Replay<'t> {
         }))
     }
 
+    /// Some of the kernels of `process` that come next, before any other event; perhaps none. Most events are
+    /// kernels in a row, and this is quicker for them than [`Self::next_of`].
+    #[inline]
+    pub fn next_kernels_of(&mut self, process: Id) -> &[Kernel] {
+        let others = [self.ranges.due, self.marks.due, self.calls.due, self.copies.due].into_iter().flatten();
+        let before = others.filter(|due| due.0 == process).fold(i64::MAX, |time, due| time.min(due.1));
+        self.kernels.advance_while_before(process, before)
+    }
+
     #[inline]
     fn heads(&self) -> [Option<(Id, i64)>; 5] {
         [self.ranges.due, self.marks.due, self.calls.due, self.kernels.due, self.copies.due]
@@ -103,6 +108,19 @@ impl<'t, T: Timed> Scan<'t, T> {
     }
 }
 
+/// An event table in id order. It is faster than [`Trace::rows`].
+pub fn rows<T: Timed>(trace: &Trace) -> impl Iterator<Item = Result<T>> {
+    let mut scan = Some(Scan::<T>::new(trace));
+    std::iter::from_fn(move || match scan.as_mut()? {
+        Ok(Scan { processes, cursor }) => {
+            let row = cursor.due.map(|_| cursor.advance(processes));
+            cursor.due.take_if(|_| matches!(row, Some(Err(_))));
+            row
+        }
+        Err(_) => scan.take()?.err().map(Err),
+    })
+}
+
 /// Gives `take` each row of an event table, with its process. It is faster than [`Trace::rows`].
 pub fn for_each<T: Timed>(trace: &Trace, mut take: impl FnMut(Id, T) -> Result<()>) -> Result<()> {
     let Scan { processes, mut cursor } = Scan::new(trace)?;
@@ -127,8 +145,9 @@ fn processes_of_threads(trace: &Trace) -> Result<HashMap<Id, Id>> {
 struct Cursor<'t, T> {
     trace: &'t Trace,
     leaves: Leaves,
-    /// The rest of the current page.
-    rows: VecDeque<T>,
+    /// The current page's, and how many of them have been taken.
+    rows: Vec<T>,
+    taken: usize,
     /// The process and time of the next row; None at the end of the table.
     due: Option<(Id, i64)>,
     /// The next row's thread. The row after it is usually of the same.
@@ -138,24 +157,38 @@ struct Cursor<'t, T> {
 impl<'t, T: Timed> Cursor<'t, T> {
     fn new(trace: &'t Trace, processes: &HashMap<Id, Id>) -> Result<Self> {
         let leaves = Leaves::of::<T>(trace).with_context(|| trace.damaged())?;
-        let mut cursor = Self { trace, leaves, rows: VecDeque::new(), due: None, thread: 0 };
+        let mut cursor = Self { trace, leaves, rows: Vec::new(), taken: 0, due: None, thread: 0 };
         cursor.look_ahead(processes)?;
         Ok(cursor)
     }
 
     #[inline]
     fn advance(&mut self, processes: &HashMap<Id, Id>) -> Result<T> {
-        let row = self.rows.pop_front().context("no row is due")?;
+        let row = *self.rows.get(self.taken).context("no row is due")?;
+        self.taken += 1;
         self.look_ahead(processes)?;
         Ok(row)
     }
 
+    /// Stops short of another thread and of the page's end, which need [`Self::look_ahead`].
+    #[inline]
+    fn advance_while_before(&mut self, process: Id, time: i64) -> &[T] {
+        let first = self.taken;
+        while self.due.is_some_and(|due| due.0 == process && due.1 < time)
+            && let Some((thread, time)) = self.rows.get(self.taken + 1).map(T::thread_and_time)
+            && thread == self.thread
+        {
+            (self.taken, self.due) = (self.taken + 1, Some((process, time)));
+        }
+        &self.rows[first..self.taken]
+    }
+
     #[inline]
     fn look_ahead(&mut self, processes: &HashMap<Id, Id>) -> Result<()> {
-        if self.rows.is_empty() {
+        if self.taken == self.rows.len() {
             self.turn_page()?;
         }
-        let Some((thread, time)) = self.rows.front().map(T::thread_and_time) else {
+        let Some((thread, time)) = self.rows.get(self.taken).map(T::thread_and_time) else {
             self.due = None;
             return Ok(());
         };
@@ -167,9 +200,11 @@ impl<'t, T: Timed> Cursor<'t, T> {
 
     #[cold]
     fn turn_page(&mut self) -> Result<()> {
-        let mut rows = Vec::from(std::mem::take(&mut self.rows));
-        while rows.is_empty() && self.leaves.read(&mut rows).with_context(|| self.trace.damaged())? {}
-        self.rows = rows.into();
+        self.rows.clear();
+        self.taken = 0;
+        while self.rows.is_empty()
+            && self.leaves.read(&mut self.rows).with_context(|| self.trace.damaged())?
+        {}
         Ok(())
     }
 }

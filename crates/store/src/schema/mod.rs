@@ -8,7 +8,7 @@ mod table;
 
 pub(crate) use field::Field;
 pub use table::{Column, Declaration, Id, Kind, Role, Table, Timed};
-pub(crate) use table::{MAX_COLUMNS, Meaning, Time, Visitor};
+pub(crate) use table::{Meaning, Time, Visitor};
 
 pub(crate) const VIEWS: &str = include_str!("views.sql");
 
@@ -44,7 +44,11 @@ mod tests {
                     }
                 }
             }
-            assert!(table.kind != Kind::Event || table.columns.len() <= MAX_COLUMNS, "{}", table.name);
+            assert!(
+                table.columns.len() <= 32,
+                "the page reader has no bit for each column of {}",
+                table.name
+            );
         }
     }
 }

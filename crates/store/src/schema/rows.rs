@@ -7,6 +7,7 @@
 use super::table::{link_target, role, tables};
 use super::{Column, Declaration, Field, Id, Kind, Meaning, Role, Table, Time, Timed, Visitor};
 use crate::Copier;
+use crate::pages::{Integers, Record};
 
 tables! {
     /// A fact about the file as a whole.

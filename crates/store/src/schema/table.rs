@@ -3,12 +3,10 @@
 use rusqlite::{Result, Row, Statement};
 
 use crate::Copier;
+use crate::pages::{Integers, Record};
 
 /// A row's key.
 pub type Id = i64;
-
-/// The most columns that an event table may have, its id included.
-pub(crate) const MAX_COLUMNS: usize = 16;
 
 /// What [`crate::TABLES`] says of a table.
 pub struct Declaration {
@@ -59,8 +57,10 @@ pub trait Table: Sized + 'static {
     fn read(row: &Row) -> Result<Self>;
     /// Binds the columns to the parameters that follow the first `skip`, which must be NULL.
     fn bind(&self, statement: &mut Statement, skip: usize) -> Result<()>;
-    /// From the columns in their order; the first is not used. None if one cannot hold its value.
-    fn from_integers(id: Id, columns: &[Option<i64>]) -> Option<Self>;
+    /// Adds the columns after the id.
+    fn encode(&self, record: &mut Record);
+    /// None if a column cannot hold its value.
+    fn decode(id: Id, columns: Integers) -> Option<Self>;
     /// The value of the first link or time: an owned row's owner, or a shared row's parent.
     fn first_link(&self) -> Option<Id>;
     /// Gives each link and time the value that it has in the trace that `copier` writes.
@@ -68,7 +68,7 @@ pub trait Table: Sized + 'static {
 }
 
 /// A row of an event table.
-pub trait Timed: Table {
+pub trait Timed: Table + Copy {
     /// The thread, and when it acted.
     fn thread_and_time(&self) -> (Id, i64);
 }
@@ -190,9 +190,13 @@ macro_rules! tables {
                 }
 
                 #[inline]
-                fn from_integers(id: Id, columns: &[Option<i64>]) -> Option<Self> {
-                    let &[_, $($field,)* ..] = columns else { return None };
-                    Some(Self { id, $($field: Field::from_integer($field)?),* })
+                fn encode(&self, record: &mut Record) {
+                    $(self.$field.encode(record);)*
+                }
+
+                #[inline(always)]
+                fn decode(id: Id, mut columns: Integers) -> Option<Self> {
+                    Some(Self { id, $($field: Field::decode(&mut columns)?),* })
                 }
 
                 fn first_link(&self) -> Option<Id> {

@@ -17,7 +17,8 @@ impl Counters {
     }
 
     pub(super) fn write(&mut self, dispatch: Option<i64>, kernel_id: Id, writer: &mut Writer) -> Result<()> {
-        let mut values = dispatch.and_then(|it| self.0.remove(&it)).into_iter().flatten();
+        let values = dispatch.and_then(|it| self.0.remove(&it)).into_iter().flatten();
+        let mut values = values.filter(|it| !it.value.is_nan());
         values.try_for_each(|value| writer.add(|id| CounterValue { id, kernel_id, ..value }).map(drop))
     }
 }

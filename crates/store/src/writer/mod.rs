@@ -1,5 +1,8 @@
 //! Writes a trace under a temporary name, in bounded memory and without locks.
 
+mod database;
+mod texts;
+
 use std::any::Any;
 use std::fs;
 use std::hash::Hash;
@@ -8,30 +11,26 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use foldhash::HashMap;
-use rusqlite::{Connection, OpenFlags};
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::{
-    APPLICATION_ID, FORMAT_VERSION, Id, KernelName, Metadata, Shape, Symbol, TABLES, Table, Text, schema,
-    temporary,
-};
+use self::database::{Database, ROWS_PER_STATEMENT};
+use self::texts::Texts;
+use crate::{Id, KernelName, Metadata, Shape, Symbol, TABLES, Table, Text, temporary};
 
-const ROWS_PER_STATEMENT: usize = 100;
-/// Past this, the cache of names starts afresh, and a name may be stored again.
-const TEXT_CACHE_BYTES: usize = 16 << 20;
-/// Likewise for the rows of a shared table.
+/// Rows that come out of order wait for the end. With more of one table, all further rows go through SQL.
+const LATE_ROWS: usize = 1 << 14;
+/// Past this many rows of a shared table, their cache starts afresh, and a row may be stored again.
 const INTERNED_ROWS: usize = 1 << 17;
 
 /// A trace being written. Nothing appears under its name until [`Writer::finish`].
 pub struct Writer {
     // Declared first so that it closes before the file is removed.
-    connection: Connection,
+    database: Database,
     file: NamedTempFile,
     path: PathBuf,
     /// For each table, from its first use on.
     batches: Vec<Option<Box<dyn Batch>>>,
-    texts: HashMap<Box<str>, Id>,
-    text_bytes: usize,
+    texts: Texts,
 }
 
 impl Writer {
@@ -45,12 +44,11 @@ impl Writer {
         let scratch = fs::canonicalize(Path::new(".").join(scratch)).with_context(failed)?;
         let file = temporary::file_in(&scratch, 0o600).with_context(failed)?;
         let mut writer = Self {
-            connection: prepare(file.path()).with_context(failed)?,
+            database: Database::create(file.path(), file.as_file()).with_context(failed)?,
             file,
             path: path.to_owned(),
             batches: TABLES.iter().map(|_| None).collect(),
-            texts: HashMap::default(),
-            text_bytes: 0,
+            texts: Texts::default(),
         };
         // `rocpd_op` relies on these two having the ids 1 and 2.
         writer.text("KernelExecution")?;
@@ -77,17 +75,19 @@ impl Writer {
     }
 
     /// Adds a row. Rows may come in any order, but ascending ids are the fastest.
+    #[inline]
     pub fn insert<T: Table>(&mut self, row: T) -> Result<()> {
         let batch = batch::<T>(&mut self.batches);
         batch.last_id = batch.last_id.max(row.id());
-        batch.rows.push(row);
-        if batch.rows.len() < ROWS_PER_STATEMENT {
-            return Ok(());
-        }
-        batch.flush(&self.connection).with_context(|| self.failed())
+        let written = match &mut self.database.trees {
+            Some(trees) if trees.can_append::<T>(row.id()) => trees.append(&row).map_err(Into::into),
+            _ => batch.add_for_sql(row, &mut self.database),
+        };
+        written.with_context(|| self.failed())
     }
 
     /// Adds the row that `make` builds around the table's next id, and returns that id.
+    #[inline]
     pub fn add<T: Table>(&mut self, make: impl FnOnce(Id) -> T) -> Result<Id> {
         let id = self.next_id::<T>();
         self.insert(make(id))?;
@@ -99,18 +99,8 @@ impl Writer {
     }
 
     pub fn text(&mut self, text: &str) -> Result<Id> {
-        const ENTRY_OVERHEAD: usize = 64;
-        if let Some(&id) = self.texts.get(text) {
-            return Ok(id);
-        }
-        self.text_bytes += text.len() + ENTRY_OVERHEAD;
-        if self.text_bytes > TEXT_CACHE_BYTES {
-            self.texts.clear();
-            self.text_bytes = 0;
-        }
-        let id = self.add(|id| Text { id, text: text.into() })?;
-        self.texts.insert(text.into(), id);
-        Ok(id)
+        let new_id = self.last_id::<Text>() + 1;
+        self.texts.get_or_add(text, new_id).map_or_else(|| self.add(|id| Text { id, text: text.into() }), Ok)
     }
 
     pub fn symbol(&mut self, name: &KernelName) -> Result<Id> {
@@ -154,10 +144,9 @@ impl Writer {
         let failed = self.failed();
         let finish = || -> Result<TempPath> {
             for batch in self.batches.iter_mut().flatten() {
-                batch.flush(&self.connection)?;
+                batch.flush(&mut self.database)?;
             }
-            self.connection.execute_batch("COMMIT")?;
-            self.connection.close().map_err(|(_, error)| error)?;
+            self.database.finish()?;
             self.file.as_file().sync_all()?;
             // Some file systems have no permissions; the trace is whole all the same.
             let _ = self.file.as_file().set_permissions(usual_permissions());
@@ -171,22 +160,6 @@ impl Writer {
     }
 }
 
-fn prepare(path: &Path) -> rusqlite::Result<Connection> {
-    let flags =
-        OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX | OpenFlags::SQLITE_OPEN_NOFOLLOW;
-    // Nobody else knows the file, and cluster file systems may have no locks.
-    let connection = Connection::open_with_flags_and_vfs(path, flags, "unix-none")?;
-    connection.set_prepared_statement_cache_capacity(64);
-    connection.execute_batch(&format!(
-        "PRAGMA page_size = 8192; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
-         PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};
-         BEGIN; {}",
-        schema::create_tables()
-    ))?;
-    connection.execute_batch(schema::VIEWS)?;
-    Ok(connection)
-}
-
 /// What a new file would get. `umask(2)` cannot be asked without changing it for all threads.
 fn usual_permissions() -> fs::Permissions {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
@@ -195,17 +168,25 @@ fn usual_permissions() -> fs::Permissions {
     fs::Permissions::from_mode(0o666 & !umask.unwrap_or(0o077))
 }
 
-/// Rows that wait to be inserted together, which is several times faster than one by one.
+/// What is kept for one table.
 struct Rows<T> {
+    /// Those that wait to be inserted through SQL.
     rows: Vec<T>,
     last_id: Id,
-    full_statement: String,
     interned: HashMap<T, Id>,
+}
+
+impl<T: Table> Rows<T> {
+    fn add_for_sql(&mut self, row: T, database: &mut Database) -> Result<()> {
+        self.rows.push(row);
+        let limit = if database.trees.is_some() { LATE_ROWS } else { ROWS_PER_STATEMENT };
+        if self.rows.len() < limit { Ok(()) } else { self.flush(database) }
+    }
 }
 
 trait Batch: Any {
     fn last_id(&self) -> Id;
-    fn flush(&mut self, connection: &Connection) -> rusqlite::Result<()>;
+    fn flush(&mut self, database: &mut Database) -> Result<()>;
 }
 
 impl<T: Table> Batch for Rows<T> {
@@ -213,30 +194,15 @@ impl<T: Table> Batch for Rows<T> {
         self.last_id
     }
 
-    fn flush(&mut self, connection: &Connection) -> rusqlite::Result<()> {
-        // The cache clears the parameters of a statement that it takes back.
-        let mut statement = match self.rows.len() {
-            0 => return Ok(()),
-            ROWS_PER_STATEMENT => connection.prepare_cached(&self.full_statement)?,
-            rows => connection.prepare_cached(&insert_statement::<T>(rows))?,
-        };
-        for (index, row) in self.rows.drain(..).enumerate() {
-            row.bind(&mut statement, index * T::COLUMNS.len())?;
-        }
-        statement.raw_execute().map(drop)
+    fn flush(&mut self, database: &mut Database) -> Result<()> {
+        database.insert(&self.rows).map(|()| self.rows.clear())
     }
 }
 
-fn insert_statement<T: Table>(rows: usize) -> String {
-    let row = format!("({})", vec!["?"; T::COLUMNS.len()].join(","));
-    // With FAIL, SQLite keeps no statement journal; a failed trace is thrown away whole.
-    format!("INSERT OR FAIL INTO {} VALUES {}", T::NAME, vec![row; rows].join(","))
-}
-
+#[inline(always)]
 fn batch<T: Table>(batches: &mut [Option<Box<dyn Batch>>]) -> &mut Rows<T> {
     let batch = batches[T::INDEX].get_or_insert_with(|| {
-        let full_statement = insert_statement::<T>(ROWS_PER_STATEMENT);
-        Box::new(Rows::<T> { rows: Vec::new(), last_id: 0, full_statement, interned: HashMap::default() })
+        Box::new(Rows::<T> { rows: Vec::new(), last_id: 0, interned: HashMap::default() })
     });
     (&mut **batch as &mut dyn Any).downcast_mut().expect("each table has its own index")
 }
