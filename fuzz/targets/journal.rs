@@ -57,6 +57,13 @@ impl Number {
 
 impl Record {
     fn encode(&self) -> Vec<u8> {
+        if self.kind >= 224 {
+            // A short opening or closing, which looks back a few words.
+            let distance = 8 * u64::from(self.length % 16);
+            return (u64::from(self.kind | 0xfe) | distance << 8 | self.time.get() << 32)
+                .to_le_bytes()
+                .into();
+        }
         let length = 16 + u32::from(self.length % 64).min(48);
         let first = u64::from(self.kind % 48) | u64::from(length) << 8 | u64::from(self.tid % 3) << 32;
         let words = [first, self.time.get()].into_iter().chain(self.body.map(Number::get));

@@ -7,9 +7,9 @@ mod region;
 
 use rtl_journal::record::{Body, ItemMatched, ItemPassed, Mark, NameSeen, Open, Recording};
 use rtl_journal::stack::NO_STACK;
-use rtl_journal::{Control, EventWriter};
+use rtl_journal::{Control, EventWriter, Place, RecentNames};
 use rtl_select::{CapturedMatches, Claim, Period, ReplaySelection, Sighting, Standing, Switch, ThreadRules};
-use rtl_settings::Domain;
+use rtl_settings::{Domain, Settings};
 use rtl_sys::uninterrupted;
 
 use self::region::Region;
@@ -26,9 +26,12 @@ pub struct Thread {
     pub tid: u32,
     rules: ThreadRules<'static>,
     writer: EventWriter<'static>,
+    names: RecentNames,
     clock: Clock,
     /// The orders of `rtl ctl` that this thread has seen.
     orders: Control,
+    /// It records markers, and has no period, instances, counters or samples to think of. Most threads are.
+    is_plain: bool,
     period: Option<Period>,
     records_markers: bool,
     times_instances: bool,
@@ -50,6 +53,8 @@ pub struct Thread {
 #[derive(Clone, Copy)]
 pub struct OpenRange {
     opened_ns: u64,
+    /// Of its opening in the journal, if that is known.
+    place: Place,
     tid: u32,
     pub fate: Fate,
     is_instance: bool,
@@ -65,23 +70,31 @@ pub enum Fate {
 
 impl Thread {
     pub fn new(session: &'static Session, tid: u32) -> Self {
+        let Settings { period, slower_than, counters, sample, domains, .. } = &session.settings;
+        let records_markers = domains.contains(Domain::MarkerApi);
         Self {
             session,
             tid,
             rules: session.rules.thread(tid.into()),
             writer: session.journal.writer(),
+            names: RecentNames::default(),
             clock: Clock::new(),
             orders: Control::default(),
-            period: session.settings.period,
-            records_markers: session.settings.domains.contains(Domain::MarkerApi),
-            times_instances: session.settings.slower_than.is_some(),
+            is_plain: records_markers
+                && period.is_none()
+                && slower_than.is_none()
+                && counters.is_empty()
+                && sample.is_none(),
+            period: *period,
+            records_markers,
+            times_instances: slower_than.is_some(),
             pushed: Vec::with_capacity(32),
             claims: Vec::with_capacity(8),
             held: Held::new(),
             written_until_ns: 0,
             named_ns: None,
             stacks: None,
-            region: (!session.settings.counters.is_empty()).then(Box::default),
+            region: (!counters.is_empty()).then(Box::default),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Folds the events of one process, in time order.
 
 use anyhow::Result;
+use foldhash::HashMap;
 use rtl_journal::format::Word;
 use rtl_journal::record::{self, Event, Record};
 use rtl_journal::stack::NO_STACK;
@@ -14,6 +15,8 @@ use crate::ranges::{Ending, Ranges};
 use crate::retention::Retention;
 use crate::samples::Samples;
 use crate::{arguments, signed};
+
+const MAX_CACHED_SHAPES: usize = 1 << 14;
 
 #[derive(Default)]
 pub(crate) struct Counts {
@@ -45,7 +48,8 @@ pub(crate) struct EventFold<'w> {
     calls: Vec<Begun>,
     copies: Vec<MemoryCopy>,
     running: RunningCalls,
-    last_shape: Option<(record::Launch, Id, Id)>,
+    /// The queue and the shape of launches, without their sequence.
+    shapes: HashMap<record::Launch, (Id, Id)>,
     arguments: String,
     counts: Counts,
 }
@@ -69,7 +73,7 @@ impl<'w> EventFold<'w> {
             calls: Vec::new(),
             copies: Vec::new(),
             running: RunningCalls::default(),
-            last_shape: None,
+            shapes: HashMap::default(),
             arguments: String::new(),
             counts: Counts::default(),
         };
@@ -91,9 +95,13 @@ impl<'w> EventFold<'w> {
         })
     }
 
+    #[inline(always)]
     fn take(&mut self, record: &Record, event: Event, text: &[u8]) -> Result<()> {
         if record.time_ns != self.now_ns {
-            self.write_begun()?;
+            if !(self.kernels.is_empty() && self.calls.is_empty() && self.copies.is_empty()) {
+                self.write_begun()?;
+            }
+            self.declared.profiling.forget_results();
             self.now_ns = record.time_ns;
         }
         let Record { tid, time_ns, .. } = *record;
@@ -126,6 +134,7 @@ impl<'w> EventFold<'w> {
         }
     }
 
+    #[inline(always)]
     fn take_kept(&mut self, thread_id: Id, event: Event, text: &[u8]) -> Result<()> {
         match event {
             Event::Launch(launch) => self.launch(thread_id, launch, text)?,
@@ -208,15 +217,18 @@ impl<'w> EventFold<'w> {
     }
 
     fn queue_and_shape(&mut self, launch: record::Launch) -> Result<(Id, Id)> {
-        if let Some((_, queue_id, shape_id)) = self.last_shape.filter(|(last, ..)| *last == launch) {
-            return Ok((queue_id, shape_id));
+        if let Some(&ids) = self.shapes.get(&launch) {
+            return Ok(ids);
         }
         let symbol_id = self.declared.symbol(launch.symbol, self.writer)?;
         let record::Launch { grid, workgroup, group_bytes, private_bytes, .. } = launch;
         let shape = Shape::new(symbol_id, grid, workgroup, group_bytes, private_bytes);
         let shape_id = self.writer.shape(self.declared.profiling.with_resources(shape, &launch))?;
         let queue_id = self.declared.queue(launch.queue, self.writer)?;
-        self.last_shape = Some((launch, queue_id, shape_id));
+        if self.shapes.len() == MAX_CACHED_SHAPES {
+            self.shapes.clear();
+        }
+        self.shapes.insert(launch, (queue_id, shape_id));
         Ok((queue_id, shape_id))
     }
 
@@ -283,7 +295,6 @@ impl<'w> EventFold<'w> {
             let id = self.writer.add(|id| Kernel { id, ..kernel })?;
             self.declared.profiling.write(launch, id, self.writer)?;
         }
-        self.declared.profiling.forget_results();
         for begun in self.calls.drain(..) {
             self.running.begin(begun);
             self.writer.insert(begun.call)?;

@@ -18,7 +18,12 @@
 //! record      0  u8 kind    1  u24 bytes without padding    4  u32 thread id
 //!             8  u64 time, CLOCK_BOOTTIME ns
 //!            16  the body of its kind, then its text
+//!
+//! short       0  u8 kind    1  u24 bytes back to an opening in this chunk    4  u32 ns after that opening
 //! ```
+//!
+//! A short record of kind 254 is an `Open` that equals an earlier, whole one but for its time. One of kind 255 is
+//! the `Close` of an opening, whole or short.
 //!
 //! A chunk has one writer at a time and needs no other chunk of events to be understood, so chunks
 //! can be dropped, and a reader restores the order by merging them on time.
@@ -188,4 +193,27 @@ pub(crate) struct RecordHeader {
     pub kind_and_bytes: u32,
     pub tid: u32,
     pub time_ns: u64,
+}
+
+impl RecordHeader {
+    #[inline(always)]
+    pub fn new(kind: u8, payload_bytes: usize, tid: u32, time_ns: u64) -> Self {
+        Self {
+            kind_and_bytes: u32::from(kind) | ((size_of::<Self>() + payload_bytes) as u32) << 8,
+            tid,
+            time_ns,
+        }
+    }
+}
+
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub(crate) struct ShortRecord {
+    pub kind_and_distance: u32,
+    pub after_ns: u32,
+}
+
+impl ShortRecord {
+    pub const OPEN: u8 = 254;
+    pub const CLOSE: u8 = 255;
 }

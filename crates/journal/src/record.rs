@@ -9,7 +9,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::format::RecordHeader;
 
-pub trait Body: FromBytes + IntoBytes + Immutable {
+pub trait Body: Copy + FromBytes + IntoBytes + Immutable {
     const KIND: u8;
 }
 
@@ -17,7 +17,7 @@ macro_rules! bodies {
     ($($(#[$meta:meta])* $name:ident = $kind:literal { $($(#[$doc:meta])* $field:ident: $type:ty,)* })*) => {
         $(
             $(#[$meta])*
-            #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+            #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
             #[repr(C)]
             pub struct $name { $($(#[$doc])* pub $field: $type,)* }
 
@@ -32,7 +32,7 @@ macro_rules! bodies {
         pub enum Event { $($name($name),)* }
 
         impl Event {
-            #[inline]
+            #[inline(always)]
             fn decode(kind: u8, bytes: &[u8]) -> Option<(Self, &[u8])> {
                 match kind {
                     $($kind => $name::read_from_prefix(bytes).ok().map(|(body, text)| (Self::$name(body), text)),)*
@@ -300,7 +300,7 @@ pub struct Record<'a> {
 
 impl<'a> Record<'a> {
     /// The record that `bytes` begin with, and its size with padding.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn split(bytes: &'a [u8]) -> Option<(Self, usize)> {
         let (header, _) = RecordHeader::read_from_prefix(bytes).ok()?;
         let length = (header.kind_and_bytes >> 8) as usize;
@@ -321,7 +321,7 @@ impl<'a> Record<'a> {
     }
 
     /// Its body and its text. None if it is damaged.
-    #[inline]
+    #[inline(always)]
     pub fn decode(&self) -> Option<(Event, &'a [u8])> {
         Event::decode(self.kind, self.payload)
     }

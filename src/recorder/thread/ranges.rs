@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU64;
 
+use rtl_journal::Place;
 use rtl_journal::record::{Abandon, Body, Close, Open};
 use rtl_select::Standing;
 
@@ -11,20 +12,46 @@ use crate::recorder::{Misuse, Stamp};
 impl Thread {
     #[inline(always)]
     pub fn push(&mut self, name: &[u8], depth: i32) {
+        if self.is_plain { self.push_as::<true>(name, depth) } else { self.push_in_general(name, depth) }
+    }
+
+    #[inline(never)]
+    fn push_in_general(&mut self, name: &[u8], depth: i32) {
         self.region.iter_mut().for_each(|region| region.push(name, depth));
+        self.push_as::<false>(name, depth);
+    }
+
+    // An unoptimised build gives all that it inlines a place in one frame, which a small stack cannot spare.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn push_as<const IS_PLAIN: bool>(&mut self, name: &[u8], depth: i32) {
         if self.pushed.len() == MAX_DEPTH {
-            self.lose_range(Misuse::TooDeep);
-        } else if let Some(range) = self.open(name, None) {
-            self.pushed.push((depth, range));
-            if range.has_claim {
-                self.selection_changed();
-            }
+            return self.lose_range(Misuse::TooDeep);
         }
+        self.open::<IS_PLAIN>(
+            name,
+            None,
+            #[inline(always)]
+            |thread, range| {
+                thread.pushed.push((depth, range));
+                if !IS_PLAIN && range.has_claim {
+                    thread.selection_changed();
+                }
+            },
+        );
     }
 
     /// Closes the range that was pushed at `depth`, if it matters.
     #[inline(always)]
     pub fn pop(&mut self, depth: i32) {
+        let is_usual = |(pushed_at, range): &mut (i32, OpenRange)| {
+            *pushed_at == depth && range.fate == Fate::Kept && !range.has_claim
+        };
+        if self.is_plain
+            && let Some((_, range)) = self.pushed.pop_if(is_usual)
+        {
+            let time_ns = self.clock.now_ns();
+            return self.write_close(range, time_ns, |opened_ns| Close { opened_ns });
+        }
         self.region.iter_mut().for_each(|region| region.pop(depth));
         while let Some((_, range)) = self.pushed.pop_if(|(pushed_at, _)| *pushed_at >= depth) {
             self.close_pushed(range, |opened_ns| Close { opened_ns });
@@ -43,7 +70,8 @@ impl Thread {
         let id = vacancy.id;
         self.region.iter_mut().for_each(|region| region.start(name, id, |id| started.is_open(id)));
         self.held.prune(name, |id| started.is_open(id));
-        let range = self.open(name, NonZeroU64::new(id)).unwrap_or_else(|| self.unwritten(false));
+        let mut range = self.unwritten(false);
+        self.open::<false>(name, NonZeroU64::new(id), |_, opened| range = opened);
         vacancy.fill((range, self.claims.pop_if(|_| range.has_claim)), range.fate == Fate::Held);
         if range.has_claim {
             self.selection_changed();
@@ -71,34 +99,56 @@ impl Thread {
         self.session.upkeep.thread_ended();
     }
 
-    /// None if nothing need be done when the range closes. Its claim goes on top of `claims`.
+    /// Calls `keep`, unless nothing need be done when the range closes. Its claim goes on top of `claims`.
     #[inline(always)]
-    fn open(&mut self, name: &[u8], started_id: Option<NonZeroU64>) -> Option<OpenRange> {
+    fn open<const IS_PLAIN: bool>(
+        &mut self,
+        name: &[u8],
+        started_id: Option<NonZeroU64>,
+        keep: impl FnOnce(&mut Self, OpenRange),
+    ) {
         self.take_orders();
         let (has_claim, is_selected) =
             if self.rules.has_selector() { self.claim(name) } else { (false, false) };
         let standing = self.rules.standing();
-        let is_instance = is_selected && self.times_instances;
-        let is_wanted = standing != Standing::Outside && self.records_markers;
+        let is_instance = !IS_PLAIN && is_selected && self.times_instances;
+        let is_wanted = standing != Standing::Outside && (IS_PLAIN || self.records_markers);
         if !is_wanted && !is_instance {
-            return has_claim.then(|| self.unwritten(true));
+            return if has_claim {
+                keep(self, self.unwritten(true))
+            };
         }
 
         let time_ns = if is_instance { self.open_instance(name) } else { self.clock.now_ns() };
-        let stamp @ Stamp { tid, .. } = Stamp { tid: self.tid, time_ns };
-        let fate = if !is_wanted {
-            Fate::Left
-        } else if standing == Standing::Recording && !self.orders.is_paused() && self.is_in_period(time_ns) {
-            self.write_held();
-            let is_written = self.append(stamp, &Open { is_selected: is_selected.into(), was_held: 0 }, name);
-            if is_written { Fate::Kept } else { Fate::Left }
-        } else if self.held.hold(time_ns, started_id, is_selected, name) {
-            Fate::Held
-        } else {
-            self.lose_range(Misuse::TooMuchHeld);
-            Fate::Left
+        let is_recording = standing == Standing::Recording
+            && !self.orders.is_paused()
+            && (IS_PLAIN || self.is_in_period(time_ns));
+        let (fate, place) = match (is_wanted, is_recording) {
+            (false, _) => (Fate::Left, Place::NOWHERE),
+            (true, true) => self.write_open(time_ns, is_selected, name),
+            (true, false) => (self.hold(time_ns, started_id, is_selected, name), Place::NOWHERE),
         };
-        Some(OpenRange { opened_ns: time_ns, tid, fate, is_instance, has_claim })
+        keep(self, OpenRange { opened_ns: time_ns, place, tid: self.tid, fate, is_instance, has_claim });
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn write_open(&mut self, time_ns: u64, is_selected: bool, name: &[u8]) -> (Fate, Place) {
+        self.write_held();
+        let open = Open { is_selected: is_selected.into(), was_held: 0 };
+        let Some(place) = self.writer.open_range(&mut self.names, (self.tid, time_ns), open, name) else {
+            self.session.lose_event(self.tid);
+            return (Fate::Left, Place::NOWHERE);
+        };
+        (Fate::Kept, place)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn hold(&mut self, time_ns: u64, started_id: Option<NonZeroU64>, is_selected: bool, name: &[u8]) -> Fate {
+        if self.held.hold(time_ns, started_id, is_selected, name) {
+            return Fate::Held;
+        }
+        self.lose_range(Misuse::TooMuchHeld);
+        Fate::Left
     }
 
     /// Returns the time.
@@ -124,7 +174,7 @@ impl Thread {
 
     #[inline(always)]
     fn close<B: Body>(&mut self, range: OpenRange, ending: impl Fn(u64) -> B) {
-        let OpenRange { opened_ns, tid, fate, is_instance, has_claim } = range;
+        let OpenRange { opened_ns, tid, fate, is_instance, has_claim, .. } = range;
         // The region ends before the time is read, so that what it selected lies inside it.
         if has_claim {
             self.release_claim();
@@ -135,10 +185,18 @@ impl Thread {
         // Another thread's clock may be a few nanoseconds ahead.
         let time_ns = self.clock.now_ns().max(opened_ns + 1);
         if fate == Fate::Kept {
-            self.append(Stamp { tid, time_ns }, &ending(opened_ns), &[]);
+            self.write_close(range, time_ns, ending);
         }
         if is_instance && !self.writer.close_instance(tid, opened_ns, time_ns) {
             self.session.lose_event(tid);
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn write_close<B: Body>(&mut self, range: OpenRange, time_ns: u64, ending: impl Fn(u64) -> B) {
+        if B::KIND != Close::KIND || !self.writer.close_range_briefly(range.place, time_ns - range.opened_ns)
+        {
+            self.append(Stamp { tid: range.tid, time_ns }, &ending(range.opened_ns), &[]);
         }
     }
 
@@ -161,7 +219,14 @@ impl Thread {
     }
 
     pub(super) fn unwritten(&self, has_claim: bool) -> OpenRange {
-        OpenRange { opened_ns: 0, tid: self.tid, fate: Fate::Left, is_instance: false, has_claim }
+        OpenRange {
+            opened_ns: 0,
+            place: Place::NOWHERE,
+            tid: self.tid,
+            fate: Fate::Left,
+            is_instance: false,
+            has_claim,
+        }
     }
 
     #[cold]

@@ -2,3 +2,4 @@ mod attribution;
 mod damage;
 mod retention;
 mod scene;
+mod short_records;

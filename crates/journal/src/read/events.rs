@@ -7,6 +7,7 @@ use std::os::unix::fs::FileExt;
 
 use anyhow::Result;
 
+use super::index::{self, Entry};
 use super::{Located, Reader};
 use crate::record::{Event, Record};
 
@@ -26,100 +27,77 @@ impl<'r> Events<'r> {
 
     /// Calls `visit` with each record, its body and its text. A record that was copied comes once.
     pub fn try_for_each(mut self, mut visit: impl FnMut(&Record, Event, &[u8]) -> Result<()>) -> Result<()> {
-        let mut loaded = BinaryHeap::<Loaded>::new();
+        // The chunk whose record is next stays out of the heap, which moves only when another takes its place.
+        let (mut first, mut others) = (None::<Box<Loaded>>, BinaryHeap::new());
         loop {
-            let now_ns = loaded.peek().map_or(u64::MAX, |chunk| chunk.time_ns);
+            first = first.or_else(|| others.pop());
+            let now_ns = first.as_ref().map_or(u64::MAX, |chunk| chunk.next.time_ns);
             if let Some(chunk) = self.waiting.pop_if(|chunk| chunk.earliest_ns <= now_ns) {
-                loaded.extend(self.load(chunk)?);
+                others.extend(first.take().into_iter().chain(self.load(chunk)?));
                 continue;
             }
-            let Some(mut first) = loaded.pop().filter(|_| now_ns <= self.until_ns) else { return Ok(()) };
-            // While this chunk is strictly ahead of all others, the heap is not needed.
-            let others = loaded
-                .peek()
-                .map(|it| it.time_ns)
-                .into_iter()
-                .chain(self.waiting.last().map(|it| it.earliest_ns));
-            let alone_until_ns = others.fold(self.until_ns, u64::min);
-            let mut is_unread = true;
-            while is_unread {
-                let record = first.record();
-                if record.time_ns >= alone_until_ns {
-                    skip_copies(&mut loaded, &record);
-                }
-                match record.decode() {
-                    Some((event, text)) => visit(&record, event, text)?,
-                    None => self.reader.note_damage(),
-                }
-                is_unread = first.advance();
-                if is_unread && first.time_ns >= alone_until_ns {
-                    loaded.push(first);
-                    break;
-                }
+            let Some(chunk) = first.as_mut().filter(|_| now_ns <= self.until_ns) else { return Ok(()) };
+            let record = chunk.next.record(&chunk.bytes);
+            match record.decode() {
+                Some((event, text)) => visit(&record, event, text)?,
+                None => self.reader.note_damage(),
+            }
+            skip_copies(&mut others, chunk);
+            if !chunk.advance() {
+                first = None;
+            } else if others.peek().is_some_and(|other| other > chunk) {
+                others.peek_mut().into_iter().for_each(|mut other| std::mem::swap(&mut *other, chunk));
             }
         }
     }
 
-    fn load(&self, chunk: Located) -> Result<Option<Loaded>> {
+    fn load(&self, chunk: Located) -> Result<Option<Box<Loaded>>> {
         let mut bytes = vec![0; chunk.bytes];
         self.reader.file.read_exact_at(&mut bytes, chunk.offset)?;
-        let mut places: Vec<_> =
-            Record::all(&bytes).map(|(at, record)| (record.time_ns, at as u32)).collect();
-        let end =
-            places.last().and_then(|&(_, at)| Some(at as usize + Record::split(&bytes[at as usize..])?.1));
-        if end != Some(bytes.len()) {
+        let (mut entries, is_whole) = index::index(&mut bytes);
+        if !is_whole {
             self.reader.note_damage();
         }
         // Chunks are nearly in order, which this sort is quick for.
-        let order = |a: &(u64, u32), b: &(u64, u32)| {
-            a.0.cmp(&b.0).then_with(|| record_at(&bytes, a.1).order(&record_at(&bytes, b.1)))
-        };
-        places.sort_by(order);
-        places.dedup_by(|a, b| order(a, b).is_eq());
-        let mut loaded = Loaded { time_ns: 0, at: 0, rest: places.into_iter(), bytes };
+        entries.sort_by(|a, b| a.order(&bytes, *b, &bytes));
+        entries.dedup_by(|a, b| a.order(&bytes, *b, &bytes).is_eq());
+        let mut loaded = Box::new(Loaded { next: Entry::default(), rest: entries.into_iter(), bytes });
         Ok(loaded.advance().then_some(loaded))
     }
 }
 
-fn skip_copies(loaded: &mut BinaryHeap<Loaded>, record: &Record) {
-    let is_copy =
-        |chunk: &PeekMut<Loaded>| chunk.time_ns == record.time_ns && chunk.record().order(record).is_eq();
-    while let Some(mut chunk) = loaded.peek_mut().filter(is_copy) {
+#[inline]
+fn skip_copies(others: &mut BinaryHeap<Box<Loaded>>, original: &Loaded) {
+    while let Some(mut chunk) = others.peek_mut().filter(|chunk| ***chunk == *original) {
         if !chunk.advance() {
             PeekMut::pop(chunk);
         }
     }
 }
 
-fn record_at(bytes: &[u8], at: u32) -> Record<'_> {
-    Record::split(&bytes[at as usize..]).expect("a record was found there before").0
-}
-
 /// A chunk in memory, at its next record. The earliest is the greatest, for the heap.
 struct Loaded {
-    time_ns: u64,
-    at: u32,
-    rest: std::vec::IntoIter<(u64, u32)>,
+    next: Entry,
+    rest: std::vec::IntoIter<Entry>,
     bytes: Vec<u8>,
 }
 
 impl Loaded {
-    fn record(&self) -> Record<'_> {
-        record_at(&self.bytes, self.at)
-    }
-
+    #[inline]
     fn advance(&mut self) -> bool {
-        self.rest.next().map(|next| (self.time_ns, self.at) = next).is_some()
+        self.rest.next().map(|next| self.next = next).is_some()
     }
 }
 
 impl Ord for Loaded {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        other.time_ns.cmp(&self.time_ns).then_with(|| other.record().order(&self.record()))
+        other.next.order(&other.bytes, self.next, &self.bytes)
     }
 }
 
 impl PartialOrd for Loaded {
+    #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }

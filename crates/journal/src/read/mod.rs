@@ -3,6 +3,7 @@
 mod events;
 mod head;
 mod hold;
+mod index;
 
 use std::cell::Cell;
 use std::fs::File;

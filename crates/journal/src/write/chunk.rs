@@ -7,7 +7,20 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::disk::{Disk, Extent};
-use crate::format::{BLOCK_BYTES, CHUNK_HEADER_BYTES, CHUNK_MAGIC, ChunkHeader, RecordHeader, Role};
+use crate::format::{
+    BLOCK_BYTES, CHUNK_HEADER_BYTES, CHUNK_MAGIC, ChunkHeader, MAX_CHUNK_BYTES, RecordHeader, Role,
+    ShortRecord,
+};
+use crate::record::Body;
+
+/// Where a record was appended. No two in a process have the same, even if their chunk was reused.
+#[derive(Clone, Copy)]
+pub struct Place(u64);
+
+impl Place {
+    /// In no chunk.
+    pub const NOWHERE: Self = Self(0);
+}
 
 /// The sole owner of a part of an extent.
 pub(super) struct Chunk {
@@ -15,6 +28,8 @@ pub(super) struct Chunk {
     _extent: Arc<Extent>,
     start: *mut u8,
     file_offset: u64,
+    /// The [`Place`] of `start`.
+    first_place: u64,
     size: usize,
     used: usize,
     earliest_ns: u64,
@@ -54,7 +69,8 @@ impl Uncarved {
             (self.extent.memory.pointer(self.from), self.extent.offset + self.from as u64);
         self.from += size;
         let _extent = Arc::clone(&self.extent);
-        Some(Chunk { _extent, start, file_offset, size, used: CHUNK_HEADER_BYTES, earliest_ns: u64::MAX })
+        let (used, earliest_ns) = (CHUNK_HEADER_BYTES, u64::MAX);
+        Some(Chunk { _extent, start, file_offset, first_place: 0, size, used, earliest_ns })
     }
 }
 
@@ -75,6 +91,9 @@ impl Chunk {
 
     /// Labels a chunk that is new or was cleared.
     pub fn begin(&mut self, role: Role) {
+        /// Orders nothing.
+        static CHUNKS_BEGUN: AtomicU64 = AtomicU64::new(0);
+        self.first_place = (CHUNKS_BEGUN.fetch_add(1, Relaxed) + 1) * MAX_CHUNK_BYTES as u64;
         let (role, generation) = role.encode();
         let blocks = (self.size / BLOCK_BYTES) as u16;
         let header =
@@ -98,8 +117,7 @@ impl Chunk {
         if size > self.room() {
             return false;
         }
-        let length = size_of::<RecordHeader>() + body.len() + text.len();
-        let header = RecordHeader { kind_and_bytes: u32::from(kind) | (length as u32) << 8, tid, time_ns };
+        let header = RecordHeader::new(kind, body.len() + text.len(), tid, time_ns);
         // SAFETY: `size` bytes at `used` are this chunk's alone, and aligned to 8 as every size is.
         unsafe {
             let record = self.start.add(self.used);
@@ -112,10 +130,48 @@ impl Chunk {
             self.earliest_ns = time_ns;
             self.header_word(offset_of!(ChunkHeader, earliest_ns)).store(time_ns, Relaxed);
         }
-        self.used += size;
+        self.publish(size);
+        true
+    }
+
+    /// Appends a short record about the opening at `place`, if that is in this chunk, not long ago, and there is room.
+    #[inline(always)]
+    pub fn append_short(&mut self, kind: u8, place: Place, after_ns: u64) -> bool {
+        let has_room = self.room() >= size_of::<ShortRecord>();
+        let (Some(at), Ok(after_ns), true) = (self.offset_of(place), after_ns.try_into(), has_room) else {
+            return false;
+        };
+        let record =
+            ShortRecord { kind_and_distance: u32::from(kind) | ((self.used - at) as u32) << 8, after_ns };
+        // SAFETY: the bytes at `used` are this chunk's alone, and aligned to 8 as every size is.
+        unsafe { self.start.add(self.used).cast::<ShortRecord>().write(record) };
+        self.publish(size_of::<ShortRecord>());
+        true
+    }
+
+    #[inline(always)]
+    fn publish(&mut self, bytes: usize) {
+        self.used += bytes;
         // Release: whoever sees the new length, after a crash too, sees the whole record.
         self.header_word(offset_of!(ChunkHeader, used)).store(self.used as u64, Release);
-        true
+    }
+
+    #[inline(always)]
+    pub fn next_place(&self) -> Place {
+        Place(self.first_place + self.used as u64)
+    }
+
+    /// The first `bytes` of the text of the whole record at `place`, if that is in this chunk.
+    #[inline(always)]
+    pub fn text_at<B: Body>(&self, place: Place, bytes: usize) -> Option<&[u8]> {
+        self.content()
+            .get(self.offset_of(place)? + size_of::<RecordHeader>() + size_of::<B>()..)?
+            .get(..bytes)
+    }
+
+    #[inline(always)]
+    fn offset_of(&self, place: Place) -> Option<usize> {
+        Some(place.0.wrapping_sub(self.first_place) as usize).filter(|&offset| offset < self.used)
     }
 
     /// Copies the last `bytes` that were appended to a file that is not mapped, and then the header. If that
@@ -131,12 +187,13 @@ impl Chunk {
         &self.content()[CHUNK_HEADER_BYTES..]
     }
 
+    #[inline(always)]
     fn content(&self) -> &[u8] {
         // SAFETY: the bytes are mapped, and only `&mut self` changes them.
         unsafe { std::slice::from_raw_parts(self.start, self.used) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn header_word(&self, offset: usize) -> &AtomicU64 {
         // SAFETY: callers pass the offset of a u64 in the header, which is mapped and aligned.
         unsafe { AtomicU64::from_ptr(self.start.add(offset).cast()) }

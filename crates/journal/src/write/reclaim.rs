@@ -185,6 +185,7 @@ struct Half {
 }
 
 impl Half {
+    #[inline(always)]
     fn of(record: &Record) -> Option<Self> {
         let (opened_ns, span, closes) = match record.decode()?.0 {
             Event::Open(_) => (record.time_ns, Span::Range, false),

@@ -10,13 +10,13 @@ use crate::format::BLOCK_BYTES;
 
 /// A writer that grows the file itself waits for this much memory to be cleared.
 const MAX_EXTENT_BYTES: usize = 256 << 10;
-const MAX_SPARE_BYTES: usize = 4 << 20;
+const MAX_SPARE_BYTES: usize = 2 << 20;
 /// A spare extent is at most this part of the file, since the program may stop before it needs it.
 const SPARE_DIVISOR: usize = 8;
 /// A journal that has grown this much is worth a thread that works ahead.
 const BUSY_BYTES: usize = 2 << 20;
 /// How many extents [`Space::prepare`] keeps ready.
-const SPARE_EXTENTS: usize = 6;
+const SPARE_EXTENTS: usize = 4;
 /// Should nobody call [`Space::prepare`], writers unmap their own chunks past this many.
 const MAX_RETIRED: usize = 64;
 

@@ -13,12 +13,21 @@ pub struct EventWriter<'j> {
     journal: &'j Journal,
     chunk: Option<Chunk>,
     plain: bool,
+    /// Not where chunks are reclaimed: that moves records one by one, and has no fresh pages to save.
+    writes_short_records: bool,
     chunks_filled: usize,
 }
 
 impl<'j> EventWriter<'j> {
     pub(super) fn new(journal: &'j Journal, chunk: Option<Chunk>) -> Self {
-        Self { journal, chunk, plain: journal.disk.plain, chunks_filled: 0 }
+        let plain = journal.disk.plain;
+        let writes_short_records = !plain && !journal.description.discards();
+        Self { journal, chunk, plain, writes_short_records, chunks_filled: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn chunk_for_short_records(&mut self) -> Option<&mut Chunk> {
+        self.chunk.as_mut().filter(|_| self.writes_short_records)
     }
 
     /// False if the disk refused it; the caller counts the loss.
@@ -27,8 +36,14 @@ impl<'j> EventWriter<'j> {
     pub fn append<B: Body>(&mut self, tid: u32, time_ns: u64, body: &B, text: &[u8]) -> bool {
         let is_usual = !self.plain && text.len() <= MAX_TEXT_BYTES;
         let chunk = self.chunk.as_mut().filter(|_| is_usual);
-        chunk.is_some_and(|chunk| chunk.append(B::KIND, tid, time_ns, body.as_bytes(), text))
-            || self.append_slowly(B::KIND, tid, time_ns, body.as_bytes(), text)
+        if let Some(chunk) = chunk
+            && chunk.append(B::KIND, tid, time_ns, body.as_bytes(), text)
+        {
+            return true;
+        }
+        // With a copy for the cold path, the hot one can store the body's fields straight from registers.
+        let body = *body;
+        self.append_slowly(B::KIND, tid, time_ns, body.as_bytes(), text)
     }
 
     /// Under `RTL_SLOWER_THAN`, says that a selected range opens. Returns when, and whether the disk took it.
