@@ -14,9 +14,13 @@ use super::hip::ExecutableHandle;
 use super::{Gap, lock};
 use crate::recorder::{catch_panic, session, with_thread};
 
-thread_local! {
-    /// Points into the frame of [`launch`], while HIP runs below it.
-    static LAUNCH: Cell<*const Launch> = const { Cell::new(ptr::null()) };
+rtl_sys::zeroed_thread_local!(current_launch: Cell<*const Launch> = "rtl_graph_launch");
+
+/// The cell points into the frame of [`launch`], while HIP runs below it.
+#[inline(always)]
+fn with_current<T>(work: impl FnOnce(&Cell<*const Launch>) -> T) -> T {
+    // SAFETY: zeros are a null pointer, and it lasts as long as this thread runs.
+    work(unsafe { &*current_launch() })
 }
 
 /// A call of `hipGraphLaunch` that has not returned.
@@ -52,7 +56,7 @@ pub struct Placed {
 #[inline(always)]
 pub fn with_launch<T>(work: impl FnOnce(Option<&Launch>) -> T) -> T {
     // SAFETY: `launch` resets the pointer before its frame ends, and that frame is above this one.
-    work(unsafe { LAUNCH.get().as_ref() })
+    work(unsafe { with_current(Cell::get).as_ref() })
 }
 
 /// Runs `hip_launch`, which replays the graph `handle` and returns whether it could.
@@ -60,12 +64,12 @@ pub(super) fn launch(handle: ExecutableHandle, hip_launch: impl FnOnce() -> bool
     struct Leave;
     impl Drop for Leave {
         fn drop(&mut self) {
-            LAUNCH.set(ptr::null());
+            with_current(|it| it.set(ptr::null()));
         }
     }
 
     // One of HIP's launch functions may call another.
-    if !LAUNCH.get().is_null() {
+    if !with_current(Cell::get).is_null() {
         hip_launch();
         return;
     }
@@ -79,7 +83,7 @@ pub(super) fn launch(handle: ExecutableHandle, hip_launch: impl FnOnce() -> bool
     });
     let launch = Launch { replay, last_queue: Cell::new(0) };
     let leave = Leave;
-    LAUNCH.set(&launch);
+    with_current(|it| it.set(&launch));
     let has_launched = hip_launch();
     drop(leave);
     catch_panic((), || match (is_unknown, has_launched) {
@@ -112,7 +116,7 @@ fn decide(executable: &mut Executable) -> Option<Arc<Replay>> {
 
 impl Replay {
     /// Takes its kernels in the order in which the launching thread wrote them. `grid` is in work-items.
-    #[inline]
+    #[inline(always)]
     pub fn place(&self, kernel: Kernel, workgroup: [u32; 3], grid: [u32; 3]) -> Placed {
         let placement = lock(&self.cursor).place(kernel, workgroup, grid);
         if let Some(doubt) = placement.doubt {

@@ -10,22 +10,27 @@ use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-thread_local! {
-    static HELD: Cell<u32> = const { Cell::new(0) };
+rtl_sys::zeroed_thread_local!(held_count: Cell<u32> = "rtl_locks_held");
+
+#[inline(always)]
+fn with_held<T>(work: impl FnOnce(&Cell<u32>) -> T) -> T {
+    // SAFETY: zero is a valid value, and it lasts as long as this thread runs.
+    work(unsafe { &*held_count() })
 }
 
 /// Whether the calling thread holds one of these locks. At a way in, that means re-entry.
 #[inline]
 pub fn is_held() -> bool {
-    HELD.get() > 0
+    with_held(Cell::get) > 0
 }
 
-/// One count of [`HELD`]. A panic drops it like any other value.
+/// One of the locks that are counted. A panic drops it like any other value.
 struct Counted(PhantomData<*const ()>);
 
 impl Counted {
+    #[inline(always)]
     fn new() -> Self {
-        HELD.set(HELD.get() + 1);
+        with_held(|held| held.update(|count| count + 1));
         // Orders the count before the locking, as a signal handler on this thread sees them.
         compiler_fence(SeqCst);
         Self(PhantomData)
@@ -33,10 +38,11 @@ impl Counted {
 }
 
 impl Drop for Counted {
+    #[inline(always)]
     fn drop(&mut self) {
         // Orders the unlocking before the count, likewise.
         compiler_fence(SeqCst);
-        HELD.set(HELD.get() - 1);
+        with_held(|held| held.update(|count| count - 1));
     }
 }
 
@@ -49,6 +55,7 @@ pub struct Guard<G> {
 impl<G> Guard<G> {
     /// Poisoning is ignored: a panic is caught at the C boundary, and the tracer goes on.
     #[cfg_attr(debug_assertions, track_caller)]
+    #[inline]
     fn new(acquire: impl FnOnce() -> Result<G, PoisonError<G>>) -> Self {
         let _counted = Counted::new();
         let guard = Self { inner: acquire().unwrap_or_else(PoisonError::into_inner), _counted };

@@ -26,24 +26,32 @@ pub fn install(tables: &Tables) {
     tables.hook_each(STORE, [store::<0>, store::<1>]);
 }
 
+/// It fills in the caller's variable, since copying a struct that was just built stalls the processor.
+#[inline(never)]
+fn decide(decision: &mut Option<Decision>) {
+    catch_panic((), || *decision = Decision::now());
+}
+
 unsafe extern "C" fn add<const VARIANT: usize>(handle: *mut RawQueue, count: u64) -> u64 {
     // SAFETY: the caller keeps the queue alive.
-    let traced = unsafe { Queue::find(handle) }.map(|queue| (queue, catch_panic(None, Decision::now)));
+    let (traced, mut decision) = (unsafe { Queue::find(handle) }, None);
+    traced.inspect(|_| decide(&mut decision));
     // SAFETY: passed on.
     let first = unsafe { NEXT.get(ADD[VARIANT])(handle, count) };
-    if let Some((queue, decision)) = traced {
-        catch_panic((), || queue.reserve(first..first.wrapping_add(count), decision));
+    if let Some(queue) = traced {
+        catch_panic((), || queue.reserve(first..first.wrapping_add(count), &decision));
     }
     first
 }
 
 unsafe extern "C" fn cas<const VARIANT: usize>(handle: *mut RawQueue, expected: u64, index: u64) -> u64 {
     // SAFETY: the caller keeps the queue alive.
-    let traced = unsafe { Queue::find(handle) }.map(|queue| (queue, catch_panic(None, Decision::now)));
+    let (traced, mut decision) = (unsafe { Queue::find(handle) }, None);
+    traced.inspect(|_| decide(&mut decision));
     // SAFETY: passed on.
     let found = unsafe { NEXT.get(CAS[VARIANT])(handle, expected, index) };
-    if let Some((queue, decision)) = traced.filter(|_| found == expected) {
-        catch_panic((), || queue.reserve(expected..index, decision));
+    if let Some(queue) = traced.filter(|_| found == expected) {
+        catch_panic((), || queue.reserve(expected..index, &decision));
     }
     found
 }
@@ -52,7 +60,7 @@ unsafe extern "C" fn cas<const VARIANT: usize>(handle: *mut RawQueue, expected: 
 unsafe extern "C" fn store<const VARIANT: usize>(handle: *mut RawQueue, index: u64) {
     // SAFETY: the caller keeps the queue alive.
     if let Some(queue) = unsafe { Queue::find(handle) } {
-        catch_panic((), || queue.reserve(queue.ring.write_index()..index, Decision::now()));
+        catch_panic((), || queue.reserve(queue.ring.write_index()..index, &Decision::now()));
     }
     // SAFETY: passed on.
     unsafe { NEXT.get(STORE[VARIANT])(handle, index) }

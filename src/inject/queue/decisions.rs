@@ -7,8 +7,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use rtl_journal::record::Replayed;
-
 use crate::graphs::{Placed, with_launch};
 use crate::inject::lock::Lock;
 use crate::recorder::{self, Stamp};
@@ -21,46 +19,34 @@ pub struct Decision {
     pub stack: u32,
     /// Equal for launches from one region, if counters are on.
     pub region: u32,
-    /// Its place in a graph. The callback fills this in.
-    pub replayed: Option<Replayed>,
 }
 
 impl Decision {
     /// For what the calling thread launches now. None if it is not selected.
-    #[inline]
+    #[inline(always)]
     pub fn now() -> Option<Self> {
-        with_launch(|launch| {
-            recorder::with_thread(|thread| {
-                let Some(launch) = launch else {
-                    return Some(Self {
-                        stamp: thread.stamp_event()?,
-                        stack: thread.stack_id(),
-                        region: thread.region_key(),
-                        replayed: None,
-                    });
+        // A replay was decided as a whole. Which of its kernels this is, only the packet will tell.
+        let replay_stack =
+            with_launch(|launch| launch.map(|it| it.replay.as_ref().map(|replay| replay.stack)));
+        recorder::with_thread(
+            #[inline(always)]
+            |thread| {
+                let (stamp, stack) = match replay_stack {
+                    None => (thread.stamp_event()?, thread.stack_id()),
+                    Some(stack) => {
+                        (stack.map(|_| Stamp { tid: thread.tid, time_ns: thread.now_ns() })?, stack?)
+                    }
                 };
-                // A replay was decided as a whole. Which of its kernels this is, only the packet will tell.
-                let stack = launch.replay.as_ref()?.stack;
-                Some(Self {
-                    stamp: Stamp { tid: thread.tid, time_ns: thread.now_ns() },
-                    stack,
-                    region: thread.region_key(),
-                    replayed: None,
-                })
-            })?
-        })
+                Some(Self { stamp, stack, region: thread.region_key() })
+            },
+        )?
     }
 
     /// For a kernel that has proved to be a graph's. None if it is not selected.
-    #[inline]
-    pub fn placed(self, placed: Placed) -> Option<Self> {
+    #[inline(always)]
+    pub fn placed(self, placed: &Placed) -> Option<Self> {
         let region = self.region.wrapping_add(placed.record.range);
-        placed.is_selected.then_some(Self {
-            stack: placed.stack,
-            region,
-            replayed: Some(placed.record),
-            ..self
-        })
+        placed.is_selected.then_some(Self { stack: placed.stack, region, ..self })
     }
 }
 
@@ -98,10 +84,11 @@ impl Decisions {
         &self.entries[index as usize & (self.entries.len() - 1)]
     }
 
-    #[inline]
-    pub fn put(&self, packets: Range<u64>, decision: Option<Decision>) {
-        let (tid, time_ns, stack, region) =
-            decision.map_or((0, 0, 0, 0), |it| (it.stamp.tid, it.stamp.time_ns, it.stack, it.region));
+    #[inline(always)]
+    pub fn put(&self, packets: Range<u64>, decision: &Option<Decision>) {
+        let (tid, time_ns, stack, region) = decision
+            .as_ref()
+            .map_or((0, 0, 0, 0), |it| (it.stamp.tid, it.stamp.time_ns, it.stack, it.region));
         for index in packets.take(self.entries.len()) {
             let entry = self.entry(index);
             entry.time_ns.store(time_ns, Relaxed);
@@ -129,7 +116,7 @@ impl Decisions {
     }
 
     /// The decision for a packet. The outer None means that no hook saw its index being taken.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: u64) -> Option<Option<Decision>> {
         let entry = self.entry(index);
         let Ok(tid) = u32::try_from(entry.owner.load(Relaxed) ^ tag(index)) else {
@@ -137,6 +124,6 @@ impl Decisions {
         };
         let stamp = Stamp { tid, time_ns: entry.time_ns.load(Relaxed) };
         let (stack, region) = (entry.stack.load(Relaxed), entry.region.load(Relaxed));
-        Some((tid != 0).then_some(Decision { stamp, stack, region, replayed: None }))
+        Some((tid != 0).then_some(Decision { stamp, stack, region }))
     }
 }

@@ -7,7 +7,6 @@ use rtl_journal::format::Counter;
 use rtl_journal::record::{Launch, Replayed};
 use rtl_journal::stack::NO_STACK;
 use rtl_settings::Mode;
-use rtrb::PushError;
 
 use super::decisions::Decision;
 use super::origins::{Origin, Origins};
@@ -135,10 +134,10 @@ impl Dispatcher {
             let outcome = is_kernel(queue, packet).then(|| {
                 // The index is unknown if the program moved the write index without calling the runtime.
                 let mut decision = queue.decisions.get(index).unwrap_or_else(Decision::now);
-                if let Some(&Some(placed)) = self.placed.get(offset) {
+                if let Some(Some(placed)) = self.placed.get(offset) {
                     decision = decision.and_then(|decision| decision.placed(placed));
                 }
-                self.kernel(queue, packet, decision, origin)
+                self.kernel(queue, (offset, packet), decision, origin)
             });
             if self.debug > 1 {
                 debug::print_packet(queue.id, packet, index, outcome.map(Outcome::name));
@@ -146,24 +145,25 @@ impl Dispatcher {
             let Some(outcome) = outcome else { continue };
             queue.context.session.journal.count_dispatch(outcome.counter(), queue.id as usize);
             any_recorded |= matches!(outcome, Outcome::OwnSignal(_) | Outcome::ProgramSignal);
-            let signalled = match outcome {
-                Outcome::OwnSignal(completion_signal) => Some(Packet { completion_signal, ..*packet }),
-                _ => None,
-            };
-            if let Some(gated) = self.entrance.as_mut().and_then(|it| it.pass(signalled.unwrap_or(*packet))) {
+            let completion_signal =
+                if let Outcome::OwnSignal(signal) = outcome { signal } else { packet.completion_signal };
+            if let Some(entrance) = &mut self.entrance
+                && let Some(gated) = entrance.pass(Packet { completion_signal, ..*packet })
+            {
                 self.outgoing.replace(packets, offset, &gated);
-            } else if let Some(signalled) = signalled {
-                self.outgoing.replace(packets, offset, &[signalled]);
+            } else if completion_signal != packet.completion_signal {
+                self.outgoing.set_signal(packets, offset, completion_signal);
             }
         }
         (self.outgoing.finish(packets), any_recorded)
     }
 
-    #[inline]
+    /// Everything from here to the ring is inlined: passing these small structs through memory stalls the processor.
+    #[inline(always)]
     fn kernel(
         &mut self,
         queue: &Queue,
-        packet: &Packet,
+        (offset, packet): (usize, &Packet),
         decision: Option<Decision>,
         origin: Origin,
     ) -> Outcome {
@@ -172,53 +172,38 @@ impl Dispatcher {
             return Outcome::NotSelected;
         };
         let is_batch = self.origins.is_batch();
-        match self.mode {
-            Mode::Lite if origin.has_signal || is_batch => Outcome::Skipped,
-            Mode::Standard if is_batch => Outcome::Skipped,
-            _ if packet.completion_signal != Signal::NONE => {
-                self.watch_its_signal(queue, packet, decision, symbol)
-            }
-            _ => self.give_a_signal(queue, packet, decision, symbol),
-        }
-    }
-
-    #[inline]
-    fn give_a_signal(&mut self, queue: &Queue, packet: &Packet, decision: Decision, symbol: u32) -> Outcome {
-        let Some(signal) = self.pool.ready.pop().ok().or_else(|| self.find_signal(queue)) else {
-            queue.context.warn_once("the runtime has no more signals, so some kernels are lost");
-            return Outcome::Lost;
+        let own_signal = match self.mode {
+            Mode::Lite if origin.has_signal || is_batch => return Outcome::Skipped,
+            Mode::Standard if is_batch => return Outcome::Skipped,
+            _ if packet.completion_signal != Signal::NONE => None,
+            _ => match self.pool.ready.pop().ok().or_else(|| self.find_signal(queue)) {
+                None => return Outcome::Lost,
+                signal => signal,
+            },
         };
-        let Some(launched) = self.record(queue, packet, decision, symbol) else {
+        let Some(launched) = self.record(queue, (offset, packet), decision, symbol) else {
             // SAFETY: it was put in no packet.
-            unsafe { signal.destroy() };
+            own_signal.into_iter().for_each(|signal| unsafe { signal.destroy() });
             return Outcome::Lost;
         };
-        let handle = signal.handle();
-        self.send(queue, Pending::Own(signal, launched));
-        Outcome::OwnSignal(handle)
-    }
-
-    fn watch_its_signal(
-        &mut self,
-        queue: &Queue,
-        packet: &Packet,
-        decision: Decision,
-        symbol: u32,
-    ) -> Outcome {
-        let Some(launched) = self.record(queue, packet, decision, symbol) else { return Outcome::Lost };
-        // SAFETY: a packet's signal exists, and the watch ends before it is destroyed.
-        let signal = unsafe { LiveSignal::new(packet.completion_signal) };
-        let work = Work::Kernel { agent: queue.agent, queue: queue.id, launched };
-        self.send(queue, Pending::Program(queue.program_signals.watch(signal, work)));
-        Outcome::ProgramSignal
+        let (outcome, pending) = if let Some(signal) = own_signal {
+            (Outcome::OwnSignal(signal.handle()), Pending::Own(signal, launched))
+        } else {
+            // SAFETY: a packet's signal exists, and the watch ends before it is destroyed.
+            let signal = unsafe { LiveSignal::new(packet.completion_signal) };
+            let work = Work::Kernel { agent: queue.agent, queue: queue.id, launched };
+            (Outcome::ProgramSignal, Pending::Program(queue.program_signals.watch(signal, work)))
+        };
+        self.send(queue, pending);
+        outcome
     }
 
     /// Writes the `Launch` record. None if the journal refuses it.
-    #[inline]
+    #[inline(always)]
     fn record(
         &mut self,
         queue: &Queue,
-        packet: &Packet,
+        (offset, packet): (usize, &Packet),
         decision: Decision,
         symbol: u32,
     ) -> Option<Launched> {
@@ -234,7 +219,8 @@ impl Dispatcher {
             Launch { sequence, queue: queue.id, symbol, grid, workgroup, group_bytes, private_bytes };
         let stack: &[u8] = if decision.stack == NO_STACK { &[] } else { &decision.stack.to_le_bytes() };
         self.launches.append(stamp.tid, stamp.time_ns, &launch, stack).then_some(())?;
-        if let Some(replayed) = decision.replayed.map(|it| Replayed { sequence, queue: queue.id, ..it })
+        if let Some(Some(placed)) = self.placed.get(offset)
+            && let replayed = (Replayed { sequence, queue: queue.id, ..placed.record })
             && !self.launches.append(stamp.tid, stamp.time_ns, &replayed, &[])
         {
             queue.context.session.lose_event(stamp.tid);
@@ -243,12 +229,13 @@ impl Dispatcher {
         Some(Launched { stamp, sequence, gate: self.entrance.as_mut().map(|it| it.select(selected)) })
     }
 
-    #[inline]
-    fn send(&mut self, queue: &Queue, mut pending: Pending) {
-        while let Err(PushError::Full(refused)) = self.pool.launches.push(pending) {
+    #[inline(always)]
+    fn send(&mut self, queue: &Queue, pending: Pending) {
+        while self.pool.launches.is_full() {
             queue.harvest(Scan::Oldest);
-            pending = refused;
         }
+        // Only this side fills the ring, so it still has room.
+        let _ = self.pool.launches.push(pending);
     }
 
     /// The pool grows with the work in flight, but not because the harvester is short of CPU time.
@@ -262,7 +249,11 @@ impl Dispatcher {
             self.signals_to_make = GROWTH;
         }
         self.signals_to_make -= 1;
-        OwnSignal::create()
+        let signal = OwnSignal::create();
+        if signal.is_none() {
+            queue.context.warn_once("the runtime has no more signals, so some kernels are lost");
+        }
+        signal
     }
 }
 

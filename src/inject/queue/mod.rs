@@ -53,8 +53,8 @@ pub struct Queue {
 
 impl Queue {
     /// The calling thread is about to write these packets. None if it is not selected.
-    #[inline]
-    pub fn reserve(&self, packets: Range<u64>, decision: Option<Decision>) {
+    #[inline(always)]
+    pub fn reserve(&self, packets: Range<u64>, decision: &Option<Decision>) {
         let has_room = self.backpressure.wait_for_room(packets.end);
         if decision.is_some() {
             with_launch(|launch| {
@@ -64,7 +64,7 @@ impl Queue {
         if has_room {
             self.decisions.put(packets, decision);
         } else {
-            self.decisions.put_far_ahead(packets, decision);
+            self.decisions.put_far_ahead(packets, *decision);
             registry::watch_doorbells();
         }
     }

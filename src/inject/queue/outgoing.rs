@@ -1,6 +1,6 @@
 //! The packets that go on to the GPU, where one of the program's may have become several.
 
-use crate::inject::hsa::Packet;
+use crate::inject::hsa::{Packet, Signal};
 
 /// Edits one call's `incoming` packets, from first to last. Without an edit nothing is copied.
 #[derive(Default)]
@@ -30,6 +30,15 @@ impl Outgoing {
     pub fn replace(&mut self, incoming: &[Packet], offset: usize, replacement: &[Packet]) {
         self.insert(incoming, offset, replacement);
         self.consumed += 1;
+    }
+
+    /// Gives `incoming[offset]` another completion signal.
+    #[inline]
+    pub fn set_signal(&mut self, incoming: &[Packet], offset: usize, signal: Signal) {
+        self.packets.extend(&incoming[self.consumed..offset]);
+        self.packets.push(incoming[offset]);
+        self.packets.last_mut().into_iter().for_each(|packet| packet.completion_signal = signal);
+        self.consumed = offset + 1;
     }
 
     #[inline]

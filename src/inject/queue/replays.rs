@@ -109,7 +109,7 @@ impl Replays {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn place(replay: &Replay, packet: &Packet, symbols: &mut SymbolCache) -> Placed {
     let dispatch = packet.dispatch();
     replay.place(symbols.in_graph(packet.kernel_object), dispatch.workgroup.map(u32::from), dispatch.grid)
