@@ -86,6 +86,13 @@ impl Labels {
 }
 
 fn apply(labels: &GraphLabels, offset: u32, graph: &mut Graph) {
+    let handles = graph.nodes.iter().map(|node| NodeHandle(node.handle));
+    // Usually each node was labelled once, in the order in which HIP lists them.
+    if handles.eq(labels.nodes.iter().map(|(node, _)| *node)) {
+        let with_work =
+            graph.nodes.iter_mut().zip(&labels.nodes).filter(|(it, _)| !matches!(it.work, Work::Other));
+        return with_work.for_each(|(node, (_, label))| node.label = label.shifted(offset));
+    }
     let by_node = labels.by_node();
     for index in 0..graph.nodes.len() {
         let node = &graph.nodes[index];

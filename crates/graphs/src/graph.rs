@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
+use smallvec::SmallVec;
 
 use crate::label::{CapturedRanges, Label};
 use crate::order::{self, Order};
@@ -23,7 +24,7 @@ pub struct Node {
     pub label: Label,
     pub is_enabled: bool,
     /// Indices of nodes, as `hipGraphNodeGetDependentNodes` lists them.
-    pub successors: Vec<u32>,
+    pub successors: SmallVec<[u32; 4]>,
 }
 
 #[derive(Clone, Debug)]
@@ -124,7 +125,7 @@ impl Graph {
 
     fn replace_unordered(&mut self, new: Self) -> bool {
         self.roots = (0..new.nodes.len() as u32).collect();
-        self.nodes = new.nodes.into_iter().map(|node| Node { successors: Vec::new(), ..node }).collect();
+        self.nodes = new.nodes.into_iter().map(|node| Node { successors: SmallVec::new(), ..node }).collect();
         false
     }
 }

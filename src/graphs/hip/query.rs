@@ -3,6 +3,7 @@
 //! Before ROCm 7 every call of HIP's replaces the thread's last error. So these are asked only after a
 //! call of the program's that succeeded, and only about handles that it has just proved valid.
 
+use std::cell::LazyCell;
 use std::ffi::{CStr, c_char, c_int};
 use std::mem::transmute_copy;
 use std::ptr;
@@ -138,7 +139,9 @@ impl Hip {
     }
 
     pub fn nodes(&self, graph: GraphHandle) -> Vec<NodeHandle> {
-        list(self.nodes, graph)
+        let mut nodes = Vec::new();
+        list(self.nodes, graph, &mut nodes);
+        nodes
     }
 
     pub fn child_graph(&self, node: NodeHandle) -> Option<GraphHandle> {
@@ -149,9 +152,12 @@ impl Hip {
 
     pub fn read(&self, graph: GraphHandle) -> Contents {
         let handles = self.nodes(graph);
-        let index_of: HashMap<NodeHandle, u32> = handles.iter().copied().zip(0..).collect();
-        let indices =
-            |nodes: Vec<NodeHandle>| nodes.iter().filter_map(|it| index_of.get(it).copied()).collect();
+        let index_of = LazyCell::new(|| HashMap::from_iter(handles.iter().copied().zip(0..)));
+        // A capture on one stream makes a chain, in which each node's successor is the next, and needs no map.
+        let index_near = |next: usize, node: &NodeHandle| {
+            if handles.get(next) == Some(node) { Some(next as u32) } else { index_of.get(node).copied() }
+        };
+        let mut listed = Vec::new();
         let has_old_types = self.version() < 50_300_000;
         let (mut nodes, mut children) = (Vec::with_capacity(handles.len()), Vec::new());
         let mut names = HashMap::default();
@@ -175,7 +181,8 @@ impl Hip {
                 }
                 _ => Work::Other,
             };
-            let successors = indices(list(self.successors, handle));
+            list(self.successors, handle, &mut listed);
+            let successors = listed.iter().filter_map(|it| index_near(nodes.len() + 1, it)).collect();
             nodes.push(Node {
                 handle: handle.0,
                 work,
@@ -184,7 +191,10 @@ impl Hip {
                 successors,
             });
         }
-        let roots = if nodes.is_empty() { Vec::new() } else { indices(list(self.roots, graph)) };
+        if !nodes.is_empty() {
+            list(self.roots, graph, &mut listed);
+        }
+        let roots = listed.iter().filter_map(|it| index_near(0, it)).collect();
         Contents { graph: Graph { nodes, roots }, children }
     }
 
@@ -223,15 +233,14 @@ fn from_old_type(node_type: c_int) -> c_int {
     if (9..=11).contains(&node_type) { MEMCPY_NODE } else { node_type - 1 }
 }
 
-fn list<Owner: Copy>(ask: List<Owner>, owner: Owner) -> Vec<NodeHandle> {
+fn list<Owner: Copy>(ask: List<Owner>, owner: Owner, nodes: &mut Vec<NodeHandle>) {
     let mut count = 0;
     // SAFETY: without an array, it only counts.
     unsafe { ask(owner, ptr::null_mut(), &mut count) };
-    let mut nodes = vec![NodeHandle::default(); count];
+    nodes.resize(count, NodeHandle::default());
     // SAFETY: the array has room for `count`.
     if count > 0 && unsafe { ask(owner, nodes.as_mut_ptr(), &mut count) } != SUCCESS {
         count = 0;
     }
     nodes.truncate(count);
-    nodes
 }
