@@ -45,6 +45,27 @@ pub(crate) struct Rule {
     pub is_signal: bool,
 }
 
+/// The kind of rule that nearly all code has, small enough to keep many in the processor's cache.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct PlainRule {
+    cfa_offset: i32,
+    /// From the CFA; 0 if the function leaves the register alone.
+    bp_offset: i16,
+    is_from_bp: bool,
+}
+
+impl PlainRule {
+    /// As [`Rule::apply`].
+    #[inline(always)]
+    pub fn apply(self, from: Registers, mut read: impl FnMut(u64) -> Option<u64>) -> Option<Registers> {
+        let cfa =
+            if self.is_from_bp { from.bp? } else { from.sp }.wrapping_add_signed(self.cfa_offset.into());
+        let (ip, bp_at) = (read(cfa.wrapping_sub(8))?, cfa.wrapping_add_signed(self.bp_offset.into()));
+        let bp = if self.bp_offset != 0 && bp_at >= from.sp { read(bp_at) } else { from.bp };
+        (cfa > from.sp).then_some(Registers { ip, sp: cfa, bp })
+    }
+}
+
 /// gimli's default has room for 192 registers, which is too much for a thread with a small stack.
 pub(crate) struct Storage;
 
@@ -81,6 +102,18 @@ impl Rule {
         };
         let (return_address, bp) = (saved_at(X86_64::RA), saved_at(X86_64::RBP));
         Some(Self { cfa, cfa_is_stored, return_address, bp, is_signal: function.is_signal_trampoline() })
+    }
+
+    pub fn plain(&self) -> Option<PlainRule> {
+        let bp_offset = match self.bp {
+            None => 0,
+            Some(Place(Base::Cfa, offset)) if offset != 0 => offset.try_into().ok()?,
+            Some(_) => return None,
+        };
+        let is_plain = matches!(self.return_address, Some(Place(Base::Cfa, -8)))
+            && !self.cfa_is_stored
+            && !self.is_signal;
+        is_plain.then_some(PlainRule { cfa_offset: self.cfa.1, bp_offset, is_from_bp: self.needs_bp() })
     }
 
     pub fn is_outermost(&self) -> bool {

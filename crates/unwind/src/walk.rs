@@ -1,21 +1,27 @@
 //! Walks the native frames, and puts the Python frames in place of the interpreter's.
 
+use std::hash::{BuildHasher, Hasher};
+
+use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashMapExt};
 
 use crate::python::{self, Interpreter, PythonFrame};
-use crate::rule::{Registers, Rule, Scratch, bytes_of_locals};
-use crate::{Module, Target, hash};
+use crate::rule::{PlainRule, Registers, Rule, Scratch, bytes_of_locals};
+use crate::{Module, Target};
 
 /// Of a deeper stack, this many native frames and as many Python frames are kept: the innermost.
 pub(crate) const MAX_DEPTH: usize = 512;
 /// When it is full, the cache of rules starts afresh.
 const CACHED_RULES: usize = 3584;
 const RECENT_MODULES: usize = 16;
+const SHORTCUTS: usize = 1024;
 
 /// All the memory that a walk needs, allocated once.
 pub struct Walker {
     /// By the key of a [`NativeFrame`].
     code: HashMap<u64, Code>,
+    /// The same for plain rules that were used lately, each in the one slot for its key.
+    shortcuts: Box<[Shortcut]>,
     scratch: Scratch,
     /// Those that the target has named during this walk.
     modules: Vec<Module>,
@@ -33,6 +39,20 @@ pub struct Walker {
 struct Code {
     rule: Option<Rule>,
     is_interpreter: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Shortcut {
+    key: u64,
+    rule: PlainRule,
+    is_interpreter: bool,
+}
+
+impl Shortcut {
+    #[inline(always)]
+    fn slot(key: u64) -> usize {
+        (key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - SHORTCUTS.ilog2())) as usize
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -57,6 +77,7 @@ impl Default for Walker {
     fn default() -> Self {
         Self {
             code: HashMap::with_capacity(CACHED_RULES),
+            shortcuts: vec![Shortcut::default(); SHORTCUTS].into(),
             scratch: Scratch::new_in(),
             modules: Vec::with_capacity(RECENT_MODULES),
             native: Vec::with_capacity(MAX_DEPTH),
@@ -94,6 +115,9 @@ impl Walker {
                 return false;
             }
             was_guess = rule.is_none();
+            if let Some(rule) = rule.as_ref().and_then(Rule::plain) {
+                self.shortcuts[Shortcut::slot(key)] = Shortcut { key, rule, is_interpreter };
+            }
             let rule = rule.unwrap_or(Rule::FRAME_POINTER);
             if registers.bp.is_none() && rule.needs_bp() {
                 registers.bp = self.search_for_bp(target, address, rule, registers);
@@ -105,8 +129,37 @@ impl Walker {
                 return rule.is_outermost() || caller.is_some();
             };
             (registers, address) = (caller, caller.ip - u64::from(!rule.is_signal));
+            if !was_guess && !rule.is_signal {
+                registers = self.take_shortcuts(target, registers);
+                address = registers.ip - 1;
+            }
         }
         false
+    }
+
+    /// Goes on for as long as the callers are in one module that is known, and have shortcuts. Each frame must wait
+    /// for the one before, so a walk is as quick as this loop is short.
+    #[inline]
+    fn take_shortcuts(&mut self, target: &mut impl Target, mut registers: Registers) -> Registers {
+        let Some(module) = self.modules.iter().find(|it| it.addresses.contains(&(registers.ip - 1))) else {
+            return registers;
+        };
+        let (addresses, key_of_zero) = (module.addresses.clone(), module.key.wrapping_sub(module.bias));
+        while self.native.len() < MAX_DEPTH {
+            let address = registers.ip - 1;
+            let key = key_of_zero.wrapping_add(address);
+            let Shortcut { key: found, rule, is_interpreter } = self.shortcuts[Shortcut::slot(key)];
+            if found != key || !addresses.contains(&address) {
+                break;
+            }
+            let Some(caller) = rule.apply(registers, |at| target.stack_word(at)).filter(|it| it.ip != 0)
+            else {
+                break;
+            };
+            self.native.push(NativeFrame { address, key, cfa: caller.sp, is_interpreter });
+            registers = caller;
+        }
+        registers
     }
 
     #[inline]
@@ -176,8 +229,13 @@ impl Walker {
     /// Equal for equal stacks.
     #[inline]
     pub fn hash(&self) -> u64 {
-        let keys = self.native.iter().map(|it| it.key).chain(self.python.iter().map(|it| it.key));
-        keys.fold(self.is_complete.into(), |all: u64, key| hash((all, key)))
+        let mut hasher = FixedState::default().build_hasher();
+        hasher.write_u64(
+            (self.native.len() as u64) << 32 | (self.python.len() as u64) << 1 | u64::from(self.is_complete),
+        );
+        self.native.iter().for_each(|frame| hasher.write_u64(frame.key));
+        self.python.iter().for_each(|frame| hasher.write_u64(frame.key));
+        hasher.finish()
     }
 
     /// The frames of the last walk, innermost first.
