@@ -15,6 +15,8 @@ pub struct Activity<'t> {
     pub gaps: Gaps,
     pub gpus: Option<GpuMeter>,
     gpu_of_queue: HashMap<Id, Id>,
+    /// With its GPU.
+    last_queue: (Option<Id>, Option<Id>),
     process: Id,
     busy: Busy,
     /// The oldest kernel that never ended, and the busy time by its launch. The GPU is not idle after that.
@@ -42,6 +44,7 @@ impl<'t> Activity<'t> {
             gaps: Gaps::keeping(wanted.gaps),
             gpus: wanted.gpus.then(GpuMeter::default),
             gpu_of_queue: queues.map(|row| row.map(|it| (it.id, it.gpu_id))).collect::<Result<_>>()?,
+            last_queue: (None, None),
             process: 0,
             busy: Busy::default(),
             unfinished: None,
@@ -69,7 +72,7 @@ impl<'t> Activity<'t> {
     }
 
     /// Notes a kernel of the trace that is being measured, or else of the whole one.
-    #[inline]
+    #[inline(always)]
     pub fn add_kernel(&mut self, kernel: &Kernel, about: Op) {
         if let Some((start, end)) = kernel.start_ns.zip(kernel.end_ns) {
             let op = Op {
@@ -79,7 +82,10 @@ impl<'t> Activity<'t> {
                 shape_id: kernel.shape_id,
                 ..about
             };
-            self.add(self.gpu_of_queue.get(&kernel.queue_id).copied(), op);
+            if self.last_queue.0 != Some(kernel.queue_id) {
+                self.last_queue = (Some(kernel.queue_id), self.gpu_of_queue.get(&kernel.queue_id).copied());
+            }
+            self.add(self.last_queue.1, op);
         } else if kernel.end_ns.is_none() && self.counts_as_busy(&about) && self.unfinished.is_none() {
             self.unfinished = Some((*kernel, self.busy.until(kernel.launch_ns, &mut self.gaps)));
         }
@@ -92,7 +98,7 @@ impl<'t> Activity<'t> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, gpu: Option<Id>, op: Op) {
         // Behind a kernel that never ended, the time between two others is no gap.
         if self.counts_as_busy(&op) {

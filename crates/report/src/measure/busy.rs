@@ -15,7 +15,7 @@ pub struct Busy {
 }
 
 impl Busy {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, op: Op) {
         self.last_end = self.last_end.max(Some(op.end));
         self.pending.push(op);
@@ -24,12 +24,16 @@ impl Busy {
     /// The busy time before `now`, which must not go back from call to call.
     #[inline]
     pub fn until(&mut self, now: i64, gaps: &mut Gaps) -> i64 {
-        while let Some(op) = self.pending.pop_started(now) {
-            let covered_until = self.covered_until.unwrap_or(op.start);
-            gaps.offer(covered_until, &op);
-            add(&mut self.started_ns, span(covered_until.max(op.start), op.end));
-            self.covered_until = Some(covered_until.max(op.end));
-        }
+        self.pending.pop_started(
+            now,
+            #[inline(always)]
+            |op| {
+                let covered_until = self.covered_until.unwrap_or(op.start);
+                gaps.offer(covered_until, op);
+                add(&mut self.started_ns, span(covered_until.max(op.start), op.end));
+                self.covered_until = Some(covered_until.max(op.end));
+            },
+        );
         self.started_ns - self.covered_until.map_or(0, |end| span(now, end))
     }
 

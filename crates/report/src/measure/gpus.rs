@@ -37,9 +37,12 @@ struct Meter {
 }
 
 impl GpuMeter {
-    #[inline]
+    #[inline(always)]
     pub fn note(&mut self, gpu: Id, op: Op) {
-        let meter = self.gpus.entry(gpu).or_default();
+        let meter = match self.gpus.get_mut(&gpu) {
+            Some(meter) => meter,
+            None => self.gpus.entry(gpu).or_default(),
+        };
         if op.is_selected {
             let (first, last) = meter.extent.unwrap_or((op.start, op.end));
             meter.extent = Some((first.min(op.start), last.max(op.end)));

@@ -103,9 +103,11 @@ impl Profile {
             walk.begin_process(process)?;
             while let Some(event) = events.next_of(process)? {
                 walk.take(event)?;
-                read += 1;
-                if read.is_multiple_of(ROWS_PER_REPORT) {
-                    progress(ROWS_PER_REPORT);
+                let kernels = events.next_kernels_of(process);
+                kernels.iter().try_for_each(|kernel| walk.kernel(kernel))?;
+                read += 1 + kernels.len() as u64;
+                if read >= ROWS_PER_REPORT {
+                    progress(std::mem::take(&mut read));
                 }
             }
             walk.end_process()?;

@@ -66,29 +66,39 @@ pub struct Op {
 #[derive(Default)]
 pub struct Pending {
     in_order: VecDeque<Op>,
+    /// Of the last in `in_order`.
+    last_start: i64,
     out_of_order: BinaryHeap<Reverse<Op>>,
 }
 
 impl Pending {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, op: Op) {
-        if self.in_order.back().is_none_or(|last| last.start <= op.start) {
+        if self.in_order.is_empty() || self.last_start <= op.start {
+            self.last_start = op.start;
             self.in_order.push_back(op);
         } else {
             self.out_of_order.push(Reverse(op));
         }
     }
 
-    /// The op that starts first, if it has started by `now` or too many are waiting.
-    #[inline]
-    pub fn pop_started(&mut self, now: i64) -> Option<Op> {
+    /// Gives up the ops that have started by `now`, and more if too many are waiting, in the order of their starts.
+    #[inline(always)]
+    pub fn pop_started(&mut self, now: i64, mut take: impl FnMut(&Op)) {
         // What is out of order starts before the last of `in_order`, so that runs empty last.
-        let first = self.in_order.front()?.start;
-        let earlier = self.out_of_order.peek().map(|op| op.0.start).filter(|&start| start <= first);
-        if earlier.unwrap_or(first) > now && self.in_order.len() + self.out_of_order.len() <= MAX_PENDING {
-            return None;
+        while let Some(first) = self.in_order.front() {
+            let earlier = self.out_of_order.peek().map(|op| &op.0).filter(|op| op.start <= first.start);
+            let op = earlier.unwrap_or(first);
+            if op.start > now && self.in_order.len() + self.out_of_order.len() <= MAX_PENDING {
+                return;
+            }
+            take(op);
+            if earlier.is_some() {
+                self.out_of_order.pop();
+            } else {
+                self.in_order.pop_front();
+            }
         }
-        if earlier.is_some() { self.out_of_order.pop().map(|op| op.0) } else { self.in_order.pop_front() }
     }
 }
 

@@ -46,6 +46,12 @@ impl Breakdown {
 #[derive(Default)]
 pub struct Timeline {
     pending: Pending,
+    started: Started,
+}
+
+/// The ops that have started, as far as they still matter.
+#[derive(Default)]
+struct Started {
     /// Up to when the time is divided. None before the first selected op.
     now: Option<i64>,
     /// For each class, when the last of its started ops ends: of the selected ops, and of all.
@@ -63,7 +69,7 @@ pub struct Timeline {
 
 impl Timeline {
     /// Ops come in the order of their launches.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, op: Op) {
         self.pending.push(op);
         self.start_by(op.launch.saturating_sub(CLOCK_SKEW_NS));
@@ -72,38 +78,47 @@ impl Timeline {
     /// Also returns, by region, for how long its collectives ran with no compute beside them.
     pub fn finish(mut self) -> (Breakdown, HashMap<NodeId, i64>) {
         self.start_by(i64::MAX);
-        if let Some(end) = self.selected_until.into_iter().max().flatten() {
-            self.advance_to(end);
+        let mut started = self.started;
+        if let Some(end) = started.selected_until.into_iter().max().flatten() {
+            started.advance_to(end);
         }
-        (self.breakdown, self.exposed)
+        (started.breakdown, started.exposed)
     }
 
     #[inline]
     fn start_by(&mut self, time: i64) {
-        while let Some(op) = self.pending.pop_started(time) {
-            let is_plain = op.class == Class::Compute && op.is_selected;
-            if is_plain && self.others_until < self.now {
-                self.follow_compute(&op);
-                continue;
-            }
-            if !is_plain {
-                self.others_until = self.others_until.max(Some(op.end));
-            }
-            self.advance_to(op.start);
-            let class = op.class as usize;
-            self.all_until[class] = self.all_until[class].max(Some(op.end));
-            if !op.is_selected {
-                continue;
-            }
-            self.now.get_or_insert(op.start);
-            self.selected_until[class] = self.selected_until[class].max(Some(op.end));
-            let (idle_ns, unselected_ns) = std::mem::take(&mut self.trailing_ns);
-            add(&mut self.breakdown.idle_ns, idle_ns);
-            add(&mut self.breakdown.unselected_ns, unselected_ns);
-            add(&mut self.breakdown.span_ns, idle_ns.saturating_add(unselected_ns));
-            if op.class == Class::Communication && self.collectives.len() < MAX_RUNNING_COLLECTIVES {
-                self.collectives.push((op.end, op.node as NodeId));
-            }
+        self.pending.pop_started(time, |op| self.started.add(op));
+    }
+}
+
+impl Started {
+    #[inline(always)]
+    fn add(&mut self, op: &Op) {
+        let is_plain = op.class == Class::Compute && op.is_selected;
+        if is_plain && self.others_until < self.now {
+            return self.follow_compute(op);
+        }
+        if !is_plain {
+            self.others_until = self.others_until.max(Some(op.end));
+        }
+        self.add_any(op);
+    }
+
+    fn add_any(&mut self, op: &Op) {
+        self.advance_to(op.start);
+        let class = op.class as usize;
+        self.all_until[class] = self.all_until[class].max(Some(op.end));
+        if !op.is_selected {
+            return;
+        }
+        self.now.get_or_insert(op.start);
+        self.selected_until[class] = self.selected_until[class].max(Some(op.end));
+        let (idle_ns, unselected_ns) = std::mem::take(&mut self.trailing_ns);
+        add(&mut self.breakdown.idle_ns, idle_ns);
+        add(&mut self.breakdown.unselected_ns, unselected_ns);
+        add(&mut self.breakdown.span_ns, idle_ns.saturating_add(unselected_ns));
+        if op.class == Class::Communication && self.collectives.len() < MAX_RUNNING_COLLECTIVES {
+            self.collectives.push((op.end, op.node as NodeId));
         }
     }
 

@@ -12,7 +12,7 @@ use crate::measure::replays::Part;
 use crate::measure::{NodeId, Profile, Totals, Tree, add, span};
 
 impl Walk<'_> {
-    pub(super) fn kernel(&mut self, kernel: Kernel) -> Result<()> {
+    pub fn kernel(&mut self, kernel: &Kernel) -> Result<()> {
         self.move_to_launch(kernel.launch_ns)?;
         self.read.kernel = kernel.id;
         let duration = kernel.start_ns.zip(kernel.end_ns).map(|(start, end)| span(start, end));
@@ -21,7 +21,7 @@ impl Walk<'_> {
         let (finds_outliers, cross_thread_kernels) = (self.wanted.outliers, kernel.cross_thread.into());
         let work =
             Totals { kernels: 1, cross_thread_kernels, ..Totals::of_op(launch.class, duration.unwrap_or(0)) };
-        let inside = self.replayed(&kernel, launch, &work)?;
+        let inside = self.replayed(kernel, launch, &work)?;
         let launcher = self.charge(kernel.range_id, &work, inside.is_some()).map(|instance| {
             if finds_outliers {
                 instance.work.note_kernel(inside.unwrap_or(instance.node), launch);
@@ -30,13 +30,13 @@ impl Walk<'_> {
         });
         let node = inside.or(launcher).unwrap_or(Tree::ROOT);
         let op = Op { node: node as u32, class: launch.class, is_selected: true, ..Op::default() };
-        self.activity.add_kernel(&kernel, op);
-        self.wanted.each_kernel.map_or(Ok(()), |take| take(&kernel, node))?;
+        self.activity.add_kernel(kernel, op);
+        self.wanted.each_kernel.map_or(Ok(()), |take| take(kernel, node))?;
         if self.wanted.by_kernel && self.profile.by_kernel.len() < MAX_ENTRIES {
             self.profile.by_kernel.entry((node, launch.function)).or_default().note(duration);
         }
         if launch.class == Class::Communication {
-            self.collective(&kernel, launch.function, duration)?;
+            self.collective(kernel, launch.function, duration)?;
         }
         Ok(())
     }

@@ -31,6 +31,9 @@ pub struct Walk<'t> {
     steps: Option<StepLog<'t>>,
     process: Process,
     read: RowsRead,
+    /// Closed instances, kept for their memory.
+    #[expect(clippy::vec_box)]
+    spare: Vec<Box<Instance>>,
     state: State,
 }
 
@@ -52,7 +55,19 @@ impl<'t> Walk<'t> {
         profile.tree.keep_numbers = wanted.keep_numbers;
         let (activity, steps) = (Activity::new(trace, &wanted)?, wanted.steps.map(StepLog::new));
         let replays = Replays::new(trace)?;
-        Ok(Self { trace, wanted, activity, profile, outliers, replays, steps, process, read, state })
+        Ok(Self {
+            trace,
+            wanted,
+            activity,
+            profile,
+            outliers,
+            replays,
+            steps,
+            process,
+            read,
+            spare: Vec::new(),
+            state,
+        })
     }
 
     pub fn begin_process(&mut self, id: Id) -> Result<()> {
@@ -65,7 +80,7 @@ impl<'t> Walk<'t> {
     pub fn take(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Range(range) => self.open(range)?,
-            Event::Kernel(kernel) => self.kernel(kernel)?,
+            Event::Kernel(kernel) => self.kernel(&kernel)?,
             Event::Copy(copy) => self.copy(copy)?,
             Event::Call(call) => self.call(call),
             Event::Mark(_) => {}
@@ -104,7 +119,8 @@ impl<'t> Walk<'t> {
             let since = parent.map_or(self.process.start_ns, |it| it.range.start_ns);
             self.profile.tree.nodes[node].delays_ns += span(since, range.start_ns) as f64;
         }
-        let mut instance = Box::new(Instance {
+        let mut instance = self.spare.pop().unwrap_or_default();
+        *instance = Instance {
             range,
             node,
             is_own_node: place.is_some(),
@@ -113,7 +129,7 @@ impl<'t> Walk<'t> {
             busy_before_ns: self.activity.busy_until(range.start_ns)?,
             opened_after: self.read,
             ..Instance::default()
-        });
+        };
         let Range { id, name_id, start_ns, .. } = range;
         instance.work.backlog_ns = self.activity.last_end().map_or(0, |end| span(start_ns, end)) as f64;
         self.activity.note_host(HostSpan { id, name_id, start_ns, end_ns, node: Some(node) });
@@ -148,6 +164,7 @@ impl<'t> Walk<'t> {
         if instance.is_own_node {
             self.add_to_region(&instance);
         }
+        self.spare.push(instance);
         Ok(())
     }
 
