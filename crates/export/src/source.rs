@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use rtl_store::{
-    Call, Gpu, GraphNode, Id, Kernel, Launch, Process, Queue, Shape, Stream, Table, Thread, Trace,
+    Call, Gpu, GraphNode, Id, Kernel, Launch, Process, Queue, Shape, Stream, Table, Thread, Timed, Trace,
+    replay,
 };
 
 const EVENTS_PER_REPORT: u64 = 4096;
@@ -42,8 +43,8 @@ impl<'a> Source<'a> {
     }
 
     /// A table's rows, which count as progress.
-    pub fn events<T: Table>(&self) -> impl Iterator<Item = Result<T>> {
-        self.trace.rows().inspect(|_| self.did(1))
+    pub fn events<T: Timed>(&self) -> impl Iterator<Item = Result<T>> {
+        replay::rows(self.trace).inspect(|_| self.did(1))
     }
 
     pub fn did(&self, events: u64) {

@@ -76,6 +76,7 @@ impl Names {
             Value::Text(text) => {
                 DebugAnnotation { string_value_iid: Some(self.iid(Role::Value, text)), ..named }
             }
+            Value::Sizes([x, y, z]) => self.annotation(name, Value::Text(&format!("{x},{y},{z}"))),
             Value::True => DebugAnnotation { bool_value: Some(true), ..named },
         }
     }

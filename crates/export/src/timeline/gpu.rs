@@ -82,6 +82,7 @@ struct Work {
     part: GpuPart,
     launch_ns: i64,
     times: Option<(i64, i64)>,
+    look: Option<Id>,
 }
 
 impl Painter<'_, '_> {
@@ -89,13 +90,11 @@ impl Painter<'_, '_> {
         let launch = self.source.launch(kernel.shape_id)?;
         let stream = self.source.stream_of_kernel(kernel)?.map(stream_label);
         let times = kernel.start_ns.zip(kernel.end_ns);
-        let shape = launch.shape;
-        let text = |[x, y, z]: [u32; 3]| (shape.grid_x != 0).then(|| format!("{x},{y},{z}"));
-        let (grid, workgroup) = (text(shape.grid()), text(shape.workgroup()));
+        let sizes = |sizes| (launch.shape.grid_x != 0).then_some(Value::Sizes(sizes));
         let node = kernel.node_id.and_then(|id| self.source.graph_nodes.get(&id));
         let args = [
-            ("grid", grid.as_deref().map(Value::Text)),
-            ("workgroup", workgroup.as_deref().map(Value::Text)),
+            ("grid", sizes(launch.shape.grid())),
+            ("workgroup", sizes(launch.shape.workgroup())),
             ("graph", node.map(|node| Value::Number(node.graph_id))),
             ("replay", kernel.replay.map(|replay| Value::Number(replay.into()))),
             ("graph_position", node.and_then(|node| node.position).map(|it| Value::Number(it.into()))),
@@ -108,6 +107,8 @@ impl Painter<'_, '_> {
             part: GpuPart::Queue { id: kernel.queue_id, unfinished: times.is_none() },
             launch_ns: kernel.launch_ns,
             times,
+            look: (kernel.node_id.is_none() && kernel.replay.is_none() && stream.is_none())
+                .then_some(kernel.shape_id),
         };
         self.work(&work, "kernel", &launch.label, &args)
     }
@@ -121,8 +122,14 @@ impl Painter<'_, '_> {
             ("unfinished", flag(times.is_none())),
         ];
         let part = GpuPart::Copies { unfinished: times.is_none() };
-        let work =
-            Work { thread_id: copy.thread_id, gpu_id: copy.gpu_id, part, launch_ns: copy.launch_ns, times };
+        let work = Work {
+            thread_id: copy.thread_id,
+            gpu_id: copy.gpu_id,
+            part,
+            launch_ns: copy.launch_ns,
+            times,
+            look: None,
+        };
         self.work(&work, "copy", &self.source.text(copy.kind_id)?, &args)
     }
 
@@ -135,19 +142,21 @@ impl Painter<'_, '_> {
     ) -> Result<()> {
         let (_, process) = self.source.thread(work.thread_id)?;
         let place = Place::Gpu { process_id: process.id, gpu_id: work.gpu_id, part: work.part };
-        let at_launch = Slice { category, name, start_ns: work.launch_ns, end_ns: None, arrow: None, args };
+        let at_launch =
+            Slice { category, name, start_ns: work.launch_ns, end_ns: None, arrow: None, look: None, args };
         let Some((start_ns, end_ns)) = work.times else {
             // The oldest is drawn to the end of the process. The others only waited behind it.
             let end_ns = self.tracks.is_empty(place).then(|| end_or_exit(work.launch_ns, None, process));
             return self.tracks.draw(place, &Slice { end_ns, ..at_launch });
         };
-        let mut slice = Slice { start_ns, end_ns: Some(end_ns.max(start_ns)), ..at_launch };
+        let mut slice = Slice { start_ns, end_ns: Some(end_ns.max(start_ns)), look: work.look, ..at_launch };
         // An imported kernel may have no launch of its own, and Perfetto draws no arrow back in time.
         if work.launch_ns < start_ns {
             self.arrows += 1;
             slice.arrow = Some(Arrow::Head(self.arrows));
             let arrow = Some(Arrow::Tail(self.arrows));
-            let launch = Slice { category: "launch", name: "launch", arrow, args: &[], ..at_launch };
+            let launch =
+                Slice { category: "launch", name: "launch", arrow, look: Some(0), args: &[], ..at_launch };
             self.tracks.draw(Place::Thread(work.thread_id), &launch)?;
         }
         self.tracks.draw(place, &slice)

@@ -113,6 +113,7 @@ impl<'a> GpuRanges<'a> {
                 start_ns: span.start_ns,
                 end_ns: Some(span.end_ns),
                 arrow: None,
+                look: None,
                 args: &[("kernels", Some(Value::Number(span.kernels)))],
             };
             tracks.draw(Place::Gpu { process_id, gpu_id: Some(gpu_id), part: GpuPart::Ranges }, &slice)?;
@@ -122,7 +123,10 @@ impl<'a> GpuRanges<'a> {
 }
 
 pub fn widen(spans: &mut Spans, key: (Id, Id), more: Span) {
-    let span = spans.entry(key).or_insert(Span { kernels: 0, ..more });
+    let span = match spans.last_entry().filter(|last| *last.key() == key) {
+        Some(last) => last.into_mut(),
+        None => spans.entry(key).or_insert(Span { kernels: 0, ..more }),
+    };
     span.start_ns = span.start_ns.min(more.start_ns);
     span.end_ns = span.end_ns.max(more.end_ns);
     span.kernels += more.kernels;

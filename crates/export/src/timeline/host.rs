@@ -33,6 +33,7 @@ fn draw_range(source: &Source, tracks: &mut Tracks, range: &Range) -> Result<()>
         start_ns: range.start_ns,
         end_ns: Some(end_or_exit(range.start_ns, range.end_ns, process)),
         arrow: None,
+        look: None,
         args: &[("unclosed", flag(range.unclosed))],
     };
     tracks.draw(Place::Thread(range.thread_id), &slice)
@@ -47,6 +48,7 @@ fn draw_call(source: &Source, tracks: &mut Tracks, call: &Call) -> Result<()> {
         start_ns: call.start_ns,
         end_ns: Some(end_or_exit(call.start_ns, call.end_ns, process)),
         arrow: None,
+        look: None,
         args: &[
             ("args", (!arguments.is_empty()).then(|| Value::Text(&arguments))),
             ("unfinished", flag(call.end_ns.is_none())),
@@ -57,7 +59,14 @@ fn draw_call(source: &Source, tracks: &mut Tracks, call: &Call) -> Result<()> {
 
 fn draw_mark(source: &Source, tracks: &mut Tracks, mark: &Mark) -> Result<()> {
     let name = &source.text(mark.name_id)?;
-    let slice =
-        Slice { category: "mark", name, start_ns: mark.time_ns, end_ns: None, arrow: None, args: &[] };
+    let slice = Slice {
+        category: "mark",
+        name,
+        start_ns: mark.time_ns,
+        end_ns: None,
+        arrow: None,
+        look: None,
+        args: &[],
+    };
     tracks.draw(Place::Thread(mark.thread_id), &slice)
 }

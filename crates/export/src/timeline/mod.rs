@@ -11,6 +11,7 @@ mod replays;
 mod tracks;
 
 use anyhow::Result;
+use rtl_store::Id;
 
 use crate::source::Source;
 use tracks::Tracks;
@@ -37,6 +38,8 @@ pub struct Slice<'a> {
     /// None for an instant.
     pub end_ns: Option<i64>,
     pub arrow: Option<Arrow>,
+    /// If it has one, the slices on its track with the same number differ from it only in their times and arrows.
+    pub look: Option<Id>,
     /// Those without a value are left out.
     pub args: &'a [(&'static str, Option<Value<'a>>)],
 }
@@ -52,6 +55,8 @@ pub enum Arrow {
 pub enum Value<'a> {
     Number(i64),
     Text(&'a str),
+    /// Shown as the text `x,y,z`.
+    Sizes([u32; 3]),
     True,
 }
 

@@ -74,11 +74,16 @@ impl<'a> Tracks<'a> {
     }
 
     /// Draws a slice in the first lane that has room for it. An instant needs none.
+    #[inline(always)]
     pub fn draw(&mut self, place: Place, slice: &Slice) -> Result<()> {
-        let drawn = self.places.entry(place).or_insert_with(|| {
-            let nests = matches!(place, Place::Thread(_) | Place::Gpu { part: GpuPart::Ranges, .. });
-            Drawn { lanes: if nests { Lanes::nested() } else { Lanes::flat() }, tracks: Vec::new() }
-        });
+        let drawn = match self.places.get_mut(&place) {
+            Some(drawn) => drawn,
+            None => {
+                let nests = matches!(place, Place::Thread(_) | Place::Gpu { part: GpuPart::Ranges, .. });
+                let lanes = if nests { Lanes::nested() } else { Lanes::flat() };
+                self.places.entry(place).or_insert(Drawn { lanes, tracks: Vec::new() })
+            }
+        };
         let lane = slice.end_ns.map_or(0, |end_ns| drawn.lanes.place(slice.start_ns, end_ns));
         let track = match drawn.tracks.get(lane) {
             Some(&track) => track,
