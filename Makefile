@@ -7,7 +7,8 @@ VENV := $(TARGET)/venv
 OWN_HIPCC := $(filter-out /usr/bin/hipcc /bin/hipcc,$(shell command -v hipcc))
 ROCM_PACKAGES := build-essential $(if $(OWN_HIPCC),,hipcc libamdhip64-dev libhsa-runtime-dev rocm-device-libs)
 TEST_PACKAGES := $(ROCM_PACKAGES) cmake pkg-config python3-venv nodejs openmpi-bin man-db
-SLOW_PACKAGES := $(TEST_PACKAGES) clang-19 lld-19 clang-tools-19 libomp-19-dev chromium default-jre-headless golang-go librocrand-dev
+CLANG_PACKAGES := clang-19 lld-19 clang-tools-19
+SLOW_PACKAGES := $(TEST_PACKAGES) $(CLANG_PACKAGES) libomp-19-dev chromium default-jre-headless golang-go librocrand-dev
 BENCH_PACKAGES := $(ROCM_PACKAGES) liblttng-ust-dev lttng-tools
 # Debian 12's plain `cbindgen` is too old for this edition of Rust.
 CBINDGEN_PACKAGE := cbindgen-web
@@ -55,8 +56,9 @@ test-slow:
 
 bench:
 	@scripts/install-packages $(BENCH_PACKAGES)
-	cargo build --release --locked
-	cargo run --release --locked -p rtl-bench -- $(ARGS)
+	$(if $(filter-out 5.2.3,$(ROCM)),@scripts/install-packages $(CLANG_PACKAGES) && scripts/unpack-rocm $(ROCM))
+	cargo build --release --locked --workspace
+	RTL_TEST_ROCM=$(ROCM) $(TARGET)/release/rtl-bench $(ARGS)
 
 fuzz:
 	@test -x $(CARGO_FUZZ) || { echo "About to install cargo-fuzz into $(TARGET)/tools"; \

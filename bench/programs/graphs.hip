@@ -1,4 +1,4 @@
-// graphs NODES   prints wall ns a node: to capture, to capture and instantiate, and to replay
+// graphs NODES   prints wall ns a node: to capture, to capture and instantiate, and to replay and synchronise
 #include <hip/hip_runtime.h>
 
 #include <algorithm>
@@ -69,11 +69,11 @@ int main(int argc, char **argv)
     const double instantiated = each_since(start);
 
     std::vector<double> replays;
-    for (int round = 0; round < 9; round++) {
+    for (long round = 0; round < 100000 / nodes; round++) {
         start = Clock::now();
         in_range("decode", [&] { check(hipGraphLaunch(executable, stream)); });
-        replays.push_back(each_since(start));
         check(hipStreamSynchronize(stream));
+        replays.push_back(each_since(start));
     }
     std::sort(replays.begin(), replays.end());
     printf("%f %f %f\n", captured, instantiated, replays[replays.size() / 2]);

@@ -1,5 +1,6 @@
-// launches burst|synchronised|steps|calls COUNT   prints wall ns a launch, or a call
-// launches idle SECONDS                          prints how often a second the tracer's threads woke
+// launches burst|null-burst|synchronised|steps|calls COUNT   prints wall ns a launch, or a call
+// launches idle SECONDS                                     prints how often a second the tracer's threads woke
+// Then each prints the time of day, in seconds.
 #include <hip/hip_runtime.h>
 
 #include <chrono>
@@ -73,7 +74,7 @@ static double timed(const std::string &pattern, long count, hipStream_t stream)
     hipEvent_t event;
     check(hipEventCreate(&event));
     auto start = std::chrono::steady_clock::now();
-    if (pattern == "burst")
+    if (pattern == "burst" || pattern == "null-burst")
         for (long i = 0; i < count; i++)
             launch<0>(stream);
     else if (pattern == "synchronised")
@@ -93,12 +94,14 @@ int main(int argc, char **argv)
 {
     if (argc != 3)
         return 2;
-    hipStream_t stream;
-    check(hipStreamCreate(&stream));
+    std::string pattern = argv[1];
+    hipStream_t stream = nullptr;
+    if (pattern != "null-burst")
+        check(hipStreamCreate(&stream));
     launch<0>(stream);
     check(hipStreamSynchronize(stream));
-    std::string pattern = argv[1];
     printf("%f\n", pattern == "idle" ? idle(atol(argv[2])) : timed(pattern, atol(argv[2]), stream));
+    printf("%f\n", std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count());
     fflush(stdout);
     if (!getenv("BENCH_EXIT_NORMALLY"))
         _exit(0); // What a tracer does at exit is measured apart.

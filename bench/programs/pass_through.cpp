@@ -2,19 +2,23 @@
 // With TIMED, the least that one which times them can: it gives each a signal, and never reads that.
 #include <hsa/hsa_api_trace.h>
 
+#include <vector>
+
 static AmdExtTable *extensions;
 
 static void pass_on(const void *packets, uint64_t count, uint64_t, void *, hsa_amd_queue_intercept_packet_writer write)
 {
 #ifdef TIMED
+    using Packet = hsa_kernel_dispatch_packet_t;
     static hsa_signal_t signal;
-    auto packet = *static_cast<const hsa_kernel_dispatch_packet_t *>(packets);
-    if (count == 1 && uint8_t(packet.header) == HSA_PACKET_TYPE_KERNEL_DISPATCH && !packet.completion_signal.handle) {
-        if (!signal.handle)
-            extensions->hsa_amd_signal_create_fn(1, 0, nullptr, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &signal);
-        packet.completion_signal = signal;
-        return write(&packet, 1);
-    }
+    static std::vector<Packet> copies;
+    if (!signal.handle)
+        extensions->hsa_amd_signal_create_fn(1, 0, nullptr, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &signal);
+    copies.assign(static_cast<const Packet *>(packets), static_cast<const Packet *>(packets) + count);
+    for (Packet &packet : copies)
+        if (uint8_t(packet.header) == HSA_PACKET_TYPE_KERNEL_DISPATCH && !packet.completion_signal.handle)
+            packet.completion_signal = signal;
+    packets = copies.data();
 #endif
     write(packets, count);
 }

@@ -8,41 +8,43 @@ use rtl_run::Survey;
 use rusqlite::Connection;
 use tempfile::TempDir;
 
-use crate::launches::launches;
+use crate::launches::{LIBRARY, launches};
 use crate::markers::markers;
 use crate::measure::{Bench, Sample, Variant};
-use crate::table::{NO_GOAL, figure, goal, heading, must, ratio};
+use crate::table::{figure, heading, ratio};
 
 const KERNELS: u64 = 1_000_000;
 const WORK: [&str; 4] = ["Folding", "Perfetto export", "`summary`", "`regions`"];
 
-/// A run's journal, and its trace under another name.
-struct Recording(TempDir);
+const EARLIER: &str = "the earlier build";
+
+/// A run's journal, and its trace under another name, both made by the build in the folder `built`.
+struct Recording {
+    scratch: TempDir,
+    built: PathBuf,
+}
 
 impl Recording {
-    fn of(bench: &Bench, program: &Variant) -> Result<Self> {
-        let recording = Self(bench.scratch()?);
-        program.run_in(recording.0.path())?;
-        recording.fold()?.run_in(recording.0.path())?;
+    /// `program` is given the library.
+    fn of(bench: &Bench, built: PathBuf, program: impl Fn(&Path) -> Variant) -> Result<Self> {
+        let recording = Self { scratch: bench.scratch()?, built };
+        program(&recording.built.join(LIBRARY)).run_in(recording.scratch.path())?;
+        recording.fold().run_in(recording.scratch.path())?;
         Ok(recording)
     }
 
-    fn of_kernels(bench: &Bench, kernels: u64) -> Result<Self> {
-        Self::of(bench, &launches(bench, Some(&bench.built("libroctx_rtl.so")), "steps", kernels))
+    fn trace(&self) -> PathBuf {
+        self.scratch.path().join("folded.db")
     }
 
-    fn of_markers(bench: &Bench, calls: u64) -> Result<Self> {
-        Self::of(bench, &markers(&bench.built("libroctx_rtl.so"), "unique", 1, calls / 2).recording())
-    }
-
-    fn fold(&self) -> Result<Variant> {
-        own_step("fold", self.0.path().join("trace.db"))
+    fn fold(&self) -> Variant {
+        own_step(&self.built, "fold", self.scratch.path().join("trace.db"))
     }
 
     /// One for each of [`WORK`].
-    fn variants(&self, bench: &Bench) -> Result<[Option<Variant>; 4]> {
-        let [convert, summary, regions] = readers(&bench.built("rtl"), &self.0.path().join("folded.db"));
-        Ok([self.fold()?, convert, summary, regions].map(Some))
+    fn variants(&self) -> [Variant; 4] {
+        let [convert, summary, regions] = readers(&self.built.join("rtl"), &self.trace());
+        [self.fold(), convert, summary, regions]
     }
 }
 
@@ -52,8 +54,8 @@ fn readers(command: &Path, trace: &Path) -> [Variant; 3] {
     [convert.args(["-o", "out.json.gz"]), summary, regions]
 }
 
-fn own_step(step: &str, argument: impl Into<PathBuf>) -> Result<Variant> {
-    Ok(Variant::new(std::env::current_exe()?).args(["--step", step]).args([argument.into()]))
+fn own_step(built: &Path, step: &str, argument: impl Into<PathBuf>) -> Variant {
+    Variant::new(built.join("rtl-bench")).args(["--step", step]).args([argument.into()])
 }
 
 fn seconds(sample: &Option<Sample>) -> Option<f64> {
@@ -65,57 +67,70 @@ fn peak(sample: &Option<Sample>) -> Option<f64> {
 }
 
 pub fn run(bench: &Bench) -> Result<()> {
-    let ours = Recording::of_kernels(bench, KERNELS)?;
-    let theirs = bench.scratch()?;
-    let (mut peer_convert, mut peer_summary) = (None, None);
+    let steps = |tool: &Path| launches(bench, Some(tool), "steps", KERNELS);
+    let ours = Recording::of(bench, bench.built(""), steps)?;
+    let earlier = bench.earlier("").map(|built| Recording::of(bench, built, steps)).transpose()?;
+    let (theirs, mut peers) = (bench.scratch()?, [const { None }; 4]);
     if let (Some(tool), Some(command)) = (&bench.peer_tool, &bench.peer_command) {
-        launches(bench, Some(tool), "steps", KERNELS).exiting_normally().run_in(theirs.path())?;
+        steps(tool).exiting_normally().run_in(theirs.path())?;
         let [convert, summary, _] = readers(command, &theirs.path().join("trace.db"));
-        (peer_convert, peer_summary) = (Some(convert), Some(summary));
+        (peers[1], peers[2]) = (Some(convert), Some(summary));
     }
     let count = "SELECT (SELECT count(*) FROM kernels) + (SELECT count(*) FROM ranges)";
-    let rows: i64 =
-        Connection::open(ours.0.path().join("folded.db"))?.query_row(count, [], |row| row.get(0))?;
-    let [fold, convert, summary, regions] = ours.variants(bench)?;
-    let inserts = Some(own_step("insert", rows.to_string())?);
-    let [fold, inserts, convert, peer_convert, summary, regions, peer_summary] = bench.compare(
-        bench.rounds.min(3),
-        [fold, inserts, convert, peer_convert, summary, regions, peer_summary],
-    )?;
+    let rows: i64 = Connection::open(ours.trace())?.query_row(count, [], |row| row.get(0))?;
+    peers[0] = Some(own_step(&ours.built, "insert", rows.to_string()));
 
     heading("A million kernels in 150,000 ranges");
-    ratio(WORK[0], seconds(&fold), ("bare inserts", seconds(&inserts)), "s", goal(2.0, 1.2));
-    let against_peer = [
-        (WORK[1], &convert, ("the peer", &peer_convert), goal(1.0 / 20.0, 1.0 / 50.0)),
-        (WORK[2], &summary, ("the peer's summary", &peer_summary), goal(1.0 / 3.0, 1.0 / 10.0)),
-        (WORK[3], &regions, ("the peer's summary", &peer_summary), goal(1.0 / 3.0, 1.0 / 10.0)),
-    ];
-    for (work, ours, (name, peer), goal) in against_peer {
-        match peer {
-            Some(_) => ratio(work, seconds(ours), (name, seconds(peer)), "s", goal),
-            None => figure(work, seconds(ours), "s"),
-        }
+    for (at, (variant, peer)) in ours.variants().into_iter().zip(peers).enumerate() {
+        let earlier = earlier.as_ref().map(|it| it.variants()[at].clone());
+        let [ours, peer, earlier] = bench.compare(bench.rounds, [Some(variant), peer, earlier])?;
+        let peer_name = if at == 0 { "bare inserts through SQL" } else { "the peer" };
+        against(WORK[at], seconds(&ours), [(peer_name, seconds(&peer)), (EARLIER, seconds(&earlier))], "s");
+        against("Its peak memory", peak(&ours), [("the peer", peak(&peer).filter(|_| at != 0))], "MB");
     }
-    ratio("Perfetto export, peak memory", peak(&convert), ("the limit", Some(150.0)), "MB", must(1.0));
-    ratio("", peak(&convert), ("the peer", peak(&peer_convert)), "MB", NO_GOAL);
+    let whole_run =
+        |rtl: PathBuf| launches(bench, None, "steps", KERNELS).through(&rtl, &["trace"]).timed_from_exit();
+    let [ours, earlier] = bench
+        .compare(bench.rounds, [Some(whole_run(bench.built("rtl"))), bench.earlier("rtl").map(whole_run)])?;
+    against("From the program's exit to the prompt", seconds(&ours), [(EARLIER, seconds(&earlier))], "s");
     Ok(())
 }
 
+/// A row for each of `others` that was measured, or else one by itself.
+fn against<const N: usize>(
+    mut work: &str,
+    measured: Option<f64>,
+    others: [(&str, Option<f64>); N],
+    unit: &str,
+) {
+    for other in others.into_iter().filter(|(_, base)| base.is_some()) {
+        ratio(std::mem::take(&mut work), measured, other, unit);
+    }
+    figure(work, measured.filter(|_| !work.is_empty()), unit);
+}
+
 pub fn run_on_many_kernels(bench: &Bench) -> Result<()> {
-    scale(bench, "10 million kernels", |size| Recording::of_kernels(bench, size * KERNELS))
+    scale(bench, "10 million kernels", |library, size| {
+        launches(bench, Some(library), "steps", size * KERNELS)
+    })
 }
 
 pub fn run_on_many_markers(bench: &Bench) -> Result<()> {
-    scale(bench, "100 million markers, unique names", |size| Recording::of_markers(bench, size * 10_000_000))
+    let record = |library: &Path, size| markers(library, "unique", 1, size * 5_000_000).recording();
+    scale(bench, "100 million markers, unique names", record)
 }
 
-fn scale(bench: &Bench, title: &str, record: impl Fn(u64) -> Result<Recording>) -> Result<()> {
-    let (small, large) = (record(1)?, record(10)?);
+fn scale(bench: &Bench, title: &str, program: impl Fn(&Path, u64) -> Variant) -> Result<()> {
+    let record = |built, size| Recording::of(bench, built, |library| program(library, size));
+    let (small, large) = (record(bench.built(""), 1)?, record(bench.built(""), 10)?);
+    let earlier = bench.earlier("").map(|built| record(built, 10)).transpose()?;
+    let mut earlier_fold = earlier.as_ref().map(Recording::fold);
     heading(title);
-    for ((work, small), large) in WORK.into_iter().zip(small.variants(bench)?).zip(large.variants(bench)?) {
-        let [small, large] = bench.compare(bench.rounds.min(3), [small, large])?;
-        ratio(work, seconds(&large), ("a tenth", seconds(&small)), "s", must(12.0));
-        ratio("", peak(&large), ("a tenth", peak(&small)), "MB", NO_GOAL);
+    for ((work, small), large) in WORK.into_iter().zip(small.variants()).zip(large.variants()) {
+        let [small, large, earlier] =
+            bench.compare(bench.rounds.min(3), [Some(small), Some(large), earlier_fold.take()])?;
+        against(work, seconds(&large), [("a tenth", seconds(&small)), (EARLIER, seconds(&earlier))], "s");
+        ratio("Its peak memory", peak(&large), ("a tenth", peak(&small)), "MB");
     }
     Ok(())
 }
@@ -131,7 +146,7 @@ pub fn step(step: &str, argument: &str) -> Result<()> {
     }
 }
 
-/// The floor for a fold: rows like a kernel's, as fast as SQLite takes them, and forced to disk likewise.
+/// What a fold would cost at least if it used SQL: rows like a kernel's, as fast as SQLite takes them, and forced to disk likewise.
 fn insert(rows: i64) -> Result<()> {
     const BATCH: i64 = 100;
     let database = Connection::open("bare.db")?;

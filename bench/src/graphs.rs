@@ -5,43 +5,50 @@ use std::path::Path;
 use anyhow::Result;
 use rtl_testkit::Program;
 
-use crate::launches::{pass_through, under};
+use crate::launches::{LIBRARY, UNREAD, heading_on_rocm, pass_through, under, unread_signal};
 use crate::markers::printed;
 use crate::measure::{Bench, Variant};
-use crate::table::{NO_GOAL, heading, must, ratio};
+use crate::table::ratio;
 
 pub fn run(bench: &Bench) -> Result<()> {
     let program = Program::new("bench/programs/graphs.hip").flags(["-O2"]).build();
-    let (library, pass_through) = (bench.built("libroctx_rtl.so"), pass_through().build());
-    let graph = |tool: Option<&Path>| under(bench, tool, Variant::new(&program).args(["12000"]));
+    let (library, pass_through) = (bench.built(LIBRARY), pass_through().build());
+    let graph = |nodes: &str, tool: Option<&Path>| under(bench, tool, Variant::new(&program).args([nodes]));
+    let selecting = |nodes, regions| graph(nodes, Some(&library)).env("RTL_SELECTED_REGIONS", regions);
+    let large = [graph("12000", None), selecting("12000", "elsewhere")];
+    let [untraced, followed] = bench.compare(3 * bench.rounds, large.map(Some))?;
+
+    heading_on_rocm("A node of a graph");
+    for (work, index) in
+        [("Capturing and instantiating 12,000, in 1,800 ranges", 1), ("The capture alone", 0)]
+    {
+        ratio(work, printed(&followed, index), ("untraced", printed(&untraced, index)), "ns");
+    }
+
     let samples = bench.compare(
         3 * bench.rounds,
         [
-            Some(graph(None)),
-            Some(graph(Some(&pass_through))),
-            Some(graph(Some(&library)).env("RTL_SELECTED_REGIONS", "elsewhere")),
-            Some(graph(Some(&library))),
+            Some(graph("1000", None)),
+            Some(graph("1000", Some(&pass_through))),
+            Some(graph("1000", Some(&unread_signal()))),
+            Some(graph("1000", Some(&library))),
+            Some(selecting("1000", "layer 20..24")),
+            Some(selecting("1000", "elsewhere")),
+            bench
+                .earlier(LIBRARY)
+                .map(|it| graph("1000", Some(&it)).env("RTL_SELECTED_REGIONS", "elsewhere")),
         ],
     )?;
-    let [untraced, passed, unselected, recorded] = &samples;
-    let [capture, instantiate, replay] = [0, 1, 2].map(|index| move |sample| printed(sample, index));
-
-    heading("A node of a graph of 12,000 in 1,800 ranges, on the simulated driver");
-    ratio(
-        "Capture and instantiate",
-        instantiate(unselected),
-        ("untraced", instantiate(untraced)),
-        "ns",
-        must(1.1),
-    );
-    ratio("Capture alone", capture(unselected), ("untraced", capture(untraced)), "ns", must(1.1));
-    ratio(
-        "Replay, none selected",
-        replay(unselected),
-        ("a pass-through queue", replay(passed)),
-        "ns",
-        must(1.1),
-    );
-    ratio("Replay, all recorded", replay(recorded), ("a pass-through queue", replay(passed)), "ns", NO_GOAL);
+    let [untraced, passed, unread, all, some, none, earlier] = samples.map(|sample| printed(&sample, 2));
+    let passed = ("a pass-through queue", passed);
+    for (work, ns, floor) in [
+        ("Replaying 1,000, all recorded", all, (UNREAD, unread)),
+        ("One range in ten selected", some, passed),
+        ("None selected", none, passed),
+    ] {
+        ratio(work, ns, ("untraced", untraced), "ns");
+        ratio("", ns, floor, "ns");
+    }
+    ratio("", none, ("the earlier build", earlier), "ns");
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::measure::{Bench, Variant};
-use crate::table::{NO_GOAL, figure, heading, must, ratio};
+use crate::table::{figure, heading, ratio};
 
 const BYTES: u64 = 1_000_000_000;
 const LAUNCHES_PER_STEP: u64 = 400;
@@ -34,10 +34,10 @@ pub fn run(bench: &Bench) -> Result<()> {
     let [peak, _, peer_peak] = samples.each_ref().map(|it| it.as_ref().map(|it| it.peak_mb));
 
     heading("A PyTorch trace of 1 GB");
-    ratio("`summary`", seconds, ("a tenth", tenth), "s", must(12.0));
-    ratio("", seconds, ("HolisticTraceAnalysis loading it", peer_seconds), "s", must(1.0 / 5.0));
+    ratio("`summary`", seconds, ("a tenth", tenth), "s");
+    ratio("", seconds, ("HolisticTraceAnalysis loading it", peer_seconds), "s");
     figure("Peak memory", peak, "MB");
-    ratio("", peak, ("HolisticTraceAnalysis", peer_peak), "MB", NO_GOAL);
+    ratio("", peak, ("HolisticTraceAnalysis", peer_peak), "MB");
     Ok(())
 }
 

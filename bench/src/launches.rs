@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use rtl_testkit::Program;
+use rtl_testkit::{Program, Rocm};
 
 use crate::markers::{printed, two_clock_readings};
 use crate::measure::{Bench, Variant};
-use crate::table::{NO_GOAL, figure, goal, heading, must, ratio};
+use crate::table::{figure, heading, ratio};
+
+pub const LIBRARY: &str = "libroctx_rtl.so";
 
 fn program() -> PathBuf {
     Program::new("bench/programs/launches.hip").flags(["-O2"]).build()
@@ -32,66 +34,89 @@ pub fn under(bench: &Bench, tool: Option<&Path>, variant: Variant) -> Variant {
 
 /// A tool that intercepts every queue and does nothing.
 pub fn pass_through() -> Program {
-    let flags = ["-O2", "-DAMD_INTERNAL_BUILD", "-I/usr/include/hsa"];
+    let flags = ["-O2", "-DAMD_INTERNAL_BUILD", &format!("-I{}/hsa", Rocm::chosen().include_dir().display())];
     Program::new("bench/programs/pass_through.cpp").hsa().shared("libpass.so").flags(flags)
 }
 
+/// The least that a tool which times kernels can do: it gives each a signal, and never reads that.
+pub fn unread_signal() -> PathBuf {
+    pass_through().flags(["-DTIMED"]).build()
+}
+
+pub const UNREAD: &str = "an unread signal and no record";
+
+pub fn heading_on_rocm(title: &str) {
+    heading(&format!("{title}, ROCm {}", Rocm::chosen().release()));
+}
+
 pub fn run(bench: &Bench) -> Result<()> {
-    let (bare_signal, pass_through) = (pass_through().flags(["-DTIMED"]).build(), pass_through().build());
-    let library = bench.built("libroctx_rtl.so");
-    let burst = |tool: Option<&Path>| launches(bench, tool, "burst", 100_000);
-    let synchronised = |tool: Option<&Path>| launches(bench, tool, "synchronised", 20_000);
-    let calls = |domains| {
-        let rtl = Variant::new(bench.built("rtl")).args(["trace", "--no-export", "--domains", domains]);
-        on_simgpu(bench, rtl.args([program()]).args(["calls", "200000"]))
-    };
-    // The program shares its cores with the simulated GPU, so these vary the most.
-    let samples = bench.compare(
-        3 * bench.rounds,
+    heading_on_rocm("A launch");
+    bursts(bench, "100,000 recorded, on a created stream", "burst")?;
+    bursts(bench, "100,000 recorded, on the null stream", "null-burst")?;
+    synchronised(bench)?;
+    calls(bench)?;
+    let [idle] = bench.compare(1, [Some(launches(bench, Some(&bench.built(LIBRARY)), "idle", 2))])?;
+    figure("Wake-ups of our threads in an idle process", printed(&idle, 0), "a second");
+    Ok(())
+}
+
+/// The program shares its cores with the simulated GPU, so these vary the most, and take more rounds.
+fn compare<const N: usize>(bench: &Bench, variants: [Option<Variant>; N]) -> Result<[Option<f64>; N]> {
+    Ok(bench.compare(3 * bench.rounds, variants)?.map(|sample| printed(&sample, 0)))
+}
+
+fn bursts(bench: &Bench, work: &str, pattern: &str) -> Result<()> {
+    let (library, pass_through) = (bench.built(LIBRARY), pass_through().build());
+    let burst = |tool: Option<&Path>| launches(bench, tool, pattern, 100_000);
+    let [untraced, recorded, passed, unread, unselected, peer, rocprofv3, earlier] = compare(
+        bench,
         [
             Some(burst(None)),
             Some(burst(Some(&library))),
             Some(burst(Some(&pass_through))),
+            Some(burst(Some(&unread_signal()))),
             Some(burst(Some(&library)).env("RTL_SELECTED_REGIONS", "elsewhere")),
             bench.peer_tool.as_deref().map(|tool| burst(Some(tool))),
-            Some(synchronised(None)),
-            Some(synchronised(Some(&library))),
-            Some(synchronised(Some(&bare_signal))),
-            Some(calls("kernel_dispatch")),
-            Some(calls("kernel_dispatch,hip_runtime_api").warmed_up()),
-            Some(two_clock_readings()),
+            bench.peer_rocprofv3.as_deref().map(|command| burst(None).through(command, &["--kernel-trace"])),
+            bench.earlier(LIBRARY).map(|library| burst(Some(&library))),
         ],
     )?;
-    let [
-        untraced,
-        recorded,
-        passed,
-        unselected,
-        peer,
-        waited,
-        waited_recorded,
-        waited_bare,
-        call,
-        recorded_call,
-        clock,
-    ] = samples.map(|sample| printed(&sample, 0));
-    let [idle] = bench.compare(1, [Some(launches(bench, Some(&library), "idle", 2))])?;
+    let passed = ("a pass-through queue", passed);
+    ratio(work, recorded, ("untraced", untraced), "ns");
+    ratio("", recorded, (UNREAD, unread), "ns");
+    ratio("", recorded, ("the peer", peer), "ns");
+    ratio("", recorded, ("rocprofv3", rocprofv3), "ns");
+    ratio("", recorded, ("the earlier build", earlier), "ns");
+    ratio("The same, none selected", unselected, passed, "ns");
+    Ok(())
+}
 
-    heading("A launch, on the simulated driver");
-    ratio("100,000 launches, all recorded", recorded, ("untraced", untraced), "ns", goal(1.35, 1.1));
-    ratio("", recorded, ("a pass-through queue", passed), "ns", NO_GOAL);
-    ratio("", recorded, ("the peer", peer), "ns", must(0.65));
-    ratio(
-        "100,000 launches, none selected",
-        unselected,
-        ("a pass-through queue", passed),
-        "ns",
-        goal(1.1, 1.0),
-    );
-    ratio("Launch and synchronise, recorded", waited_recorded, ("untraced", waited), "ns", goal(1.15, 1.05));
-    ratio("The same with an unread signal and no record", waited_bare, ("untraced", waited), "ns", NO_GOAL);
-    let added = recorded_call.zip(call).map(|(with, without)| with - without);
-    ratio("What recording adds to a HIP call", added, ("two `clock_gettime`", clock), "ns", must(3.0));
-    figure("Wake-ups of our threads in an idle process", printed(&idle, 0), "a second");
+fn synchronised(bench: &Bench) -> Result<()> {
+    let each = |tool: Option<&Path>| launches(bench, tool, "synchronised", 20_000);
+    let [untraced, recorded, unread, earlier] = compare(
+        bench,
+        [
+            Some(each(None)),
+            Some(each(Some(&bench.built(LIBRARY)))),
+            Some(each(Some(&unread_signal()))),
+            bench.earlier(LIBRARY).map(|library| each(Some(&library))),
+        ],
+    )?;
+    ratio("Launch and synchronise, recorded", recorded, ("untraced", untraced), "ns");
+    ratio("", recorded, (UNREAD, unread), "ns");
+    ratio("", recorded, ("the earlier build", earlier), "ns");
+    Ok(())
+}
+
+fn calls(bench: &Bench) -> Result<()> {
+    let calls = |domains| {
+        let flags = ["trace", "--no-export", "--domains", domains];
+        Some(launches(bench, None, "calls", 200_000).through(&bench.built("rtl"), &flags))
+    };
+    let variants =
+        [calls("kernel_dispatch"), calls("kernel_dispatch,hip_runtime_api"), Some(two_clock_readings())];
+    let [without, with, clock] = bench.compare(bench.rounds, variants)?.map(|sample| printed(&sample, 0));
+    let added = with.zip(without).map(|(with, without)| with - without);
+    ratio("What recording adds to a HIP call", added, ("two `clock_gettime`", clock), "ns");
     Ok(())
 }

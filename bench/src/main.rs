@@ -40,6 +40,14 @@ struct Options {
     #[arg(long, value_name = "PATH", requires = "peer_tool")]
     peer_command: Option<PathBuf>,
 
+    /// AMD's rocprofv3, in the `bin` folder of its ROCm
+    #[arg(long, value_name = "PATH")]
+    peer_rocprofv3: Option<PathBuf>,
+
+    /// Another commit's target/release, after `make bench` there
+    #[arg(long, value_name = "FOLDER")]
+    earlier: Option<PathBuf>,
+
     /// A Python that has HolisticTraceAnalysis
     #[arg(long, value_name = "PATH")]
     peer_python: Option<PathBuf>,

@@ -1,5 +1,7 @@
 //! The cost of a marker, and of starting.
 
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
@@ -7,7 +9,7 @@ use rtl_testkit::Program;
 
 use crate::lttng::Lttng;
 use crate::measure::{Bench, Sample, Variant};
-use crate::table::{Goal, NO_GOAL, figure, goal, heading, must, ratio};
+use crate::table::{figure, heading, ratio};
 
 const PAIRS: u64 = 3_000_000;
 /// A peer may be fifty times slower.
@@ -40,6 +42,11 @@ fn pairs(bench: &Bench, empty: &Path) -> Result<()> {
     let general = |work| lttng.as_ref().map(|it| markers(&it.library, work, 1, PAIRS / 3));
     let peer =
         |work| bench.peer_roctx.as_ref().map(|it| markers(it, work, 1, PEER_PAIRS).recording().warmed_up());
+    let rocprofv3 = bench.peer_rocprofv3.as_ref().map(|command| {
+        let library = command.with_file_name("../lib/librocprofiler-sdk-roctx.so");
+        markers(&library, "repeated", 1, PEER_PAIRS).through(command, &["--marker-trace"])
+    });
+    let earlier = bench.earlier("libroctx_rtl.so").map(|it| markers(&it, "repeated", 1, PAIRS).recording());
     let samples = bench.compare(
         bench.rounds,
         [
@@ -49,8 +56,8 @@ fn pairs(bench: &Bench, empty: &Path) -> Result<()> {
             Some(markers(&library, "repeated", 1, 10 * PAIRS)),
             Some(ours("repeated", 1).recording()),
             Some(ours("repeated", 1).recording().warmed_up()),
-            Some(ours("unique", 1).recording().warmed_up()),
-            Some(ours("repeated", 2).recording().warmed_up()),
+            Some(ours("unique", 1).recording()),
+            Some(ours("repeated", 2).recording()),
             Some(ours("repeated", 1).env("RTL_SELECTED_REGIONS", "prefill,decode")),
             Some(ours("repeated", 1).env("RTL_START_PAUSED", "1")),
             Some(ours("repeated", 1).env("RTL_KEEP_LAST", "16MB")),
@@ -58,40 +65,60 @@ fn pairs(bench: &Bench, empty: &Path) -> Result<()> {
             general("unique"),
             peer("repeated"),
             peer("unique"),
+            rocprofv3,
+            earlier,
         ],
     )?;
     let whole_process = printed(&samples[5], 1);
-    let [clock, counter, empty, idle, cold, repeated, unique, two, outside, paused, ring, others @ ..] =
+    let [clock, counter, empty, idle, cold, warm, unique, two, outside, paused, ring, others @ ..] =
         samples.map(|sample| printed(&sample, 0));
-    let [lttng_repeated, lttng_unique, peer_repeated, peer_unique] = others;
+    let [lttng_repeated, lttng_unique, peer_repeated, peer_unique, rocprofv3, earlier] = others;
     let clock = ("two `clock_gettime`", clock);
 
     heading("Push and pop");
-    ratio("Recording, a repeated name", repeated, clock, "ns", must(1.0));
-    ratio("", repeated, ("two `rdtsc`", counter), "ns", Goal { must: None, aim: Some(1.3) });
-    ratio("", repeated, ("LTTng-UST", lttng_repeated), "ns", NO_GOAL);
-    ratio("", repeated, ("the peer", peer_repeated), "ns", NO_GOAL);
-    ratio("The same, counting the journal's own thread", whole_process, clock, "ns", NO_GOAL);
-    ratio("The same with no warm-up run", cold, clock, "ns", NO_GOAL);
-    ratio("The same in the flight recorder", ring, clock, "ns", NO_GOAL);
-    ratio("The same on two threads, per thread", two, ("one thread", repeated), "ns", goal(1.2, 1.0));
-    ratio("Recording, unique 80-byte names", unique, clock, "ns", goal(1.5, 1.0));
-    ratio("", unique, ("LTTng-UST", lttng_unique), "ns", NO_GOAL);
-    ratio("", unique, ("the peer", peer_unique), "ns", NO_GOAL);
-    ratio("Outside the selection", outside, clock, "ns", goal(0.6, 0.3));
-    ratio("Paused", paused, clock, "ns", goal(0.6, 0.3));
-    ratio("Idle", idle, ("an empty library", empty), "ns", goal(3.0, 2.0));
+    ratio("Recording, a repeated name", cold, clock, "ns");
+    ratio("", cold, ("two `rdtsc`", counter), "ns");
+    ratio("", cold, ("LTTng-UST", lttng_repeated), "ns");
+    ratio("", cold, ("the peer", peer_repeated), "ns");
+    ratio("", cold, ("rocprofv3", rocprofv3), "ns");
+    ratio("", cold, ("the earlier build", earlier), "ns");
+    ratio("The same after a warm-up run", warm, clock, "ns");
+    ratio("The same, counting the journal's own thread", whole_process, clock, "ns");
+    figure("Its journal grows by", Some(journal_bytes(bench, &ours("repeated", 1).recording())?), "bytes");
+    ratio("Recording in the flight recorder", ring, clock, "ns");
+    ratio("Recording on two threads, per thread", two, ("one thread", cold), "ns");
+    ratio("Recording, unique 80-byte names", unique, clock, "ns");
+    ratio("", unique, ("LTTng-UST", lttng_unique), "ns");
+    ratio("", unique, ("the peer", peer_unique), "ns");
+    ratio("Outside the selection", outside, clock, "ns");
+    ratio("Paused", paused, clock, "ns");
+    ratio("Idle", idle, ("an empty library", empty), "ns");
     Ok(())
 }
 
+/// For each pair. Pages that were only reserved are zeros, and do not count.
+fn journal_bytes(bench: &Bench, recording: &Variant) -> Result<f64> {
+    const PAGE_BYTES: usize = 4096;
+    let (scratch, mut pages) = (bench.scratch()?, 0);
+    recording.run_in(scratch.path())?;
+    for entry in fs::read_dir(scratch.path().join("trace.db.journal"))? {
+        // Bit by bit, since the peak memory of this process would count for all that it starts.
+        let (mut file, mut page) = (File::open(entry?.path())?, [0; PAGE_BYTES]);
+        while file.read_exact(&mut page).is_ok() {
+            pages += usize::from(page != [0; PAGE_BYTES]);
+        }
+    }
+    Ok((pages * PAGE_BYTES) as f64 / PAIRS as f64)
+}
+
 fn stalls(bench: &Bench, empty: &Path) -> Result<()> {
-    let tail = |library: &Path| Some(markers(library, "tail", 1, PAIRS).recording().warmed_up());
+    let tail = |library: &Path| Some(markers(library, "tail", 1, PAIRS).recording());
     let [floor, ours] = bench.compare(bench.rounds, [tail(empty), tail(&bench.built("libroctx_rtl.so"))])?;
     for (index, work) in
         ["One call, 99.99th percentile", "One call, the worst of 6 million"].into_iter().enumerate()
     {
         let microseconds = |sample| printed(sample, index).map(|ns| ns / 1e3);
-        ratio(work, microseconds(&ours), ("an empty library", microseconds(&floor)), "µs", NO_GOAL);
+        ratio(work, microseconds(&ours), ("an empty library", microseconds(&floor)), "µs");
     }
     Ok(())
 }

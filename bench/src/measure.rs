@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
@@ -17,6 +17,8 @@ pub struct Bench {
     pub peer_tool: Option<PathBuf>,
     pub peer_command: Option<PathBuf>,
     pub peer_python: Option<PathBuf>,
+    pub peer_rocprofv3: Option<PathBuf>,
+    earlier: Option<PathBuf>,
     /// `target/release`.
     built: PathBuf,
 }
@@ -44,6 +46,8 @@ impl Bench {
             peer_roctx: found(&options.peer_roctx)?,
             peer_tool: found(&options.peer_tool)?,
             peer_command: found(&options.peer_command)?,
+            peer_rocprofv3: found(&options.peer_rocprofv3)?,
+            earlier: found(&options.earlier)?,
             // A virtual environment is found by the link's own place.
             peer_python: options.peer_python.as_ref().map(std::path::absolute).transpose()?,
             built,
@@ -52,6 +56,11 @@ impl Bench {
 
     pub fn built(&self, name: &str) -> PathBuf {
         self.built.join(name)
+    }
+
+    /// The same file of the earlier build, if one was given.
+    pub fn earlier(&self, name: &str) -> Option<PathBuf> {
+        self.earlier.as_ref().map(|folder| folder.join(name))
     }
 
     /// On a disk, as a user's trace would be; `/tmp` may be memory.
@@ -98,11 +107,17 @@ pub struct Variant {
     words: Vec<PathBuf>,
     variables: Vec<(&'static str, PathBuf)>,
     is_warmed_up: bool,
+    is_timed_from_exit: bool,
 }
 
 impl Variant {
     pub fn new(program: impl Into<PathBuf>) -> Self {
-        Self { words: vec![program.into()], variables: Vec::new(), is_warmed_up: false }
+        Self {
+            words: vec![program.into()],
+            variables: Vec::new(),
+            is_warmed_up: false,
+            is_timed_from_exit: false,
+        }
     }
 
     pub fn args(mut self, words: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
@@ -130,6 +145,18 @@ impl Variant {
         self.env("BENCH_EXIT_NORMALLY", "1")
     }
 
+    /// Counts its seconds from the last number that it prints, which is a time of day.
+    pub fn timed_from_exit(self) -> Self {
+        Self { is_timed_from_exit: true, ..self.exiting_normally() }
+    }
+
+    /// Lets another command run it.
+    pub fn through(mut self, launcher: &Path, flags: &[&str]) -> Self {
+        self.words
+            .splice(..0, [launcher.into()].into_iter().chain(flags.iter().chain(&["--"]).map(Into::into)));
+        self
+    }
+
     pub fn run_in(&self, folder: &Path) -> Result<Sample> {
         let (stdout, stderr) = (folder.join("stdout"), folder.join("stderr"));
         let mut command = Command::new(&self.words[0]);
@@ -149,10 +176,13 @@ impl Variant {
             ensure!(libc::wait4(pid, &mut status, 0, &mut usage) == pid, "cannot wait for {command:?}");
             usage
         };
-        let seconds = start.elapsed().as_secs_f64();
+        let (mut seconds, time_of_day) = (start.elapsed().as_secs_f64(), UNIX_EPOCH.elapsed()?.as_secs_f64());
         ensure!(status == 0, "{command:?} failed:\n{}", fs::read_to_string(stderr)?);
-        let printed =
+        let printed: Vec<f64> =
             fs::read_to_string(stdout)?.split_whitespace().map_while(|word| word.parse().ok()).collect();
+        if self.is_timed_from_exit {
+            seconds = time_of_day - printed.last().context("the program printed no time")?;
+        }
         Ok(Sample { printed, seconds, peak_mb: usage.ru_maxrss as f64 / 1024.0 })
     }
 }

@@ -6,7 +6,7 @@ use rtl_testkit::Program;
 use crate::launches::on_simgpu;
 use crate::markers::printed;
 use crate::measure::{Bench, Variant};
-use crate::table::{NO_GOAL, heading, must, ratio};
+use crate::table::{figure, heading, ratio};
 
 const LAUNCHES: u64 = 100_000;
 
@@ -31,28 +31,25 @@ pub fn run(bench: &Bench) -> Result<()> {
     let added = printed(&with_stacks, 0).zip(printed(&plain, 0)).map(|(with, without)| with - without);
 
     heading("Call stacks, 60 frames deep");
-    ratio("What a stack adds to a launch", added, ("the limit", Some(3000.0)), "ns", must(1.0));
+    figure("What a stack adds to a launch", added, "ns");
     let without = ("without", printed(&unselected, 0));
     ratio(
         "A launch that is not selected, with `--stacks`",
         printed(&unselected_with_stacks, 0),
         without,
         "ns",
-        NO_GOAL,
     );
     ratio(
         "Computing, sampled each 1 ms",
         printed(&sampled, 0),
         ("not sampled", printed(&unsampled, 0)),
         "ms",
-        must(1.03),
     );
     ratio(
         "The same in the thread's CPU time",
         printed(&sampled, 1),
         ("not sampled", printed(&unsampled, 1)),
         "ms",
-        NO_GOAL,
     );
     Ok(())
 }

@@ -33,8 +33,10 @@ pub fn python() -> PathBuf {
     python
 }
 
+/// Tests run from its folder `deps`, and the benchmark from the folder itself.
 pub(crate) fn profile_dir() -> PathBuf {
-    library_dir().parent().expect("tests run from target/PROFILE/deps").into()
+    let own = library_dir();
+    if own.ends_with("deps") { own.with_file_name("") } else { own }
 }
 
 pub(crate) fn target_dir() -> PathBuf {
