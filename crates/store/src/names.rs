@@ -43,25 +43,29 @@ impl Trace {
         }
         // Names that are each used once are asked for in the order of their ids.
         let is_next = id > newest_text.get() && id.abs_diff(newest_text.get()) <= NEAR;
-        let mut found = None;
-        self.texts_from(id, if is_next { READ_AHEAD } else { 1 }, |text_id, text| {
+        let (mut found, mut left) = (None, if is_next { READ_AHEAD } else { 1 });
+        self.texts_while(id, |text_id, text| {
             newest_text.set(text_id);
             let text = texts.insert(text_id, text.len(), text.into());
             found = found.take().or((text_id == id).then_some(text));
-        })
-        .with_context(|| self.damaged())?;
+            left -= 1;
+            left > 0
+        })?;
         Ok(found)
     }
 
-    fn texts_from(&self, first: Id, count: usize, mut take: impl FnMut(Id, &str)) -> Result<()> {
-        let sql = "SELECT id, text FROM rtl_text WHERE id >= ? ORDER BY id";
-        let mut query = self.connection().prepare_cached(sql)?;
-        let mut rows = query.query([first])?;
-        for _ in 0..count {
-            let Some(row) = rows.next()? else { break };
-            take(row.get(0)?, row.get_ref(1)?.as_str()?);
-        }
-        Ok(())
+    /// Shows `take` the texts from the id `first` on, until it returns false. None is copied.
+    pub fn texts_while(&self, first: Id, mut take: impl FnMut(Id, &str) -> bool) -> Result<()> {
+        let mut read = || -> Result<()> {
+            let sql = "SELECT id, text FROM rtl_text WHERE id >= ? ORDER BY id";
+            let mut query = self.connection().prepare_cached(sql)?;
+            let mut rows = query.query([first])?;
+            while let Some(row) = rows.next()?
+                && take(row.get(0)?, row.get_ref(1)?.as_str()?)
+            {}
+            Ok(())
+        };
+        read().with_context(|| self.damaged())
     }
 
     /// None if the shape, its function or a name is missing.

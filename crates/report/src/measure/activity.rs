@@ -75,12 +75,15 @@ impl<'t> Activity<'t> {
     #[inline(always)]
     pub fn add_kernel(&mut self, kernel: &Kernel, about: Op) {
         if let Some((start, end)) = kernel.start_ns.zip(kernel.end_ns) {
+            let (Op { node, class, is_selected, .. }, end) = (about, end.max(start));
             let op = Op {
                 start,
-                end: end.max(start),
+                end,
                 launch: kernel.launch_ns,
                 shape_id: kernel.shape_id,
-                ..about
+                node,
+                class,
+                is_selected,
             };
             if self.last_queue.0 != Some(kernel.queue_id) {
                 self.last_queue = (Some(kernel.queue_id), self.gpu_of_queue.get(&kernel.queue_id).copied());
@@ -125,7 +128,7 @@ impl<'t> Activity<'t> {
     }
 
     /// See [`Busy::until`].
-    #[inline]
+    #[inline(always)]
     pub fn busy_until(&mut self, now: i64) -> Result<i64> {
         if self.whole.is_some() {
             self.read_whole(now)?;

@@ -22,7 +22,7 @@ impl Busy {
     }
 
     /// The busy time before `now`, which must not go back from call to call.
-    #[inline]
+    #[inline(always)]
     pub fn until(&mut self, now: i64, gaps: &mut Gaps) -> i64 {
         self.pending.pop_started(
             now,

@@ -10,6 +10,7 @@ use super::Durations;
 use super::op::Class;
 
 pub const UNKNOWN: &str = "(unknown)";
+const FIRST_SHAPES: usize = 1 << 14;
 const MAX_CACHED_SHAPES: usize = 1 << 17;
 
 pub struct Function {
@@ -34,12 +35,18 @@ pub struct Catalog {
     pub functions: Vec<Function>,
     by_signature: HashMap<Rc<str>, usize>,
     by_shape: HashMap<Id, Launch>,
+    /// The same for the first ids, which are all that most traces have, and need no hashing.
+    first_shapes: Vec<Option<Launch>>,
 }
 
 impl Catalog {
     #[inline]
     pub fn launch(&mut self, trace: &Trace, shape_id: Id) -> Result<Launch> {
-        self.by_shape.get(&shape_id).copied().map_or_else(|| self.look_up(trace, shape_id), Ok)
+        let first = self.first_shapes.get(shape_id as usize).and_then(Option::as_ref);
+        first
+            .or_else(|| self.by_shape.get(&shape_id))
+            .copied()
+            .map_or_else(|| self.look_up(trace, shape_id), Ok)
     }
 
     /// The function's name, with its arguments if another has the same name.
@@ -68,6 +75,10 @@ impl Catalog {
         let grid = found.map_or([0; 3], |it| [it.shape.grid_x, it.shape.grid_y, it.shape.grid_z]);
         let work_items = grid.map(f64::from).iter().product();
         let launch = Launch { function, class: self.functions[function].class, work_items };
+        if let at @ ..FIRST_SHAPES = shape_id as usize {
+            self.first_shapes.resize(self.first_shapes.len().max(at + 1), None);
+            return Ok(*self.first_shapes[at].insert(launch));
+        }
         if self.by_shape.len() == MAX_CACHED_SHAPES {
             self.by_shape.clear();
         }

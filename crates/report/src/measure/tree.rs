@@ -4,11 +4,12 @@ use anyhow::Result;
 use foldhash::HashMap;
 use rtl_store::{Id, Trace};
 
+use super::Totals;
+use super::catalog::UNKNOWN;
 use super::histogram::Histogram;
 use super::names::{bare, fold_numbers};
 use super::series::Series;
 use super::variants::{MAX_ALL_VARIANTS, Variants};
-use super::{Totals, text};
 
 const MAX_DEPTH: usize = 64;
 const MAX_CHILDREN: usize = 1000;
@@ -83,14 +84,19 @@ impl Tree {
     pub const ROOT: NodeId = 0;
 
     /// The node for a range inside `parent`. None if it is to count as a part of `parent`.
+    #[inline]
     pub fn place(&mut self, trace: &Trace, parent: NodeId, name_id: Id) -> Result<Option<Place>> {
-        if let Some(&place) = self.placed.get(&(parent, name_id)) {
-            return Ok(Some(place));
+        match self.placed.get(&(parent, name_id)) {
+            Some(&place) => Ok(Some(place)),
+            None => self.place_anew(trace, parent, name_id),
         }
+    }
+
+    fn place_anew(&mut self, trace: &Trace, parent: NodeId, name_id: Id) -> Result<Option<Place>> {
         if self.nodes[parent].depth == MAX_DEPTH || self.nodes[parent].name == OTHERS {
             return Ok(None);
         }
-        let place = self.place_name(parent, bare(&text(trace, name_id)?));
+        let place = self.place_name(parent, bare(trace.find_text(name_id)?.as_deref().unwrap_or(UNKNOWN)));
         if self.placed.len() == MAX_CACHED_NAMES {
             self.placed.clear();
         }

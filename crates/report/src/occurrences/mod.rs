@@ -8,7 +8,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 use rtl_select::Selector;
 use rtl_store::replay::for_each_range;
-use rtl_store::{Id, Text, Trace};
+use rtl_store::{Id, Trace};
 
 use crate::measure::bare;
 
@@ -63,15 +63,13 @@ fn texts_named(
     names: &HashMap<&str, usize>,
     first: Id,
 ) -> Result<(HashMap<Id, usize>, Option<Id>)> {
-    let mut texts = HashMap::default();
-    for row in trace.rows_from::<Text>(first) {
-        let Text { id, text } = row?;
-        if texts.len() == TEXTS_PER_BATCH {
-            return Ok((texts, Some(id)));
-        }
-        texts.extend(names.get(bare(&text)).map(|&name| (id, name)));
-    }
-    Ok((texts, None))
+    let (mut texts, mut next) = (HashMap::default(), None);
+    trace.texts_while(first, |id, text| {
+        next = (texts.len() == TEXTS_PER_BATCH).then_some(id);
+        texts.extend(names.get(bare(text)).filter(|_| next.is_none()).map(|&name| (id, name)));
+        next.is_none()
+    })?;
+    Ok((texts, next))
 }
 
 impl Occurrence {

@@ -100,7 +100,7 @@ impl Walk<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn move_to_launch(&mut self, launch: i64) -> Result<()> {
         self.close_before(launch)?;
         let busy_ns = self.activity.busy_until(launch)?;
@@ -112,7 +112,7 @@ impl Walk<'_> {
 
     /// Books `work` to the range that launched it, and returns that range. With none, it is outside all
     /// regions unless it `is_captured`.
-    #[inline]
+    #[inline(always)]
     fn charge(&mut self, range_id: Option<Id>, work: &Totals, is_captured: bool) -> Option<&mut Instance> {
         self.profile.all.absorb_work(work);
         let mut instance = range_id.and_then(|id| self.state.open.get_mut(&id)).map(Box::as_mut);
