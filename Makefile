@@ -27,6 +27,9 @@ CARGO_FUZZ := $(TARGET)/tools/bin/cargo-fuzz
 FUZZ := $(CARGO_FUZZ) run --sanitizer none --debug-assertions --target-dir $(TARGET)/fuzz
 FUZZ_SECONDS := 60
 
+# The release for `make bench`; by default the installed one. It is set here so that the environment's is not taken.
+ROCM :=
+
 .PHONY: build demo test test-slow bench fuzz lint header venv
 
 build:
