@@ -32,8 +32,8 @@ fn name(number: usize) -> Vec<u8> {
     match number {
         0 => Vec::new(),
         1 => vec![b'x'; 30_000],
-        ..=9 => format!("layers.{number}.mlp").into(),
-        ..=19 => format!("model.layers.{number}.self_attn").into(),
+        2..=9 => format!("layers.{number}.mlp").into(),
+        10..=19 => format!("model.layers.{number}.self_attn").into(),
         _ => number.to_string().into(),
     }
 }
