@@ -67,15 +67,74 @@ fn kernel(id: Id) -> Kernel {
     }
 }
 
+fn range(id: Id) -> Range {
+    Range {
+        id,
+        thread_id: number(id, 1),
+        name_id: number(id, 2),
+        parent_id: maybe(id, 3),
+        cross_thread: number(id, 4) & 1 == 0,
+        start_ns: number(id, 5),
+        end_ns: maybe(id, 6),
+        unclosed: number(id, 7) & 1 == 0,
+    }
+}
+
+fn sample(id: Id) -> Sample {
+    Sample {
+        id,
+        thread_id: number(id, 1),
+        time_ns: number(id, 2),
+        range_id: maybe(id, 3),
+        stack_id: maybe(id, 4),
+        is_waiting: number(id, 5) & 1 == 0,
+        interval_ns: number(id, 6),
+    }
+}
+
+fn call(id: Id) -> Call {
+    Call {
+        id,
+        thread_id: number(id, 1),
+        domain_id: number(id, 2),
+        name_id: number(id, 3),
+        args_id: number(id, 4),
+        stream_id: maybe(id, 5),
+        start_ns: number(id, 6),
+        end_ns: maybe(id, 7),
+        range_id: maybe(id, 8),
+    }
+}
+
+fn copy(id: Id) -> MemoryCopy {
+    MemoryCopy {
+        id,
+        thread_id: number(id, 1),
+        kind_id: number(id, 2),
+        bytes: number(id, 3),
+        source: maybe(id, 4),
+        destination: maybe(id, 5),
+        gpu_id: maybe(id, 6),
+        launch_ns: number(id, 7),
+        start_ns: maybe(id, 8),
+        end_ns: maybe(id, 9),
+        range_id: maybe(id, 10),
+        call_id: maybe(id, 11),
+        stack_id: maybe(id, 12),
+    }
+}
+
 #[test]
 fn every_event_table_reads_back() {
     let ids = || [Id::MIN, -1].into_iter().chain(0..1000).chain([1 << 56, Id::MAX]);
     reads_back(ids(), mark);
     reads_back(ids(), kernel);
-    reads_back(ids(), |id| Range { id, end_ns: maybe(id, 1), unclosed: id % 2 == 0, ..Range::default() });
-    reads_back(ids(), |id| Sample { id, interval_ns: number(id, 1), ..Sample::default() });
-    reads_back(ids(), |id| Call { id, range_id: maybe(id, 1), ..Call::default() });
-    reads_back(ids(), |id| MemoryCopy { id, stack_id: maybe(id, 1), ..MemoryCopy::default() });
+    reads_back(ids(), range);
+    reads_back(ids(), sample);
+    reads_back(ids(), call);
+    reads_back(ids(), copy);
+    // Enough for two levels of interior pages.
+    reads_back(1..=120_000, copy);
     reads_back([], mark);
 }
 
