@@ -52,8 +52,12 @@ pub fn recover(output: &Path, mut scratch: impl FnMut() -> Result<PathBuf>) -> R
                 }
                 continue;
             }
-            // Another reader folded it, and removed the journals from under this one.
-            Some(Err(_)) if Existing::at(output).is_of(&journals[0].about().run) => continue,
+            // Another reader folded it, and removed the journals from under this one, whose own attempt may
+            // have kept the folder from going.
+            Some(Err(_)) if Existing::at(output).is_of(&journals[0].about().run) => {
+                survey.tidy(&journals[0].about().run);
+                continue;
+            }
             Some(Err(error)) => format!("{error:#}; reading its journal, which stays"),
             None if journals.iter().any(|found| found.liveness == Liveness::Alive) => {
                 format!("{} is still being written; reading what it holds so far", output.display())

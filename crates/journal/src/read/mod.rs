@@ -4,6 +4,7 @@ mod events;
 mod head;
 mod hold;
 mod index;
+mod scan;
 
 use std::cell::Cell;
 use std::fs::File;
@@ -16,8 +17,9 @@ use zerocopy::{FromZeros, IntoBytes};
 pub use self::events::Events;
 pub use self::head::Head;
 use self::hold::while_held;
+use self::scan::{Scan, scan};
 use crate::clock::now_ns;
-use crate::format::{BLOCK_BYTES, CHUNK_HEADER_BYTES, CHUNK_MAGIC, ChunkHeader, MAX_CHUNK_BYTES, Role, Word};
+use crate::format::{CHUNK_HEADER_BYTES, ChunkHeader, MAX_CHUNK_BYTES, Role, Word};
 
 pub struct Reader {
     head: Head,
@@ -66,30 +68,21 @@ impl Reader {
     }
 
     fn index(head: Head, file: File, cut_ns: Option<u64>) -> Result<Self> {
-        let (mut offset, length) = (head.bytes, file.metadata()?.len());
-        let (declarations, events, is_damaged) = Default::default();
-        let mut reader = Self { head, file, declarations, events, cut_ns, is_damaged };
-        if length < reader.head.word(Word::Length) {
-            reader.note_damage();
-        }
-        while offset + CHUNK_HEADER_BYTES as u64 <= length {
+        let length = file.metadata()?.len();
+        let Scan { chunks, is_damaged } = scan(head.bytes..length, |offset| {
             let mut header = ChunkHeader::new_zeroed();
-            reader.file.read_exact_at(header.as_mut_bytes(), offset)?;
-            offset += reader.add_chunk(&header, offset, length - offset) as u64;
+            file.read_exact_at(header.as_mut_bytes(), offset).map(|()| header)
+        })?;
+        let is_damaged = Cell::new(is_damaged || length < head.word(Word::Length));
+        let mut reader =
+            Self { head, file, declarations: Vec::new(), events: Vec::new(), cut_ns, is_damaged };
+        for (offset, header, role) in chunks {
+            reader.add_chunk(&header, role, offset, length - offset);
         }
         Ok(reader)
     }
 
-    /// Notes the chunk at `offset`, and returns how far away the next may be.
-    fn add_chunk(&mut self, header: &ChunkHeader, offset: u64, bytes_left: u64) -> usize {
-        let size = usize::from(header.blocks) * BLOCK_BYTES;
-        let is_sound = header.magic == CHUNK_MAGIC && (1..=MAX_CHUNK_BYTES).contains(&size);
-        let Some(role) = Role::of(header).filter(|_| is_sound && header.used <= size as u64) else {
-            if header.used != 0 {
-                self.note_damage();
-            }
-            return BLOCK_BYTES;
-        };
+    fn add_chunk(&mut self, header: &ChunkHeader, role: Role, offset: u64, bytes_left: u64) {
         if header.used > bytes_left {
             self.note_damage();
         }
@@ -102,7 +95,6 @@ impl Reader {
             Role::Leftovers { generation } if generation < self.head.word(Word::OldestGeneration) => {}
             Role::Events | Role::Leftovers { .. } => self.events.push(chunk),
         }
-        size
     }
 
     pub fn head(&self) -> &Head {
