@@ -2,15 +2,15 @@
 
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
-use foldhash::HashMap;
-use rtl_graphs::{CapturedRange, CapturedRanges, Label};
+use rtl_graphs::{CapturedRanges, Label};
+use rtl_journal::stack::NO_STACK;
 use rtl_select::Scope;
 
-use super::hip::{GraphHandle, NodeHandle, Stream};
+use super::hip::{GraphHandle, Launched, NodeHandle, Stream};
 use super::labels::Labels;
 use super::open_ranges::OpenRanges;
 use super::{lock, range_log, this_thread};
-use crate::recorder::session;
+use crate::recorder::{session, with_thread};
 
 static CAPTURES: LazyLock<Mutex<Captures>> = LazyLock::new(Mutex::default);
 
@@ -33,8 +33,7 @@ struct Capture {
     first_serial: u64,
     /// Whether the ranges of its thread also enclose what other threads launch into it.
     spans_threads: bool,
-    /// The index of each captured range, by its parent's index and its own serial.
-    captured: HashMap<(Option<u32>, u64), u32>,
+    takes_stacks: bool,
     /// The last answer of [`Self::innermost`], with the thread and the count of changes that it is for.
     last: Option<((u64, u64), Option<u32>)>,
 }
@@ -51,13 +50,14 @@ impl Captures {
         if is_new {
             self.labels.forget_graph(graph);
         }
+        let settings = session().map(|session| session.settings);
         self.running.push(Capture {
             origin,
             thread: this_thread(),
             graph,
             first_serial: self.open.next_serial,
-            spans_threads: session().is_some_and(|it| it.settings.policy.scope == Scope::Process),
-            captured: HashMap::default(),
+            spans_threads: settings.is_some_and(|it| it.policy.scope == Scope::Process),
+            takes_stacks: settings.is_some_and(|it| it.stacks),
             last: None,
         });
         range_log::switch(true);
@@ -80,12 +80,13 @@ impl Captures {
 
     /// The calling thread has just launched into `graph`, whose newest node on that stream is `node`.
     #[inline]
-    pub fn label_node(&mut self, graph: GraphHandle, node: NodeHandle, stack: u32) {
+    pub fn label_node(&mut self, graph: GraphHandle, node: NodeHandle, launched: Option<&Launched>) {
         let Some(capture) = self.running.iter_mut().find(|capture| capture.graph == graph) else { return };
         self.open.catch_up();
         let labels = self.labels.of(graph);
         let range = capture.innermost(&self.open, &mut labels.ranges);
-        labels.nodes.push((node, Label { range, stack }));
+        let stack = capture.takes_stacks.then(|| with_thread(|thread| thread.stack_id())).flatten();
+        labels.nodes.add(node, Label { range, stack: stack.unwrap_or(NO_STACK) }, launched);
     }
 }
 
@@ -104,10 +105,8 @@ impl Capture {
         // PyTorch launches a captured backward pass from another thread.
         let is_helper = self.spans_threads && thread != self.thread;
         let around = if is_helper { open.of(self.thread, self.first_serial) } else { &[] };
-        let range = around.iter().chain(open.of(thread, self.first_serial)).fold(None, |parent, range| {
-            let add = || ranges.add(CapturedRange { name: range.name.clone(), parent });
-            Some(*self.captured.entry((parent, range.serial)).or_insert_with(add))
-        });
+        let enclosing = around.iter().chain(open.of(thread, self.first_serial));
+        let range = enclosing.fold(None, |parent, range| Some(range.capture(self.graph, parent, ranges)));
         self.last = Some(((thread, open.changes), range));
         range
     }

@@ -10,6 +10,7 @@ use rtl_journal::record::{CapturedRange, NONE};
 use rtl_select::CapturedMatches;
 
 use super::capture::captures;
+use super::chain::Chain;
 use super::hip::{ExecutableHandle, GraphHandle, Hip, NodeHandle};
 use super::lock;
 use crate::recorder::Session;
@@ -28,7 +29,9 @@ pub struct Executable {
     pub ranges: Arc<CapturedRanges>,
     /// What the selector made of `ranges` at the last replay.
     pub matches: CapturedMatches,
+    /// Only [`Self::graph`] may use these two.
     graph: Graph,
+    chain: Option<Chain>,
     order: Option<Order>,
     /// Made when a replay is first selected, and again after a change.
     plan: Option<Arc<Plan>>,
@@ -47,9 +50,21 @@ pub fn change(handle: ExecutableHandle, change: impl FnOnce(&mut Executable)) {
     find(handle).inspect(|executable| change(&mut lock(executable)));
 }
 
-pub fn instantiate(hip: &Hip, handle: ExecutableHandle, graph: GraphHandle) {
-    let (graph, ranges) = read(hip, graph);
-    add(handle, Executable { graph, ranges: Arc::new(ranges), order: hip.order(), ..Executable::default() });
+/// What a graph that the program is about to instantiate would give, if it is a captured chain. It is read now
+/// because HIP's own work will drive its nodes out of the cache.
+pub fn of_chain(hip: &Hip, graph: GraphHandle) -> Option<Executable> {
+    let captures = captures();
+    let (chain, ranges) = captures.labels.chain(hip, graph)?;
+    Some(Executable { chain: Some(chain), ranges: Arc::new(ranges.clone()), ..Executable::default() })
+}
+
+pub fn instantiate(hip: &Hip, handle: ExecutableHandle, graph: GraphHandle, of_chain: Option<Executable>) {
+    let executable = of_chain.unwrap_or_else(|| {
+        let mut ranges = CapturedRanges::default();
+        let graph = captures().labels.read_each_node(hip, graph, &mut ranges);
+        Executable { graph, ranges: Arc::new(ranges), ..Executable::default() }
+    });
+    add(handle, Executable { order: hip.order(), ..executable });
 }
 
 pub fn add(handle: ExecutableHandle, executable: Executable) -> Shared {
@@ -62,15 +77,11 @@ pub fn remove(handle: ExecutableHandle) {
     let _dropped_without_the_lock = lock(&EXECUTABLES).remove(&handle);
 }
 
-fn read(hip: &Hip, graph: GraphHandle) -> (Graph, CapturedRanges) {
-    let mut ranges = CapturedRanges::default();
-    (captures().labels.read(hip, graph, &mut ranges), ranges)
-}
-
 impl Executable {
     pub fn update(&mut self, hip: &Hip, graph: GraphHandle) {
-        let (graph, ranges) = read(hip, graph);
-        let is_paired = self.graph.update(graph, self.order);
+        let (mut ranges, order) = (CapturedRanges::default(), self.order);
+        let graph = captures().labels.read(hip, graph, &mut ranges);
+        let is_paired = self.graph().update(graph, order);
         self.indices.clear();
         self.rearrange(ranges, is_paired);
     }
@@ -79,7 +90,7 @@ impl Executable {
         let mut ranges = CapturedRanges::clone(&self.ranges);
         let child = Work::Child(Box::new(captures().labels.read(hip, child, &mut ranges)));
         let is_paired = self.node(node).is_some_and(|node| node.take_work(child));
-        self.graph.drop_unused(&mut ranges);
+        self.graph().drop_unused(&mut ranges);
         self.rearrange(ranges, is_paired);
     }
 
@@ -103,15 +114,25 @@ impl Executable {
     pub fn prepare(&mut self, session: &Session) -> (Arc<Plan>, u32) {
         let first_range_id =
             *self.first_range_id.get_or_insert_with(|| declare(self.id, &self.ranges, session));
-        let plan = || Arc::new(Plan::new(&self.graph, Arc::clone(&self.ranges), self.order));
-        (Arc::clone(self.plan.get_or_insert_with(plan)), first_range_id)
+        let (ranges, order) = (Arc::clone(&self.ranges), self.order);
+        let plan = self.plan.take().unwrap_or_else(|| Arc::new(Plan::new(self.graph(), ranges, order)));
+        (Arc::clone(self.plan.insert(plan)), first_range_id)
+    }
+
+    /// A chain is spelt out only if it is selected or changed.
+    fn graph(&mut self) -> &mut Graph {
+        if let Some(chain) = self.chain.take() {
+            self.graph = chain.into_graph(0);
+        }
+        &mut self.graph
     }
 
     fn node(&mut self, handle: NodeHandle) -> Option<&mut Node> {
         if self.indices.is_empty() {
-            self.indices.extend(self.graph.nodes.iter().map(|node| NodeHandle(node.handle)).zip(0..));
+            self.indices = self.graph().nodes.iter().map(|node| NodeHandle(node.handle)).zip(0..).collect();
         }
-        self.graph.nodes.get_mut(*self.indices.get(&handle)?)
+        let index = *self.indices.get(&handle)?;
+        self.graph().nodes.get_mut(index)
     }
 
     fn rearrange(&mut self, ranges: CapturedRanges, is_paired: bool) {

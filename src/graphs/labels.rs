@@ -4,7 +4,8 @@ use foldhash::HashMap;
 use rtl_graphs::{CapturedRanges, Graph, Label, Work};
 
 use super::Gap;
-use super::hip::{Contents, GraphHandle, Hip, NodeHandle};
+use super::chain::{CapturedNodes, Chain};
+use super::hip::{GraphHandle, Hip, NodeHandle, Reader};
 
 #[derive(Default)]
 pub struct Labels(HashMap<GraphHandle, GraphLabels>);
@@ -12,18 +13,11 @@ pub struct Labels(HashMap<GraphHandle, GraphLabels>);
 #[derive(Default)]
 pub struct GraphLabels {
     pub ranges: CapturedRanges,
-    /// A call that adds no node repeats the one before, so a node's first entry counts.
-    pub nodes: Vec<(NodeHandle, Label)>,
+    pub nodes: CapturedNodes,
     /// Ranges opened during its capture, so a kernel without a label may lack some.
     pub was_marked: bool,
     /// The labelled graphs that its nodes own, and that end with it.
     children: Vec<(NodeHandle, GraphHandle)>,
-}
-
-impl GraphLabels {
-    fn by_node(&self) -> HashMap<NodeHandle, Label> {
-        self.nodes.iter().rev().copied().collect()
-    }
 }
 
 impl Labels {
@@ -41,10 +35,15 @@ impl Labels {
     pub fn forget_node(&mut self, gone: NodeHandle) {
         let mut orphans = Vec::new();
         for labels in self.0.values_mut() {
-            labels.nodes.retain(|(node, _)| *node != gone);
+            labels.nodes.rename(|node| (node != gone).then_some(node));
             orphans.extend(labels.children.extract_if(.., |(node, _)| *node == gone));
         }
         orphans.into_iter().for_each(|(_, child)| self.forget_graph(child));
+    }
+
+    /// The program changes a node. Finding its graph would take too long for one that changes them all.
+    pub fn forget_launches(&mut self) {
+        self.0.values_mut().for_each(|labels| labels.nodes.forget_launches());
     }
 
     /// HIP has made `copy` of `original`, whose nodes it lists in the same order.
@@ -52,11 +51,10 @@ impl Labels {
         self.forget_graph(copy);
         let Some(from) = self.0.get(&original) else { return };
         let copies: HashMap<_, _> = hip.nodes(original).into_iter().zip(hip.nodes(copy)).collect();
-        let nodes =
-            from.nodes.iter().filter_map(|(node, label)| Some((*copies.get(node)?, *label))).collect();
+        let (mut nodes, ranges) = (from.nodes.clone(), from.ranges.clone());
+        nodes.rename(|node| copies.get(&node).copied());
         let children = from.children.clone();
-        let (ranges, was_marked) = (from.ranges.clone(), from.was_marked);
-        self.0.insert(copy, GraphLabels { ranges, nodes, was_marked, children: Vec::new() });
+        self.0.insert(copy, GraphLabels { ranges, nodes, children: Vec::new(), ..*from });
         for (node, child) in children {
             copies.get(&node).into_iter().for_each(|&node| self.embed(hip, copy, node, child));
         }
@@ -72,28 +70,40 @@ impl Labels {
         }
     }
 
+    /// The graph and its ranges, if it is a captured chain.
+    pub fn chain(&self, hip: &Hip, handle: GraphHandle) -> Option<(Chain, &CapturedRanges)> {
+        let labels = self.0.get(&handle)?;
+        Some((labels.nodes.as_chain(hip, handle)?, &labels.ranges))
+    }
+
     /// Reads a graph from HIP, with its labels. Their ranges are added to `ranges`.
     pub fn read(&self, hip: &Hip, handle: GraphHandle, ranges: &mut CapturedRanges) -> Graph {
-        let Contents { mut graph, children } = hip.read(handle);
+        match self.chain(hip, handle) {
+            Some((chain, own)) => chain.into_graph(ranges.append(own)),
+            None => self.read_each_node(hip, handle, ranges),
+        }
+    }
+
+    /// Like [`Self::read`], for a graph that is known to be no captured chain.
+    pub fn read_each_node(&self, hip: &Hip, handle: GraphHandle, ranges: &mut CapturedRanges) -> Graph {
+        let mut reader = Reader::new(hip);
+        let mut graph = reader.graph(handle);
         if let Some(labels) = self.0.get(&handle) {
             apply(labels, ranges.append(&labels.ranges), &mut graph);
         }
-        for (index, child) in children {
-            graph.nodes[index].work = Work::Child(Box::new(self.read(hip, child, ranges)));
+        for node in &mut graph.nodes {
+            if let Some(&child) = reader.children.get(&NodeHandle(node.handle)) {
+                node.work = Work::Child(Box::new(self.read(hip, child, ranges)));
+            }
         }
         graph
     }
 }
 
 fn apply(labels: &GraphLabels, offset: u32, graph: &mut Graph) {
-    let handles = graph.nodes.iter().map(|node| NodeHandle(node.handle));
-    // Usually each node was labelled once, in the order in which HIP lists them.
-    if handles.eq(labels.nodes.iter().map(|(node, _)| *node)) {
-        let with_work =
-            graph.nodes.iter_mut().zip(&labels.nodes).filter(|(it, _)| !matches!(it.work, Work::Other));
-        return with_work.for_each(|(node, (_, label))| node.label = label.shifted(offset));
-    }
-    let by_node = labels.by_node();
+    // Backwards, since a node's first entry counts.
+    let by_node: HashMap<NodeHandle, Label> =
+        labels.nodes.all().iter().rev().map(|it| (it.handle, it.label)).collect();
     for index in 0..graph.nodes.len() {
         let node = &graph.nodes[index];
         if matches!(node.work, Work::Other) {

@@ -2,6 +2,7 @@
 //! open around its node. `rtl_graphs` has the logic; this is the part that meets HIP.
 
 mod capture;
+mod chain;
 mod executables;
 mod hip;
 mod labels;
@@ -16,7 +17,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rtl_graphs::Doubt;
 
 pub use self::hip::follow_hip;
-pub use self::replay::{Launch, Placed, Replay, with_launch};
+pub use self::replay::{Launch, Placed, Placer, Replay, with_launch};
 use crate::recorder::session;
 
 /// A reason why replayed kernels may lack their ranges.

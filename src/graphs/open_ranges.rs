@@ -1,17 +1,37 @@
 //! The ranges that opened during a capture and have not closed, as the [`range_log`] tells.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use rtl_graphs::{CapturedRange, CapturedRanges};
+use smallvec::SmallVec;
 
 use super::Gap;
+use super::hip::GraphHandle;
 use super::range_log::{self, Entry, Key};
 
 pub struct OpenRange {
     /// Counts the openings of all threads.
-    pub serial: u64,
-    pub name: Arc<[u8]>,
+    serial: u64,
+    name: Arc<[u8]>,
     key: Key,
+    /// Its index in each graph that has captured it, under each parent there.
+    captured: RefCell<SmallVec<[(GraphHandle, Option<u32>, u32); 1]>>,
+}
+
+impl OpenRange {
+    /// Returns its index in `ranges`, which are those of `graph`.
+    #[inline]
+    pub fn capture(&self, graph: GraphHandle, parent: Option<u32>, ranges: &mut CapturedRanges) -> u32 {
+        let mut captured = self.captured.borrow_mut();
+        if let Some(&(.., index)) = captured.iter().find(|it| (it.0, it.1) == (graph, parent)) {
+            return index;
+        }
+        let index = ranges.add(CapturedRange { name: Arc::clone(&self.name), parent });
+        captured.push((graph, parent, index));
+        index
+    }
 }
 
 #[derive(Default)]
@@ -59,7 +79,8 @@ impl OpenRanges {
     fn take(&mut self, Entry { thread, key, name }: Entry) {
         self.changes += 1;
         if let Some(name) = name {
-            let range = OpenRange { serial: self.next_serial, name: name.into(), key };
+            let range =
+                OpenRange { serial: self.next_serial, name: name.into(), key, captured: RefCell::default() };
             self.by_thread.entry(thread).or_default().push(range);
             self.next_serial += 1;
             if let Key::Started { id } = key {

@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 use std::ptr;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
-use rtl_graphs::{Cursor, Kernel};
+use rtl_graphs::{Cursor, Kernel, Placement};
 use rtl_journal::record::{NONE, Replayed};
 use rtl_journal::stack::NO_STACK;
 use rtl_select::ReplaySelection;
@@ -14,14 +14,8 @@ use super::hip::ExecutableHandle;
 use super::{Gap, lock};
 use crate::recorder::{catch_panic, session, with_thread};
 
-rtl_sys::zeroed_thread_local!(current_launch: Cell<*const Launch> = "rtl_graph_launch");
-
-/// The cell points into the frame of [`launch`], while HIP runs below it.
-#[inline(always)]
-fn with_current<T>(work: impl FnOnce(&Cell<*const Launch>) -> T) -> T {
-    // SAFETY: zeros are a null pointer, and it lasts as long as this thread runs.
-    work(unsafe { &*current_launch() })
-}
+// The cell points into the frame of `launch`, while HIP runs below it.
+rtl_sys::zeroed_thread_local!(fn with_current: Cell<*const Launch> = "rtl_graph_launch");
 
 /// A call of `hipGraphLaunch` that has not returned.
 pub struct Launch {
@@ -48,8 +42,19 @@ pub struct Placed {
     pub is_selected: bool,
     /// That of its capture, or else that of the launch.
     pub stack: u32,
-    /// Without its queue and sequence.
-    pub record: Replayed,
+    graph: u32,
+    replay: u32,
+    position: u32,
+    /// The journal's id of its innermost captured range.
+    pub range: u32,
+}
+
+impl Placed {
+    #[inline(always)]
+    pub fn record(&self, queue: u32, sequence: u64) -> Replayed {
+        let Self { graph, replay, position, range, .. } = *self;
+        Replayed { sequence, queue, graph, replay, position, range, reserved: 0 }
+    }
 }
 
 /// Gives `work` the launch that the calling thread is inside, if any.
@@ -115,21 +120,33 @@ fn decide(executable: &mut Executable) -> Option<Arc<Replay>> {
 }
 
 impl Replay {
-    /// Takes its kernels in the order in which the launching thread wrote them. `grid` is in work-items.
+    pub fn placer(&self) -> Placer<'_> {
+        Placer { replay: self, cursor: lock(&self.cursor) }
+    }
+}
+
+/// Places a replay's next kernels. HIP submits up to hundreds at once, so they share one lock.
+pub struct Placer<'r> {
+    replay: &'r Replay,
+    cursor: MutexGuard<'r, Cursor>,
+}
+
+impl Placer<'_> {
+    /// Takes the kernels in the order in which the launching thread wrote them. `grid` is in work-items.
     #[inline(always)]
-    pub fn place(&self, kernel: Kernel, workgroup: [u32; 3], grid: [u32; 3]) -> Placed {
-        let placement = lock(&self.cursor).place(kernel, workgroup, grid);
-        if let Some(doubt) = placement.doubt {
+    pub fn place(&mut self, kernel: Kernel, workgroup: [u32; 3], grid: [u32; 3]) -> Placed {
+        let (replay, Placement { position, label, doubt }) =
+            (self.replay, self.cursor.place(kernel, workgroup, grid));
+        if let Some(doubt) = doubt {
             Gap::Doubt(doubt).report();
         }
-        let record = Replayed {
-            graph: self.graph,
-            replay: self.number,
-            position: placement.position,
-            range: placement.label.range.map_or(NONE, |range| self.first_range_id + range),
-            ..Replayed::default()
-        };
-        let stack = if placement.label.stack == NO_STACK { self.stack } else { placement.label.stack };
-        Placed { is_selected: self.selection.records(placement.label.range), stack, record }
+        Placed {
+            is_selected: replay.selection.records(label.range),
+            stack: if label.stack == NO_STACK { replay.stack } else { label.stack },
+            graph: replay.graph,
+            replay: replay.number,
+            position,
+            range: label.range.map_or(NONE, |range| replay.first_range_id + range),
+        }
     }
 }

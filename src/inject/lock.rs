@@ -10,13 +10,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-rtl_sys::zeroed_thread_local!(held_count: Cell<u32> = "rtl_locks_held");
-
-#[inline(always)]
-fn with_held<T>(work: impl FnOnce(&Cell<u32>) -> T) -> T {
-    // SAFETY: zero is a valid value, and it lasts as long as this thread runs.
-    work(unsafe { &*held_count() })
-}
+rtl_sys::zeroed_thread_local!(fn with_held: Cell<u32> = "rtl_locks_held");
 
 /// Whether the calling thread holds one of these locks. At a way in, that means re-entry.
 #[inline]

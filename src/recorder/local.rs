@@ -8,12 +8,14 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 
 use rtl_sys::{CriticalSection, uninterrupted};
+use zerocopy::FromZeros;
 
 use super::session::begun;
 use super::thread::Thread;
 use super::{catch_panic, fork, is_active, session};
 
 /// It has no destructor, so it costs nothing to reach and works until the thread's last instruction.
+#[derive(FromZeros)]
 pub struct Local {
     /// How many ranges are pushed. It is kept even when the library is idle.
     pub depth: Cell<i32>,
@@ -24,13 +26,7 @@ pub struct Local {
     may_inherit: Cell<bool>,
 }
 
-rtl_sys::zeroed_thread_local!(local: Local = "rtl_local");
-
-#[inline(always)]
-pub fn with_local<T>(work: impl FnOnce(&Local) -> T) -> T {
-    // SAFETY: zeros are a valid value, and it lasts as long as this thread runs.
-    work(unsafe { &*local() })
-}
+rtl_sys::zeroed_thread_local!(pub fn with_local: Local = "rtl_local");
 
 /// Runs `work` on the calling thread's state. None if the library does not record.
 #[inline(always)]

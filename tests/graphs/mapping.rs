@@ -47,6 +47,34 @@ fn a_graph_without_ranges_still_has_its_replays_and_positions() {
 
 #[test]
 #[ignore = "needs ROCm"]
+fn a_captured_chain_may_be_changed_before_its_instantiation() {
+    let capture = "capture; push a; k 4; pop; push b; k 8 2; pop; push c; k 12 3; pop; end g";
+    for (change, added) in [
+        ("edit 8 5", None),
+        ("edit 8 5; clone g g", None),
+        ("node g 16", Some("16")),
+        ("node g 16 4", Some("16")),
+        ("unlink g 4 8; link g 12 4", None),
+        ("unlink g 8 12", None),
+        ("link g 4 12", None),
+    ] {
+        let scratch = Scratch::new();
+        play(&scratch, &format!("{capture}; {change}; instantiate g; replay g")).ok();
+        let trace = scratch.trace();
+        assert_eq!(
+            distinct(&trace),
+            Vec::from_iter(["4 a", "8 b", "12 c"].into_iter().chain(added)),
+            "{change}"
+        );
+        match added {
+            Some(_) => assert_warns_once(&trace, "added as nodes"),
+            None => assert_eq!(warnings(&trace), [""; 0], "{change}"),
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ROCm"]
 fn started_ranges_and_other_threads_are_captured() {
     // HIP 5.2 runs such a launch instead of capturing it.
     let extended = if Rocm::chosen() > Rocm::V5_2 { "ext" } else { "k" };

@@ -38,7 +38,8 @@ fn with_addresses_bound_at_the_start_and_sealed() {
 #[ignore = "needs ROCm"]
 fn the_last_error_is_as_it_would_be_untraced() {
     let scratch = Scratch::new();
-    let steps = "capture; fail; push a; last-error; fail; ext 4; last-error; fail; pop; last-error; end g
+    let steps = "capture; fail; push a; last-error; fail; ext 4; last-error; fail; pop; last-error; end h
+                 capture; fail; bare 8; last-error; end g; fail; instantiate h; last-error
                  fail; instantiate g; last-error; fail; replay g; last-error; fail; destroy g; last-error";
     let untraced = script(&scratch, steps).ok().stdout;
     assert!(untraced.lines().any(|error| error != "0"), "{untraced}");

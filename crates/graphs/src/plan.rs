@@ -90,8 +90,25 @@ impl Cursor {
     }
 
     /// Takes the next kernel that the launching thread wrote. Its `grid` is in work-items.
-    #[inline]
+    #[inline(always)]
     pub fn place(&mut self, kernel: Kernel, workgroup: [u32; 3], grid: [u32; 3]) -> Placement {
+        // Nearly always it is the expected one, in whole workgroups, which takes no division to see.
+        let is_it = |next: &Signature| {
+            let items = |axis: usize| u64::from(next.grid[axis]) * u64::from(next.workgroup[axis]);
+            kernel == Kernel::Program(next.name)
+                && (0..3).all(|axis| {
+                    workgroup[axis] == next.workgroup[axis] && u64::from(grid[axis]) == items(axis)
+                })
+        };
+        let next = self.expected().and_then(|expected| expected.kernels.get(self.kernels));
+        let Some(&(_, label)) = next.filter(|(next, _)| is_it(next)) else {
+            return self.place_any(kernel, workgroup, grid);
+        };
+        (self.kernels, self.position) = (self.kernels + 1, self.position + 1);
+        Placement { position: self.position - 1, label, doubt: None }
+    }
+
+    fn place_any(&mut self, kernel: Kernel, workgroup: [u32; 3], grid: [u32; 3]) -> Placement {
         let (label, doubt) = match kernel {
             _ if self.plan.is_blank => (Label::default(), None),
             Kernel::Program(name) => {
@@ -115,11 +132,11 @@ impl Cursor {
         Placement { position, label, doubt: doubt.filter(|_| !self.plan.ranges.all().is_empty()) }
     }
 
+    #[inline]
     fn expected(&self) -> Option<&Expected> {
         self.plan.expected.as_ref().filter(|_| self.turns.is_none())
     }
 
-    #[inline]
     fn find(&mut self, signature: Signature) -> (Label, Option<Doubt>) {
         let Some(expected) = self.expected() else { return self.find_by_signature(signature) };
         match expected.kernels.get(self.kernels) {

@@ -13,7 +13,7 @@ unsafe extern "C" {
     fn pthread_setcancelstate(state: c_int, previous: *mut c_int) -> c_int;
 }
 
-crate::zeroed_thread_local!(flags: Cell<u8> = "rtl_critical_flags");
+crate::zeroed_thread_local!(fn with_flags: Cell<u8> = "rtl_critical_flags");
 const IN_SECTION: u8 = 1;
 const UNINTERRUPTED: u8 = 2;
 const NOT_REENTRANT: u8 = 4;
@@ -41,11 +41,6 @@ impl Drop for Flag {
     fn drop(&mut self) {
         with_flags(|flags| flags.set(flags.get() & !self.to_clear));
     }
-}
-
-fn with_flags<T>(work: impl FnOnce(&Cell<u8>) -> T) -> T {
-    // SAFETY: zero is a valid value, and it lasts as long as this thread.
-    work(unsafe { &*flags() })
 }
 
 fn is_set(flag: u8) -> bool {

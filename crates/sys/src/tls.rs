@@ -5,11 +5,11 @@
 //! linked or preloaded, and mostly for one that is opened later. Where it has none, `dlopen` still succeeds,
 //! which it would not with the initial-exec model.
 
-/// `zeroed_thread_local!(name: Type = "symbol")` defines `fn name() -> *const Type`, the address of the
-/// calling thread's value. That begins as zeros, is never dropped, and lasts as long as the thread.
+/// `zeroed_thread_local!(fn with_name: Type = "symbol")` defines a function that lends a closure the calling
+/// thread's value. That begins as zeros, and is never dropped.
 #[macro_export]
 macro_rules! zeroed_thread_local {
-    ($name:ident: $type:ty = $symbol:literal) => {
+    ($visibility:vis fn $name:ident: $type:ty = $symbol:literal) => {
         ::std::arch::global_asm!(
             ".pushsection .tbss,\"awT\",@nobits",
             concat!(".globl ", $symbol),
@@ -22,8 +22,11 @@ macro_rules! zeroed_thread_local {
         );
 
         #[inline(always)]
-        fn $name() -> *const $type {
-            let address;
+        $visibility fn $name<T>(work: impl FnOnce(&$type) -> T) -> T
+        where
+            $type: ::zerocopy::FromZeros,
+        {
+            let address: *const $type;
             // SAFETY: this is the ABI's sequence. The loader's function should keep all other registers,
             // but before glibc 2.40 its slow path does not.
             unsafe {
@@ -36,7 +39,8 @@ macro_rules! zeroed_thread_local {
                     options(att_syntax, pure, nomem),
                 );
             }
-            address
+            // SAFETY: zeros are a valid value, and it lasts as long as this thread runs.
+            work(unsafe { &*address })
         }
     };
 }

@@ -5,14 +5,12 @@ use std::ffi::{CStr, c_int};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rtl_journal::stack::NO_STACK;
-
 use super::query::{CHILD_NODE, KERNEL_NODE, KernelParameters};
 use super::redirect::Hook;
-use super::{ExecutableHandle, GraphHandle, HIP, Hip, NodeHandle, SUCCESS, Status, Stream};
+use super::{ExecutableHandle, GraphHandle, HIP, Hip, Launched, NodeHandle, SUCCESS, Status, Stream};
 use crate::graphs::capture::captures;
 use crate::graphs::{executables, range_log, replay};
-use crate::recorder::{catch_panic, with_thread};
+use crate::recorder::catch_panic;
 
 /// `hipErrorInvalidValue`, `IllegalState`, `StreamCaptureUnmatched` and `StreamCaptureWrongThread`: after
 /// these from `hipStreamEndCapture`, a capture goes on.
@@ -68,7 +66,7 @@ macro_rules! capturable {
     ($($($name:ident)/+ ($($before:ident),* [$stream:ident] $($after:ident),*);)*) => {
         hooks! {$(
             $($name)/+: ($($before,)* $stream: Stream $(, $after)*)
-                => |hip| launch(hip, move || $stream.meant(IS_PER_THREAD));
+                => |hip| launch(hip, move || ($stream.meant(IS_PER_THREAD), None));
         )*}
     };
 }
@@ -78,7 +76,7 @@ pub fn all() -> impl Iterator<Item = &'static Hook> {
 }
 
 static LAUNCHES: &[&[Hook]] = capturable! {
-    hipLaunchKernel / hipLaunchKernel_spt / hipLaunchCooperativeKernel / hipLaunchCooperativeKernel_spt
+    hipLaunchKernel_spt / hipLaunchCooperativeKernel / hipLaunchCooperativeKernel_spt
         (function, grid_xy, grid_z, block_xy, block_z, args, shared [stream]);
     hipExtLaunchKernel (function, grid_xy, grid_z, block_xy, block_z, args, shared [stream] start, stop, flags);
     hipModuleLaunchKernel (function, x, y, z, block_x, block_y, block_z, shared [stream] args, extra);
@@ -108,10 +106,14 @@ static LAUNCHES: &[&[Hook]] = capturable! {
 };
 
 static OTHERS: &[&[Hook]] = hooks! {
+    hipLaunchKernel: (function, grid_xy, grid_z, block_xy, block_z, args, shared, stream: Stream) => |hip| {
+        let (grid, workgroup) = (dim3(grid_xy, grid_z), dim3(block_xy, block_z));
+        launch(hip, move || (stream, Some(Launched { function, workgroup, grid })))
+    };
     hipLaunchKernelExC: (config: Option<&LaunchConfig>, function, args)
-        => |hip| launch(hip, || config.map_or(Stream::NULL, |config| config.stream));
+        => |hip| launch(hip, || (config.map_or(Stream::NULL, |config| config.stream), None));
     hipDrvLaunchKernelEx: (config: Option<&LaunchConfig>, function, args, extra)
-        => |hip| launch(hip, || config.map_or(Stream::NULL, |config| config.stream));
+        => |hip| launch(hip, || (config.map_or(Stream::NULL, |config| config.stream), None));
 
     hipStreamBeginCapture / hipStreamBeginCapture_spt: (stream: Stream, mode)
         => |hip| after(hip(), |hip| begin_capture(hip, stream.meant(IS_PER_THREAD), true));
@@ -130,16 +132,18 @@ static OTHERS: &[&[Hook]] = hooks! {
                 captures().labels.embed(hip, graph, node.get(), child);
             }
         });
+    hipGraphKernelNodeSetParams / hipGraphNodeSetParams: (node, parameters)
+        => |hip| before(hip, || captures().labels.forget_launches());
     // Before HIP frees a handle, since another thread may be given it at once.
     hipGraphDestroy: (graph: GraphHandle) => |hip| before(hip, || captures().labels.forget_graph(graph));
     hipGraphDestroyNode: (node: NodeHandle) => |hip| before(hip, || captures().labels.forget_node(node));
     hipGraphExecDestroy: (executable: ExecutableHandle) => |hip| before(hip, || executables::remove(executable));
 
     hipGraphInstantiate: (executable: Output<ExecutableHandle>, graph: GraphHandle, node, log, log_bytes)
-        => |hip| after(hip(), |hip| executables::instantiate(hip, executable.get(), graph));
+        => |hip| instantiate(hip, executable, graph);
     hipGraphInstantiateWithFlags / hipGraphInstantiateWithParams:
         (executable: Output<ExecutableHandle>, graph: GraphHandle, options)
-        => |hip| after(hip(), |hip| executables::instantiate(hip, executable.get(), graph));
+        => |hip| instantiate(hip, executable, graph);
     hipGraphExecUpdate: (executable: ExecutableHandle, graph: GraphHandle, node, result)
         => |hip| after(hip(), |hip| executables::change(executable, |it| it.update(hip, graph)));
     hipGraphExecChildGraphNodeSetParams: (executable: ExecutableHandle, node: NodeHandle, child: GraphHandle)
@@ -194,21 +198,29 @@ impl Stream {
     }
 }
 
+fn dim3(xy: usize, z: usize) -> [u32; 3] {
+    [xy as u32, (xy >> 32) as u32, z as u32]
+}
+
 /// While nothing is being captured, this is one load and a jump.
 #[inline(always)]
-fn launch(hip: impl FnOnce() -> Status, stream: impl FnOnce() -> Stream) -> Status {
+fn launch(hip: impl FnOnce() -> Status, describe: impl FnOnce() -> (Stream, Option<Launched>)) -> Status {
     #[inline(never)]
-    fn label(status: Status, stream: Stream) -> Status {
+    fn label(status: Status, stream: Stream, launched: Option<&Launched>) -> Status {
         after(status, |hip| {
-            if !hip.would_wipe_error()
+            // Only `hipLaunchKernel` says what it launched, and where a question wipes an error, so has that call.
+            if (launched.is_some() || !hip.would_wipe_error())
                 && let Some((graph, Some(node))) = hip.capture(stream)
             {
-                let stack = with_thread(|thread| thread.stack_id()).unwrap_or(NO_STACK);
-                captures().label_node(graph, node, stack);
+                captures().label_node(graph, node, launched);
             }
         })
     }
-    if range_log::is_on() { label(hip(), stream()) } else { hip() }
+    if !range_log::is_on() {
+        return hip();
+    }
+    let (stream, launched) = describe();
+    label(hip(), stream, launched.as_ref())
 }
 
 #[inline]
@@ -224,8 +236,17 @@ fn before(hip: impl FnOnce() -> Status, follow: impl FnOnce()) -> Status {
     hip()
 }
 
+fn instantiate(
+    hip: impl FnOnce() -> Status,
+    executable: Output<ExecutableHandle>,
+    graph: GraphHandle,
+) -> Status {
+    let of_chain = catch_panic(None, || executables::of_chain(HIP.get()?, graph));
+    after(hip(), |hip| executables::instantiate(hip, executable.get(), graph, of_chain))
+}
+
 fn begin_capture(hip: &Hip, stream: Stream, is_new: bool) {
-    hip.learn_release();
+    hip.release();
     if let Some((graph, _)) = hip.capture(stream) {
         captures().begin(stream, graph, is_new);
     }

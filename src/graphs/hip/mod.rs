@@ -7,11 +7,13 @@
 mod hooks;
 mod loaded;
 mod query;
+mod reader;
 mod redirect;
 
 use std::sync::{Mutex, OnceLock};
 
-pub use self::query::{Contents, Hip};
+pub use self::query::Hip;
+pub use self::reader::{Launched, Reader};
 use super::lock;
 use crate::recorder::session;
 

@@ -1,19 +1,18 @@
 //! The questions that we ask HIP.
 //!
-//! Before ROCm 7 every call of HIP's replaces the thread's last error. So these are asked only after a
-//! call of the program's that succeeded, and only about handles that it has just proved valid.
+//! Before ROCm 7 every call of HIP's replaces the thread's last error. So these are asked only next to a
+//! call of the program's that replaces it too, and only about handles that are known to be valid.
 
-use std::cell::LazyCell;
 use std::ffi::{CStr, c_char, c_int};
 use std::mem::transmute_copy;
 use std::ptr;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
-use foldhash::HashMap;
-use rtl_graphs::{Blit, Graph, KernelName, Label, Node, Order, Signature, Work};
+use rtl_graphs::{KernelName, Order, Signature, Work};
 
 use super::loaded::Object;
 use super::{GraphHandle, NodeHandle, SUCCESS, Status, Stream};
+use crate::graphs::lock;
 
 /// With any of these, HIP may replay in another order than was tested.
 const SCHEDULING_VARIABLES: [&str; 3] =
@@ -24,20 +23,20 @@ const CAPTURING: c_int = 1;
 
 /// `hipGraphNodeType`, from ROCm 5.3 on.
 pub const KERNEL_NODE: c_int = 0;
-const MEMCPY_NODE: c_int = 1;
-const MEMSET_NODE: c_int = 2;
+pub const MEMCPY_NODE: c_int = 1;
+pub const MEMSET_NODE: c_int = 2;
 pub const CHILD_NODE: c_int = 4;
-const FROM_SYMBOL_NODE: c_int = 12;
-const TO_SYMBOL_NODE: c_int = 13;
+pub const FROM_SYMBOL_NODE: c_int = 12;
+pub const TO_SYMBOL_NODE: c_int = 13;
 
 /// `hipKernelNodeParams`.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct KernelParameters {
-    workgroup: [u32; 3],
+    pub workgroup: [u32; 3],
     extra: usize,
-    function: usize,
-    grid: [u32; 3],
+    pub function: usize,
+    pub grid: [u32; 3],
     arguments: usize,
     shared_bytes: u32,
 }
@@ -61,17 +60,12 @@ pub struct Hip {
     nodes: List<GraphHandle>,
     roots: List<GraphHandle>,
     successors: List<NodeHandle>,
+    edges: unsafe extern "C" fn(GraphHandle, *mut NodeHandle, *mut NodeHandle, &mut usize) -> Status,
     node_type: unsafe extern "C" fn(NodeHandle, &mut c_int) -> Status,
     kernel_parameters: unsafe extern "C" fn(NodeHandle, &mut KernelParameters) -> Status,
     child_graph: unsafe extern "C" fn(NodeHandle, &mut GraphHandle) -> Status,
     name_of_stub: unsafe extern "C" fn(usize, Stream) -> *const c_char,
     name_of_function: unsafe extern "C" fn(usize) -> *const c_char,
-}
-
-/// A graph without labels. Its children are yet to be read; each is listed with the index of its node.
-pub struct Contents {
-    pub graph: Graph,
-    pub children: Vec<(usize, GraphHandle)>,
 }
 
 impl Hip {
@@ -94,6 +88,7 @@ impl Hip {
                 nodes: function(library, c"hipGraphGetNodes")?,
                 roots: function(library, c"hipGraphGetRootNodes")?,
                 successors: function(library, c"hipGraphNodeGetDependentNodes")?,
+                edges: function(library, c"hipGraphGetEdges")?,
                 node_type: function(library, c"hipGraphNodeGetType")?,
                 kernel_parameters: function(library, c"hipGraphKernelNodeGetParams")?,
                 child_graph: function(library, c"hipGraphChildGraphNodeGetGraph")?,
@@ -105,12 +100,17 @@ impl Hip {
 
     pub fn order(&self) -> Option<Order> {
         let is_tuned = SCHEDULING_VARIABLES.iter().any(|name| std::env::var_os(name).is_some());
-        Order::of_release(self.version()).filter(|_| !is_tuned)
+        Order::of_release(self.release()).filter(|_| !is_tuned)
     }
 
-    /// Call it when a capture has just begun.
-    pub fn learn_release(&self) {
-        self.release.get_or_init(|| self.version());
+    /// The first call asks HIP, so make it when a capture has just begun.
+    pub fn release(&self) -> c_int {
+        *self.release.get_or_init(|| {
+            let mut version = 0;
+            // SAFETY: it only writes the number.
+            unsafe { (self.version)(&mut version) };
+            version
+        })
     }
 
     /// Whether a question would wipe an error that the program has yet to read. Some captured launches
@@ -150,61 +150,58 @@ impl Hip {
         (unsafe { (self.child_graph)(node, &mut child) } == SUCCESS).then_some(child)
     }
 
-    pub fn read(&self, graph: GraphHandle) -> Contents {
-        let handles = self.nodes(graph);
-        let index_of = LazyCell::new(|| HashMap::from_iter(handles.iter().copied().zip(0..)));
-        // A capture on one stream makes a chain, in which each node's successor is the next, and needs no map.
-        let index_near = |next: usize, node: &NodeHandle| {
-            if handles.get(next) == Some(node) { Some(next as u32) } else { index_of.get(node).copied() }
-        };
-        let mut listed = Vec::new();
-        let has_old_types = self.version() < 50_300_000;
-        let (mut nodes, mut children) = (Vec::with_capacity(handles.len()), Vec::new());
-        let mut names = HashMap::default();
-        for &handle in &handles {
-            let (mut node_type, mut parameters) = (-1, KernelParameters::default());
-            // SAFETY: HIP has just listed the node.
-            unsafe { (self.node_type)(handle, &mut node_type) };
-            let work = match if has_old_types { from_old_type(node_type) } else { node_type } {
-                KERNEL_NODE => {
-                    // SAFETY: as above, and it is a kernel's.
-                    unsafe { (self.kernel_parameters)(handle, &mut parameters) };
-                    let name =
-                        names.entry(parameters.function).or_insert_with(|| self.name(parameters.function));
-                    parameters.work(*name)
-                }
-                MEMCPY_NODE | FROM_SYMBOL_NODE | TO_SYMBOL_NODE => Work::Blit(Blit::Copy),
-                MEMSET_NODE => Work::Blit(Blit::Fill),
-                CHILD_NODE => {
-                    children.extend(self.child_graph(handle).map(|child| (nodes.len(), child)));
-                    Work::Other
-                }
-                _ => Work::Other,
-            };
-            list(self.successors, handle, &mut listed);
-            let successors = listed.iter().filter_map(|it| index_near(nodes.len() + 1, it)).collect();
-            nodes.push(Node {
-                handle: handle.0,
-                work,
-                label: Label::default(),
-                is_enabled: true,
-                successors,
-            });
-        }
-        if !nodes.is_empty() {
-            list(self.roots, graph, &mut listed);
-        }
-        let roots = listed.iter().filter_map(|it| index_near(0, it)).collect();
-        Contents { graph: Graph { nodes, roots }, children }
+    pub(super) fn roots(&self, graph: GraphHandle, roots: &mut Vec<NodeHandle>) {
+        list(self.roots, graph, roots);
+    }
+
+    pub(super) fn successors(&self, node: NodeHandle, successors: &mut Vec<NodeHandle>) {
+        list(self.successors, node, successors);
+    }
+
+    /// Whether the graph is these nodes, each after the one before, and nothing else.
+    pub fn is_chain(&self, graph: GraphHandle, nodes: impl ExactSizeIterator<Item = NodeHandle>) -> bool {
+        // Room for one edge more than a chain has.
+        let (mut edges, mut roots) = (nodes.len(), 0);
+        // Kept, since unmapping it would interrupt the program's other threads.
+        static ENDS: Mutex<Vec<NodeHandle>> = Mutex::new(Vec::new());
+        let mut ends = lock(&ENDS);
+        ends.resize(2 * edges, NodeHandle::default());
+        let (from, to) = ends.split_at_mut(edges);
+        // SAFETY: both arrays have room for `edges`, and without an array HIP only counts.
+        let has_shape = edges > 0
+            && unsafe { (self.edges)(graph, from.as_mut_ptr(), to.as_mut_ptr(), &mut edges) } == SUCCESS
+            && edges + 1 == nodes.len()
+            && unsafe { (self.roots)(graph, ptr::null_mut(), &mut roots) } == SUCCESS
+            && roots == 1;
+        has_shape
+            && nodes
+                .enumerate()
+                .all(|(at, node)| (at == edges || from[at] == node) && (at == 0 || to[at - 1] == node))
+    }
+
+    /// One of the constants above, or another of HIP's.
+    pub(super) fn node_type(&self, node: NodeHandle) -> c_int {
+        let mut node_type = -1;
+        // SAFETY: callers pass a node that HIP has just listed.
+        unsafe { (self.node_type)(node, &mut node_type) };
+        if self.release() < 50_300_000 { from_old_type(node_type) } else { node_type }
+    }
+
+    pub(super) fn kernel_parameters(&self, node: NodeHandle) -> KernelParameters {
+        let mut parameters = KernelParameters::default();
+        // SAFETY: callers pass a node of that type.
+        unsafe { (self.kernel_parameters)(node, &mut parameters) };
+        parameters
     }
 
     /// For parameters that HIP has just accepted.
     pub fn kernel(&self, parameters: KernelParameters) -> Work {
-        parameters.work(self.name(parameters.function))
+        let KernelParameters { function, workgroup, grid, .. } = parameters;
+        Work::Kernel(Signature { name: self.name(function), workgroup, grid })
     }
 
     /// A node's function is the host's stub of a kernel, or else a `hipFunction_t`.
-    fn name(&self, function: usize) -> KernelName {
+    pub(super) fn name(&self, function: usize) -> KernelName {
         // SAFETY: HIP accepted it as one of the two, and the first call only looks the address up.
         let name = unsafe {
             let of_stub = (self.name_of_stub)(function, Stream::NULL);
@@ -212,19 +209,6 @@ impl Hip {
             if name.is_null() { c"" } else { CStr::from_ptr(name) }
         };
         KernelName::new(name.to_bytes())
-    }
-
-    fn version(&self) -> c_int {
-        let mut version = 0;
-        // SAFETY: it only writes the number.
-        unsafe { (self.version)(&mut version) };
-        version
-    }
-}
-
-impl KernelParameters {
-    fn work(self, name: KernelName) -> Work {
-        Work::Kernel(Signature { name, workgroup: self.workgroup, grid: self.grid })
     }
 }
 

@@ -33,9 +33,8 @@ impl Decision {
             |thread| {
                 let (stamp, stack) = match replay_stack {
                     None => (thread.stamp_event()?, thread.stack_id()),
-                    Some(stack) => {
-                        (stack.map(|_| Stamp { tid: thread.tid, time_ns: thread.now_ns() })?, stack?)
-                    }
+                    Some(None) => return None,
+                    Some(Some(stack)) => (Stamp { tid: thread.tid, time_ns: thread.now_ns() }, stack),
                 };
                 Some(Self { stamp, stack, region: thread.region_key() })
             },
@@ -45,7 +44,7 @@ impl Decision {
     /// For a kernel that has proved to be a graph's. None if it is not selected.
     #[inline(always)]
     pub fn placed(self, placed: &Placed) -> Option<Self> {
-        let region = self.region.wrapping_add(placed.record.range);
+        let region = self.region.wrapping_add(placed.range);
         placed.is_selected.then_some(Self { stack: placed.stack, region, ..self })
     }
 }

@@ -4,7 +4,7 @@ use std::iter;
 
 use rtl_journal::EventWriter;
 use rtl_journal::format::Counter;
-use rtl_journal::record::{Launch, Replayed};
+use rtl_journal::record::Launch;
 use rtl_journal::stack::NO_STACK;
 use rtl_settings::Mode;
 
@@ -220,8 +220,7 @@ impl Dispatcher {
         let stack: &[u8] = if decision.stack == NO_STACK { &[] } else { &decision.stack.to_le_bytes() };
         self.launches.append(stamp.tid, stamp.time_ns, &launch, stack).then_some(())?;
         if let Some(Some(placed)) = self.placed.get(offset)
-            && let replayed = (Replayed { sequence, queue: queue.id, ..placed.record })
-            && !self.launches.append(stamp.tid, stamp.time_ns, &replayed, &[])
+            && !self.launches.append(stamp.tid, stamp.time_ns, &placed.record(queue.id, sequence), &[])
         {
             queue.context.session.lose_event(stamp.tid);
         }

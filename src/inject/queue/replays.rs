@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Queue;
 use super::origins::Origins;
-use crate::graphs::{Launch, Placed, Replay};
+use crate::graphs::{Launch, Placed, Placer, Replay};
 use crate::inject::hsa::{Packet, PacketKind, Ring};
 use crate::inject::lock::Lock;
 use crate::inject::symbols::{SymbolCache, Symbols};
@@ -82,35 +82,43 @@ impl Replays {
         let State { spans, symbols } = &mut *self.state.lock();
         spans.retain(|span| span.slots.end > origins.first_index());
         self.has_spans.store(!spans.is_empty(), Relaxed);
-        for (offset, packet) in packets.iter().enumerate() {
-            let index = origins.of(offset, packet).index;
-            let at = spans.iter().position(|span| span.slots.contains(&index));
-            placed.push(at.and_then(|at| {
-                let span = &mut spans[at];
-                span.placed_until = span.placed_until.max(span.slots.end.min(index + 1));
-                (packet.kind() == PacketKind::Kernel).then(|| {
-                    span.placed_early.pop_front().unwrap_or_else(|| place(&span.replay, packet, symbols))
-                })
-            }));
+        placed.resize(packets.len(), None);
+        let index_at = |offset: usize| Some(origins.of(offset, packets.get(offset)?).index);
+        let mut offset = 0;
+        while let Some(index) = index_at(offset) {
+            let Some(span) = spans.iter_mut().find(|span| span.slots.contains(&index)) else {
+                offset += 1;
+                continue;
+            };
+            let mut placer = span.replay.placer();
+            while let Some(index) = index_at(offset).filter(|index| span.slots.contains(index)) {
+                span.placed_until = span.placed_until.max(index + 1);
+                if packets[offset].kind() == PacketKind::Kernel {
+                    placed[offset] = span.placed_early.pop_front();
+                    placed[offset].get_or_insert_with(|| place(&mut placer, &packets[offset], symbols));
+                }
+                offset += 1;
+            }
         }
     }
 
     fn place_from_ring(&self, replay: &Arc<Replay>, ring: Ring) {
         let State { spans, symbols } = &mut *self.state.lock();
+        let mut placer = replay.placer();
         for span in spans.iter_mut().filter(|span| Arc::ptr_eq(&span.replay, replay)) {
             for index in std::mem::replace(&mut span.placed_until, span.slots.end)..span.slots.end {
                 // SAFETY: this thread wrote the packet. The runtime frees its slot only after the callback
                 // has seen it, and the callback needs the lock that is held here.
                 let packet = unsafe { ring.packet(index) };
                 let is_kernel = packet.kind() == PacketKind::Kernel;
-                span.placed_early.extend(is_kernel.then(|| place(replay, &packet, symbols)));
+                span.placed_early.extend(is_kernel.then(|| place(&mut placer, &packet, symbols)));
             }
         }
     }
 }
 
 #[inline(always)]
-fn place(replay: &Replay, packet: &Packet, symbols: &mut SymbolCache) -> Placed {
+fn place(placer: &mut Placer, packet: &Packet, symbols: &mut SymbolCache) -> Placed {
     let dispatch = packet.dispatch();
-    replay.place(symbols.in_graph(packet.kernel_object), dispatch.workgroup.map(u32::from), dispatch.grid)
+    placer.place(symbols.in_graph(packet.kernel_object), dispatch.workgroup.map(u32::from), dispatch.grid)
 }

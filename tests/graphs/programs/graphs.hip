@@ -104,7 +104,9 @@ static void step(std::istream &words) {
         if (verb == "looked-up") how = (Launch)dlsym(RTLD_DEFAULT, "hipLaunchKernel");
         int tag = number();
         launch(how, tag, number());
-    } else if (verb == "ext")  // TAG
+    } else if (verb == "bare")  // TAG, with no other call of HIP's
+        check(hipLaunchKernel((const void *)tagged, dim3(1), dim3(1), no_arguments, number(), stream));
+    else if (verb == "ext")  // TAG
         check(hipExtLaunchKernel((const void *)tagged, dim3(1), dim3(1), no_arguments, number(), stream, 0, 0, 0));
     else if (verb == "set") check(hipMemsetAsync(memory, 1, 1024, stream));
     else if (verb == "copy") check(hipMemcpyAsync(memory, memory + 2048, 1024, hipMemcpyDeviceToDevice, stream));
@@ -136,6 +138,14 @@ static void step(std::istream &words) {
         hipGraph_t child = graphs.at(word());
         auto listed = tagged_nodes();
         check(hipGraphAddChildGraphNode(&nodes[tag], graph, listed.data(), listed.size(), child));
+    } else if (verb == "edit") {  // TAG GRID
+        int tag = number();
+        auto kernel = parameters(tag, number());
+        check(hipGraphKernelNodeSetParams(nodes.at(tag), &kernel));
+    } else if (verb == "link" || verb == "unlink") {  // GRAPH TAG TAG
+        hipGraph_t graph = graphs.at(word());
+        auto ends = tagged_nodes();
+        check((verb == "link" ? hipGraphAddDependencies : hipGraphRemoveDependencies)(graph, &ends[0], &ends[1], 1));
     } else if (verb == "clone") {  // COPY ORIGINAL
         hipGraph_t &copy = graphs[word()];
         check(hipGraphClone(&copy, graphs.at(word())));
