@@ -11,8 +11,9 @@ const MPIRUN: &str = "mpirun --allow-run-as-root --oversubscribe --bind-to none 
 
 const RANK_FILES: [&str; 4] = ["trace.rank0.db", "trace.rank1.db", "trace.rank2.db", "trace.rank3.db"];
 
-fn mpirun(run: Run) -> Run {
-    run.under(MPIRUN.split_whitespace())
+/// Each job has a session folder of its own, since two would race to make and remove a shared one.
+fn mpirun<'a>(scratch: &Scratch, run: Run<'a>) -> Run<'a> {
+    run.under(MPIRUN.split_whitespace()).env("OMPI_MCA_orte_tmpdir_base", scratch.join(".."))
 }
 
 /// Five steps of two kernels. Rank 2 is slow to load its data.
@@ -42,7 +43,7 @@ fn assert_rank_2_is_the_straggler(scratch: &Scratch, files: &[&str]) {
 #[ignore = "needs ROCm and Open MPI"]
 fn rtl_around_mpirun_gives_one_file() {
     let scratch = Scratch::new();
-    mpirun(job(&scratch)).traced(&["--no-export"]).ok();
+    mpirun(&scratch, job(&scratch)).traced(&["--no-export"]).ok();
     assert_eq!(scratch.files(), ["trace.db"]);
     assert_rank_2_is_the_straggler(&scratch, &["trace.db"]);
 }
@@ -51,7 +52,7 @@ fn rtl_around_mpirun_gives_one_file() {
 #[ignore = "needs ROCm and Open MPI"]
 fn rtl_under_mpirun_gives_each_rank_its_own_files() {
     let scratch = Scratch::new();
-    mpirun(job(&scratch).traced(&[])).ok();
+    mpirun(&scratch, job(&scratch).traced(&[])).ok();
     let of_rank =
         |rank| [".db", ".json.gz", "_summary.txt"].map(|ending| format!("trace.rank{rank}{ending}"));
     assert_eq!(scratch.files(), Vec::from_iter((0..4).flat_map(of_rank)));
@@ -62,7 +63,7 @@ fn rtl_under_mpirun_gives_each_rank_its_own_files() {
 #[ignore = "needs Open MPI"]
 fn a_linked_program_under_mpirun_gives_a_file_for_each_rank() {
     let scratch = Scratch::new();
-    mpirun(scratch.play("mark here")).ok();
+    mpirun(&scratch, scratch.play("mark here")).ok();
     assert_eq!(scratch.files(), RANK_FILES);
     for (file, rank) in RANK_FILES.into_iter().zip(0..) {
         assert_eq!(Trace::open(scratch.join(file)).one::<u32>("SELECT rank FROM marks"), rank);
@@ -74,7 +75,7 @@ fn a_linked_program_under_mpirun_gives_a_file_for_each_rank() {
 fn a_key_that_tells_ranks_apart_is_enough_under_mpirun() {
     for way in [WayIn::Linked, WayIn::Launcher] {
         let scratch = Scratch::new();
-        mpirun(scratch.play_via(way, "mark here").env("RTL_OUTPUT", "r%rank%.db")).ok();
+        mpirun(&scratch, scratch.play_via(way, "mark here").env("RTL_OUTPUT", "r%rank%.db")).ok();
         assert_eq!(scratch.files(), ["r0.db", "r1.db", "r2.db", "r3.db"], "{way:?}");
     }
 }

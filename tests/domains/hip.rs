@@ -90,7 +90,8 @@ fn a_planted_synchronize_is_named_as_the_cause_of_a_slow_step() {
     let stalled = run(&scratch, "slow").envs([("SIMGPU_STALL_GRID", "77"), ("SIMGPU_STALL_MS", "500")]);
     stalled.traced(&["--no-export", "--mode", "hip", "-r", "step *"]).ok();
     let report = scratch.rtl(["regions", "trace.db"]).ok().stdout;
-    let step = report.lines().skip_while(|line| !line.contains("step 17")).take(2).collect::<String>();
+    let slow = report.lines().skip_while(|line| !line.starts_with("Slow instances"));
+    let step = slow.skip_while(|line| !line.contains("step 17")).take(2).collect::<String>();
     assert!(step.contains("hipDeviceSynchronize"), "{report}");
 }
 

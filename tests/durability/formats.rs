@@ -3,12 +3,10 @@
 //! with a kernel stalled, one under `RTL_SLOWER_THAN`, and one under `RTL_KEEP_LAST`.
 //! `scripts/write-fixtures` recorded those in `v2/`: such a HIP program, with a graph and with stacks.
 
-use std::fs::{self, File};
-use std::io;
+use std::fs;
 use std::path::Path;
 
-use flate2::read::GzDecoder;
-use rtl_testkit::{Scratch, Trace, root};
+use rtl_testkit::{Scratch, Trace, root, unpack_fixtures};
 
 /// The columns that the first release had. Of the flight recorder's many marks, the ends will do.
 const CONTENT: [&str; 11] = [
@@ -54,18 +52,6 @@ fn content(trace: &Path, version: &str) -> String {
     text
 }
 
-/// Unpacks the fixtures whose names end in `ending` and `.gz`.
-fn unpack(version: &str, ending: &str, into: &Path) {
-    fs::create_dir_all(into).unwrap();
-    for entry in fs::read_dir(root().join("tests/durability").join(version)).unwrap() {
-        let path = entry.unwrap().path();
-        if let Some(name) = path.file_stem().and_then(|it| it.to_str()).filter(|it| it.ends_with(ending)) {
-            let mut packed = GzDecoder::new(File::open(&path).unwrap());
-            io::copy(&mut packed, &mut File::create(into.join(name)).unwrap()).unwrap();
-        }
-    }
-}
-
 fn assert_read_whole(scratch: &Scratch, version: &str) {
     scratch.rtl(["merge", "trace.db", "-o", "read.db"]).ok();
     let path = root().join("tests/durability").join(version).join("content.txt");
@@ -83,7 +69,7 @@ fn assert_read_whole(scratch: &Scratch, version: &str) {
 fn a_trace_of_each_format() {
     for version in ["v1", "v2"] {
         let scratch = Scratch::new();
-        unpack(version, ".db", scratch.path());
+        unpack_fixtures(version, ".db", scratch.path());
         assert_read_whole(&scratch, version);
     }
 }
@@ -91,7 +77,7 @@ fn a_trace_of_each_format() {
 #[test]
 fn every_command_reads_format_1_and_leaves_it_as_it_is() {
     let scratch = Scratch::new();
-    unpack("v1", ".db", scratch.path());
+    unpack_fixtures("v1", ".db", scratch.path());
     let before = fs::read(scratch.join("trace.db")).unwrap();
     for command in ["info", "regions", "status"] {
         scratch.rtl([command, "trace.db"]).ok();
@@ -107,14 +93,14 @@ fn every_command_reads_format_1_and_leaves_it_as_it_is() {
 #[test]
 fn journals_of_format_2() {
     let scratch = Scratch::new();
-    unpack("v2", ".journal", &scratch.join("trace.db.journal"));
+    unpack_fixtures("v2", ".journal", &scratch.join("trace.db.journal"));
     assert_read_whole(&scratch, "v2");
 }
 
 #[test]
 fn journals_of_format_1() {
     let scratch = Scratch::new();
-    unpack("v1", ".journal", &scratch.join("trace.db.journal"));
+    unpack_fixtures("v1", ".journal", &scratch.join("trace.db.journal"));
     let journals = || {
         let entries = fs::read_dir(scratch.join("trace.db.journal")).unwrap().map(|it| it.unwrap().path());
         entries
@@ -129,7 +115,7 @@ fn journals_of_format_1() {
 #[test]
 fn a_trace_of_a_later_format_is_refused_with_the_reason() {
     let scratch = Scratch::new();
-    unpack("v1", ".db", scratch.path());
+    unpack_fixtures("v1", ".db", scratch.path());
     rusqlite::Connection::open(scratch.join("trace.db"))
         .unwrap()
         .pragma_update(None, "user_version", 999)

@@ -44,7 +44,6 @@ fn a_gpu_that_a_librarys_constructor_starts_is_traced() {
     assert_eq!(tags(&whole_trace(&scratch)), [(1000, 1), (1001, 1)]);
 }
 
-/// CPU time, unlike speed, does not grow with the machine's load.
 #[test]
 #[ignore = "needs ROCm"]
 fn an_idle_program_stays_idle() {
@@ -105,6 +104,7 @@ fn the_harvester_ends_when_nothing_is_in_flight_and_comes_back() {
         running.expect("waiting");
         let finished = || scratch.gpu_log().iter().filter(|it| it.grid[0] == 1000).count();
         wait_until("the kernels to end", || (finished() == launched).then_some(()));
+        scratch.wait_for_times();
         wait_until("the harvester to end", || (!has_harvester()).then_some(()));
         if launched == 100 {
             running.send_line("");

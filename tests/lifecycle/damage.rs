@@ -2,12 +2,14 @@
 
 use std::fs;
 
-use rtl_testkit::{Output, Scratch};
+use rtl_testkit::{Output, Scratch, unpack_fixtures};
 
 use crate::{Seeded, journal_files};
 
-const LIFE: &str =
-    "start job; repeat 30 { range step # { mark m; thread 1 { span part {} } } }; pause; push last";
+/// Stored files, since a fresh run has other bytes each time, and a seed would not say what was damaged.
+fn version(seed: u64) -> &'static str {
+    if seed.is_multiple_of(3) { "v1" } else { "v2" }
+}
 
 #[track_caller]
 fn assert_no_crash(output: &Output, seed: u64) {
@@ -36,10 +38,11 @@ fn damage(mut bytes: Vec<u8>, seed: u64) -> Vec<u8> {
 fn read_damaged_journals(seeds: std::ops::Range<u64>) {
     for seed in seeds {
         let scratch = Scratch::new();
-        scratch.play(&format!("{LIFE}; _exit 0")).ok();
-        let journal =
-            journal_files(&scratch).into_iter().max_by_key(|path| path.metadata().unwrap().len()).unwrap();
-        fs::write(&journal, damage(fs::read(&journal).unwrap(), seed)).unwrap();
+        unpack_fixtures(version(seed), ".journal", &scratch.join("trace.db.journal"));
+        let mut journals = journal_files(&scratch);
+        journals.sort();
+        let journal = &journals[Seeded(seed).below(journals.len())];
+        fs::write(journal, damage(fs::read(journal).unwrap(), seed)).unwrap();
         for reader in ["status", "regions"] {
             assert_no_crash(&scratch.rtl([reader, "trace.db"]).output(), seed);
         }
@@ -48,10 +51,10 @@ fn read_damaged_journals(seeds: std::ops::Range<u64>) {
 
 fn read_damaged_traces(seeds: std::ops::Range<u64>) {
     let scratch = Scratch::new();
-    scratch.play(LIFE).ok();
-    let intact = fs::read(scratch.join("trace.db")).unwrap();
+    let trace = scratch.join("trace.db");
     for seed in seeds {
-        fs::write(scratch.join("trace.db"), damage(intact.clone(), seed)).unwrap();
+        unpack_fixtures(version(seed), ".db", scratch.path());
+        fs::write(&trace, damage(fs::read(&trace).unwrap(), seed)).unwrap();
         let reader =
             ["summary", "regions", "info", "convert", "status", "summary", "regions"][seed as usize % 7];
         assert_no_crash(&scratch.rtl([reader, "trace.db"]).output(), seed);

@@ -33,6 +33,8 @@ fn on_a_full_disk_the_loss_is_reported_once_and_counted() {
 
 #[test]
 fn a_limit_on_file_sizes_sends_no_signal() {
+    // `rtl` unpacks its libraries once, and they are larger than the limit.
+    Scratch::new().play_via(WayIn::Launcher, "mark m").ok();
     for way in [WayIn::Linked, WayIn::Launcher] {
         let scratch = Scratch::new();
         let four_megabytes = ["sh", "-c", r#"ulimit -f 8192; exec "$@""#, "sh"];
@@ -100,8 +102,12 @@ fn a_file_system_without_locks_mappings_or_reservations_gets_one_complete_file()
 #[ignore = "needs ROCm"]
 fn launches_go_on_when_the_disk_is_full_and_each_is_accounted_for() {
     let scratch = Scratch::new();
-    let script = format!("repeat 5000 {{ kernel A; mark {} }}; sync", "x".repeat(2000));
-    with_faults(scratch.play(&script), "full-at=4000000").ok();
+    let mut program = with_faults(scratch.play("sync; obey"), "full-at=4000000").spawn();
+    // The ends have a chunk of their own, which is to exist before the disk is full.
+    program.tell("kernel A; sync");
+    scratch.wait_for_times();
+    program.tell(&format!("repeat 4999 {{ kernel A; mark {} }}; sync", "x".repeat(2000)));
+    program.wait().ok();
     let accounting = scratch.trace().accounting();
     assert!(accounting.recorded > 0 && accounting.lost > 0 && accounting.total() == 5000, "{accounting:?}");
     assert_eq!(accounting.unfinished, 0, "a kernel whose end the disk refused is not stuck");

@@ -79,8 +79,13 @@ fn only_the_kernels_that_the_discarded_instances_lack_are_a_cause() {
 #[ignore = "needs ROCm"]
 fn a_hung_kernel_keeps_its_fast_instance() {
     let scratch = Scratch::new();
-    let script = "range step 1 { kernel A; sync }; range step 2 { mark launching; kernel B }; raise 9";
-    scratch.play(script).envs(slower_than("1h")).env("SIMGPU_STALL_GRID", ('B' as u32).to_string()).output();
+    let run = scratch.play("sync; obey").envs(slower_than("1h"));
+    let mut program = run.env("SIMGPU_STALL_GRID", ('B' as u32).to_string()).spawn();
+    program.tell("range step 1 { kernel A; sync }");
+    scratch.wait_for_times();
+    program.tell("range step 2 { mark launching; kernel B }");
+    program.signal(libc::SIGKILL);
+    program.wait();
     let summary = scratch.rtl(["summary", "trace.db"]).ok().stdout;
     assert!(summary.contains(", in step 2, launched"), "{summary}");
     assert_eq!(scratch.trace().marks(), ["launching"]);

@@ -83,10 +83,13 @@ fn stacks_are_right_in_hazardous_places() {
     };
     let scratch = Scratch::new();
     let program = source("hazards.c").flags([gpu_library().to_str().unwrap(), "-ldl"]).build();
-    let run =
-        scratch.run(program).args([plugin("first", 200), plugin("other", 4000)]).traced(&["--stacks"]).ok();
-    let addresses: Vec<_> = run.stdout.lines().collect();
-    assert_eq!(addresses[0], addresses[1], "the second plugin took the place of the first");
+    let plugins = [plugin("first", 200), plugin("other", 4000)];
+    // Another thread may map something there first.
+    wait_until("a run in which the second plugin takes the place of the first", || {
+        let run = scratch.run(&program).args(&plugins).traced(&["--stacks"]).ok();
+        let addresses: Vec<_> = run.stdout.lines().collect();
+        (addresses[0] == addresses[1]).then_some(())
+    });
 
     let trace = scratch.trace();
     let of_launch = |number: u32| {

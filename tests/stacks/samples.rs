@@ -12,10 +12,13 @@ fn sampled_ranges(flags: &str, script: &str) -> String {
     let scratch = Scratch::new();
     let flags: Vec<_> = ["--sample", "--no-export"].into_iter().chain(flags.split_whitespace()).collect();
     scratch.run(puppet()).arg(script).without_simgpu().traced(&flags).ok();
-    // The few samples between the steps of a script do not count.
+    // It may also wait for the disk, for any length of time.
     let names = scratch.trace().column::<String>(
-        "SELECT coalesce(r.name, '-') FROM samples s LEFT JOIN ranges r ON r.id = range_id
-         WHERE waiting GROUP BY 1, s.tid HAVING count(*) > 100",
+        "WITH RECURSIVE asleep(id) AS (
+             SELECT id FROM frames WHERE function = 'usleep'
+             UNION SELECT f.id FROM frames f JOIN asleep a ON f.parent_id = a.id)
+         SELECT coalesce(r.name, '-') FROM samples s LEFT JOIN ranges r ON r.id = range_id
+         WHERE waiting AND s.stack_id IN asleep GROUP BY 1, s.tid HAVING count(*) > 100",
     );
     Vec::from_iter(BTreeSet::from_iter(names)).join(" ")
 }

@@ -13,7 +13,8 @@ fn objcopy(scratch: &Scratch, arguments: &str) {
 /// Has the library fold a run of `./app`, which is `program`.
 fn trace_without_rtl(program: &std::path::Path) -> Scratch {
     let scratch = Scratch::new();
-    fs::copy(program, scratch.join("app")).unwrap();
+    // Not `fs::copy`: another test's fork could inherit the open file, which then cannot be run.
+    scratch.run("cp").without_simgpu().arg(program).arg("app").ok();
     scratch.run("./app").env("RTL_STACKS", "1").via(WayIn::Preloaded).ok();
     assert_eq!(scratch.trace().count("frames WHERE file IS NOT NULL"), 0);
     scratch

@@ -7,7 +7,10 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-static atomic_long sleeps, longest_us;
+static atomic_long sleeps, longest_us, has_ended;
+static pthread_key_t of_harvester;
+
+static void note_end(void *unused) { has_ended = 1; }
 
 int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, struct timespec *left)
 {
@@ -17,6 +20,7 @@ int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, str
         long us = time->tv_sec * 1000000 + time->tv_nsec / 1000;
         longest_us = us > longest_us ? us : longest_us;
         sleeps++;
+        pthread_setspecific(of_harvester, &sleeps);
     }
     syscall(SYS_clock_nanosleep, clock, flags, time, left);
     return 0;
@@ -29,6 +33,7 @@ int nanosleep(const struct timespec *time, struct timespec *left)
 
 int main(void)
 {
+    pthread_key_create(&of_harvester, note_end);
     start();
     hsa_queue_t *queue = new_queue(64, HSA_QUEUE_TYPE_MULTI);
     hsa_signal_t done = new_signal(1);
@@ -36,7 +41,7 @@ int main(void)
     barrier(queue, no_signal, done);
     while (hsa_signal_load_scacquire(done))
         usleep(100);
-    for (long until = sleeps + 2; sleeps < until;)
+    for (long until = sleeps + 2; sleeps < until && !has_ended;)
         usleep(100);
     dprintf(STDOUT_FILENO, "%ld\n", (long)longest_us);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});

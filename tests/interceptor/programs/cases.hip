@@ -4,6 +4,7 @@
 #include <hip/hip_ext.h>
 #include <roctx.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
@@ -151,7 +152,7 @@ static void mixed()
     });
 }
 
-// Prints the CPU time of an idle second in milliseconds, after work on streams that came and went.
+// Prints the CPU time of the quietest of three idle seconds in milliseconds, after work on streams that came and went.
 static void idle()
 {
     for (hipStream_t stream : {hipStream_t(), new_stream(), new_stream()}) {
@@ -160,9 +161,14 @@ static void idle()
         if (stream)
             CHECK(hipStreamDestroy(stream));
     }
-    clock_t before = clock();
-    sleep(1);
-    printf("%ld\n", (clock() - before) * 1000 / CLOCKS_PER_SEC);
+    // What a wake-up costs varies with the machine's load. A thread that spins shows in every second.
+    clock_t least = 1000 * CLOCKS_PER_SEC;
+    for (int second = 0; second < 3; second++) {
+        clock_t before = clock();
+        sleep(1);
+        least = std::min(least, clock() - before);
+    }
+    printf("%ld\n", least * 1000 / CLOCKS_PER_SEC);
 }
 
 static void gpus()

@@ -5,7 +5,7 @@
 //   no-fallocate     space cannot be reserved
 //   no-close-range   the kernel is older than Linux 5.9
 //   no-threads       the tracer can start no thread
-//   full-at=BYTES    no file in a journal folder can grow beyond this
+//   full-at=BYTES    no file in a journal folder can grow beyond this, but for the trace that is made there
 //   die-writing      the process is killed while it writes a trace
 //   die-tidying      or once it has removed the first of the journals
 //   die-copying      a reader is killed as it begins to copy a live journal
@@ -48,7 +48,7 @@ static int suffers(int fd, const char *name) { return fault(name) && path_has(fd
 
 static int is_full(int fd, off_t end) {
     const char *limit = fault("full-at=");
-    return limit && end > atol(limit + strlen("full-at=")) && path_has(fd, ".journal/");
+    return limit && end > atol(limit + strlen("full-at=")) && path_has(fd, ".journal/") && !path_has(fd, "/.rtl-");
 }
 
 static int fail(int code) {

@@ -99,10 +99,15 @@ def check_slow(page, regions):
     for at in range(page.locator("details.slow").count()):
         entry, slow = page.locator(f"#slow-{at + 1}"), regions["slow"][at]
         entry.evaluate("it => it.open = false")
-        page.locator(f".plot a[href='#slow-{at + 1}']").press("Enter")
+        link = page.locator(f".plot a[href='#slow-{at + 1}']")
+        if not link.is_visible():  # Only a few charts show until a region is chosen.
+            row = [it["path"] for it in regions["regions"]].index(slow["path"])
+            page.locator("#regions table button").nth(row).click()
+        link.press("Enter")
         assert slow["selector"] in entry.locator("summary").text_content()
         assert all(cause["name"] in entry.locator("summary").text_content() for cause in slow["causes"][:1])
         assert entry.locator(".timeline:visible").count() == 2
+        page.keyboard.press("Escape")
 
 
 def check_ranks(page):

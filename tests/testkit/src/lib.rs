@@ -12,6 +12,7 @@
 //!
 //! Everything here panics when it fails, with a message that is meant for a test's output.
 
+mod fixtures;
 mod gpu_log;
 mod paths;
 mod program;
@@ -22,6 +23,7 @@ mod running;
 mod scratch;
 mod trace;
 
+pub use fixtures::unpack_fixtures;
 pub use gpu_log::LoggedKernel;
 pub use paths::{library, library_dir, python, root, rtl, simgpu_library};
 pub use program::Program;

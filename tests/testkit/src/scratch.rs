@@ -9,6 +9,7 @@ use tempfile::TempDir;
 use crate::gpu_log::{self, LoggedKernel};
 use crate::paths::rtl;
 use crate::run::Run;
+use crate::running::wait_until;
 use crate::trace::Trace;
 
 /// An empty working directory. It is removed when dropped, unless the test has failed.
@@ -56,6 +57,16 @@ impl Scratch {
     /// Opens `trace.db`.
     pub fn trace(&self) -> Trace {
         Trace::open(self.join("trace.db"))
+    }
+
+    /// Waits until the live run has the times of all its kernels. They can come a moment after the program has
+    /// seen a kernel end.
+    #[track_caller]
+    pub fn wait_for_times(&self) {
+        wait_until("the times of all kernels", || {
+            let status = self.rtl(["status", "trace.db", "--json"]).ok().json();
+            (status["processes"][0]["accounting"]["unfinished"] == 0).then_some(())
+        });
     }
 
     /// Every kernel that has finished in any run here, in simgpu's own words.
