@@ -8,15 +8,13 @@ use rtl_run::Survey;
 use rusqlite::Connection;
 use tempfile::TempDir;
 
-use crate::launches::{LIBRARY, launches};
+use crate::launches::launches;
 use crate::markers::markers;
-use crate::measure::{Bench, Sample, Variant};
+use crate::measure::{Bench, EARLIER, LIBRARY, Sample, Variant};
 use crate::table::{figure, heading, ratio};
 
 const KERNELS: u64 = 1_000_000;
 const WORK: [&str; 4] = ["Folding", "Perfetto export", "`summary`", "`regions`"];
-
-const EARLIER: &str = "the earlier build";
 
 /// A run's journal, and its trace under another name, both made by the build in the folder `built`.
 struct Recording {

@@ -5,9 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 use rtl_testkit::Program;
 
-use crate::launches::{LIBRARY, UNREAD, heading_on_rocm, pass_through, under, unread_signal};
+use crate::launches::{UNREAD, heading_on_rocm, pass_through, under, unread_signal};
 use crate::markers::printed;
-use crate::measure::{Bench, Variant};
+use crate::measure::{Bench, EARLIER, LIBRARY, Variant};
 use crate::table::ratio;
 
 pub fn run(bench: &Bench) -> Result<()> {
@@ -15,14 +15,16 @@ pub fn run(bench: &Bench) -> Result<()> {
     let (library, pass_through) = (bench.built(LIBRARY), pass_through().build());
     let graph = |nodes: &str, tool: Option<&Path>| under(bench, tool, Variant::new(&program).args([nodes]));
     let selecting = |nodes, regions| graph(nodes, Some(&library)).env("RTL_SELECTED_REGIONS", regions);
-    let large = [graph("12000", None), selecting("12000", "elsewhere")];
-    let [untraced, followed] = bench.compare(3 * bench.rounds, large.map(Some))?;
+    let large = [graph("12000", None), graph("12000", Some(&library)), selecting("12000", "elsewhere")];
+    let [untraced, followed, unselected] = bench.compare(3 * bench.rounds, large.map(Some))?;
 
     heading_on_rocm("A node of a graph");
-    for (work, index) in
-        [("Capturing and instantiating 12,000, in 1,800 ranges", 1), ("The capture alone", 0)]
-    {
-        ratio(work, printed(&followed, index), ("untraced", printed(&untraced, index)), "ns");
+    for (work, sample, index) in [
+        ("Capturing and instantiating 12,000, in 1,800 ranges", &followed, 1),
+        ("The capture alone", &followed, 0),
+        ("Both, under a selector that has not matched yet", &unselected, 1),
+    ] {
+        ratio(work, printed(sample, index), ("untraced", printed(&untraced, index)), "ns");
     }
 
     let samples = bench.compare(
@@ -49,6 +51,6 @@ pub fn run(bench: &Bench) -> Result<()> {
         ratio(work, ns, ("untraced", untraced), "ns");
         ratio("", ns, floor, "ns");
     }
-    ratio("", none, ("the earlier build", earlier), "ns");
+    ratio("", none, (EARLIER, earlier), "ns");
     Ok(())
 }

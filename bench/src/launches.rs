@@ -6,10 +6,8 @@ use anyhow::Result;
 use rtl_testkit::{Program, Rocm};
 
 use crate::markers::{printed, two_clock_readings};
-use crate::measure::{Bench, Variant};
+use crate::measure::{Bench, EARLIER, LIBRARY, Variant};
 use crate::table::{figure, heading, ratio};
-
-pub const LIBRARY: &str = "libroctx_rtl.so";
 
 fn program() -> PathBuf {
     Program::new("bench/programs/launches.hip").flags(["-O2"]).build()
@@ -86,7 +84,7 @@ fn bursts(bench: &Bench, work: &str, pattern: &str) -> Result<()> {
     ratio("", recorded, (UNREAD, unread), "ns");
     ratio("", recorded, ("the peer", peer), "ns");
     ratio("", recorded, ("rocprofv3", rocprofv3), "ns");
-    ratio("", recorded, ("the earlier build", earlier), "ns");
+    ratio("", recorded, (EARLIER, earlier), "ns");
     ratio("The same, none selected", unselected, passed, "ns");
     Ok(())
 }
@@ -104,7 +102,7 @@ fn synchronised(bench: &Bench) -> Result<()> {
     )?;
     ratio("Launch and synchronise, recorded", recorded, ("untraced", untraced), "ns");
     ratio("", recorded, (UNREAD, unread), "ns");
-    ratio("", recorded, ("the earlier build", earlier), "ns");
+    ratio("", recorded, (EARLIER, earlier), "ns");
     Ok(())
 }
 

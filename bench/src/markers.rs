@@ -8,7 +8,7 @@ use anyhow::Result;
 use rtl_testkit::Program;
 
 use crate::lttng::Lttng;
-use crate::measure::{Bench, Sample, Variant};
+use crate::measure::{Bench, EARLIER, LIBRARY, Sample, Variant};
 use crate::table::{figure, heading, ratio};
 
 const PAIRS: u64 = 3_000_000;
@@ -32,12 +32,30 @@ pub fn run(bench: &Bench) -> Result<()> {
     let empty = Program::new("bench/programs/empty.c").shared("libempty.so").flags(["-O2"]).build();
     pairs(bench, &empty)?;
     stalls(bench, &empty)?;
-    start_up(bench, &empty)
+    start_up(bench, &empty)?;
+    bench.earlier(LIBRARY).map_or(Ok(()), |earlier| changes(bench, &earlier))
+}
+
+fn changes(bench: &Bench, earlier: &Path) -> Result<()> {
+    heading("Push and pop, since the earlier build");
+    for (title, work, (variable, value)) in [
+        ("Recording, a repeated name", "repeated", ("RTL_OUTPUT", "trace.db")),
+        ("Recording, unique 80-byte names", "unique", ("RTL_OUTPUT", "trace.db")),
+        ("Recording in the flight recorder", "repeated", ("RTL_KEEP_LAST", "16MB")),
+        ("Outside the selection", "repeated", ("RTL_SELECTED_REGIONS", "prefill,decode")),
+        ("Paused", "repeated", ("RTL_START_PAUSED", "1")),
+        ("Idle", "repeated", ("RTL_OUTPUT", "")),
+    ] {
+        let with = |library: &Path| Some(markers(library, work, 1, PAIRS / 3).env(variable, value));
+        let [now, before] = bench.compare(3 * bench.rounds, [with(&bench.built(LIBRARY)), with(earlier)])?;
+        ratio(title, printed(&now, 0), (EARLIER, printed(&before, 0)), "ns");
+    }
+    Ok(())
 }
 
 fn pairs(bench: &Bench, empty: &Path) -> Result<()> {
     let lttng = Lttng::start().inspect_err(|error| eprintln!("skipped LTTng-UST: {error:#}")).ok();
-    let library = bench.built("libroctx_rtl.so");
+    let library = bench.built(LIBRARY);
     let ours = |work, threads| markers(&library, work, threads, PAIRS);
     let general = |work| lttng.as_ref().map(|it| markers(&it.library, work, 1, PAIRS / 3));
     let peer =
@@ -46,7 +64,6 @@ fn pairs(bench: &Bench, empty: &Path) -> Result<()> {
         let library = command.with_file_name("../lib/librocprofiler-sdk-roctx.so");
         markers(&library, "repeated", 1, PEER_PAIRS).through(command, &["--marker-trace"])
     });
-    let earlier = bench.earlier("libroctx_rtl.so").map(|it| markers(&it, "repeated", 1, PAIRS).recording());
     let samples = bench.compare(
         bench.rounds,
         [
@@ -66,13 +83,12 @@ fn pairs(bench: &Bench, empty: &Path) -> Result<()> {
             peer("repeated"),
             peer("unique"),
             rocprofv3,
-            earlier,
         ],
     )?;
     let whole_process = printed(&samples[5], 1);
     let [clock, counter, empty, idle, cold, warm, unique, two, outside, paused, ring, others @ ..] =
         samples.map(|sample| printed(&sample, 0));
-    let [lttng_repeated, lttng_unique, peer_repeated, peer_unique, rocprofv3, earlier] = others;
+    let [lttng_repeated, lttng_unique, peer_repeated, peer_unique, rocprofv3] = others;
     let clock = ("two `clock_gettime`", clock);
 
     heading("Push and pop");
@@ -81,7 +97,6 @@ fn pairs(bench: &Bench, empty: &Path) -> Result<()> {
     ratio("", cold, ("LTTng-UST", lttng_repeated), "ns");
     ratio("", cold, ("the peer", peer_repeated), "ns");
     ratio("", cold, ("rocprofv3", rocprofv3), "ns");
-    ratio("", cold, ("the earlier build", earlier), "ns");
     ratio("The same after a warm-up run", warm, clock, "ns");
     ratio("The same, counting the journal's own thread", whole_process, clock, "ns");
     figure("Its journal grows by", Some(journal_bytes(bench, &ours("repeated", 1).recording())?), "bytes");
@@ -113,7 +128,7 @@ fn journal_bytes(bench: &Bench, recording: &Variant) -> Result<f64> {
 
 fn stalls(bench: &Bench, empty: &Path) -> Result<()> {
     let tail = |library: &Path| Some(markers(library, "tail", 1, PAIRS).recording());
-    let [floor, ours] = bench.compare(bench.rounds, [tail(empty), tail(&bench.built("libroctx_rtl.so"))])?;
+    let [floor, ours] = bench.compare(bench.rounds, [tail(empty), tail(&bench.built(LIBRARY))])?;
     for (index, work) in
         ["One call, 99.99th percentile", "One call, the worst of 6 million"].into_iter().enumerate()
     {
@@ -124,7 +139,7 @@ fn stalls(bench: &Bench, empty: &Path) -> Result<()> {
 }
 
 fn start_up(bench: &Bench, empty: &Path) -> Result<()> {
-    let library = bench.built("libroctx_rtl.so");
+    let library = bench.built(LIBRARY);
     let one_pair = |library: &Path| markers(library, "repeated", 1, 1);
     let variants = [
         one_pair(empty),

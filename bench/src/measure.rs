@@ -11,6 +11,9 @@ use tempfile::TempDir;
 
 use crate::Options;
 
+pub const LIBRARY: &str = "libroctx_rtl.so";
+pub const EARLIER: &str = "the earlier build";
+
 pub struct Bench {
     pub rounds: u16,
     pub peer_roctx: Option<PathBuf>,
@@ -40,7 +43,7 @@ impl Bench {
                 .transpose()
         };
         let built = std::env::current_exe()?.with_file_name("");
-        ensure!(built.join("libroctx_rtl.so").exists(), "build first; `make bench` does");
+        ensure!(built.join(LIBRARY).exists(), "build first; `make bench` does");
         Ok(Self {
             rounds: options.rounds,
             peer_roctx: found(&options.peer_roctx)?,

@@ -38,10 +38,13 @@ impl Database {
 
     /// Inserts rows in any order. After this, no row can be appended to the trees.
     pub fn insert<T: Table>(&mut self, rows: &[T]) -> Result<()> {
+        let row = format!("({})", vec!["?"; T::COLUMNS.len()].join(","));
+        let (mut sql, mut rows_in_sql) = (String::new(), 0);
         for rows in rows.chunks(ROWS_PER_STATEMENT) {
-            let row = format!("({})", vec!["?"; T::COLUMNS.len()].join(","));
-            // With FAIL, SQLite keeps no statement journal; a failed trace is thrown away whole.
-            let sql = format!("INSERT OR FAIL INTO {} VALUES {}", T::NAME, vec![&*row; rows.len()].join(","));
+            if std::mem::replace(&mut rows_in_sql, rows.len()) != rows.len() {
+                // With FAIL, SQLite keeps no statement journal; a failed trace is thrown away whole.
+                sql = format!("INSERT OR FAIL INTO {} VALUES {}", T::NAME, vec![&*row; rows.len()].join(","));
+            }
             // The cache clears the parameters of a statement that it takes back.
             let mut statement = self.connection()?.prepare_cached(&sql)?;
             for (index, row) in rows.iter().enumerate() {
