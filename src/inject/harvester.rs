@@ -50,6 +50,7 @@ impl Harvester {
     }
 
     fn run(&self, harvest: impl Fn() -> Progress) {
+        self.context.session.journal.expect_growth();
         loop {
             self.harvest_until_idle(&harvest);
             self.is_running.store(false, Relaxed);

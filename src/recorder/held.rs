@@ -51,10 +51,9 @@ impl Held {
         is_selected: bool,
         name: &[u8],
     ) -> bool {
-        let has_room = self.ranges.len() < MAX_RANGES
-            && self.names.len() + name.len() <= MAX_NAME_BYTES
-            && self.names.try_reserve(name.len()).is_ok()
-            && self.ranges.try_reserve(1).is_ok();
+        let has_room = (self.ranges.len() < self.ranges.capacity()
+            && name.len() <= self.names.capacity() - self.names.len())
+            || self.make_room(name.len());
         if has_room {
             self.names.extend_from_slice(name);
             self.ranges.push(HeldRange {
@@ -66,6 +65,16 @@ impl Held {
             });
         }
         has_room
+    }
+
+    /// Doubles what is too small, up to the limits.
+    #[cold]
+    fn make_room(&mut self, name_bytes: usize) -> bool {
+        fn grow<T>(items: &mut Vec<T>, more: usize, limit: usize) -> bool {
+            let needed = items.len() + more;
+            needed <= limit && items.try_reserve_exact(needed.next_power_of_two() - items.len()).is_ok()
+        }
+        grow(&mut self.names, name_bytes, MAX_NAME_BYTES) && grow(&mut self.ranges, 1, MAX_RANGES)
     }
 
     /// Forgets a pushed range that closed.

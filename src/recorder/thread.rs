@@ -7,7 +7,7 @@ mod region;
 
 use rtl_journal::record::{Body, ItemMatched, ItemPassed, Mark, NameSeen, Open, Recording};
 use rtl_journal::stack::NO_STACK;
-use rtl_journal::{Control, EventWriter, Place, RecentNames};
+use rtl_journal::{Control, ControlWord, EventWriter, Place, RecentNames};
 use rtl_select::{CapturedMatches, Claim, Period, ReplaySelection, Sighting, Standing, Switch, ThreadRules};
 use rtl_settings::{Domain, Settings};
 use rtl_sys::uninterrupted;
@@ -28,6 +28,7 @@ pub struct Thread {
     writer: EventWriter<'static>,
     names: RecentNames,
     clock: Clock,
+    control: ControlWord<'static>,
     /// The orders of `rtl ctl` that this thread has seen.
     orders: Control,
     /// It records markers, and has no period, instances, counters or samples to think of. Most threads are.
@@ -79,6 +80,7 @@ impl Thread {
             writer: session.journal.writer(),
             names: RecentNames::default(),
             clock: Clock::new(),
+            control: session.control.word(),
             orders: Control::default(),
             is_plain: records_markers
                 && period.is_none()
@@ -186,7 +188,7 @@ impl Thread {
 
     #[inline(always)]
     fn take_orders(&mut self) {
-        if self.session.control.get() != self.orders {
+        if self.control.get() != self.orders {
             self.take_new_orders();
         }
     }

@@ -17,6 +17,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rtl_sys::{Descriptor, apart};
@@ -143,6 +144,18 @@ pub struct ControlWatch {
     needs_polling: bool,
 }
 
+/// All that the hot path needs of a [`ControlWatch`].
+#[derive(Clone, Copy)]
+pub struct ControlWord<'w>(&'w AtomicU64);
+
+impl ControlWord<'_> {
+    /// The selector's file is in place before its edition is, so the word orders no memory.
+    #[inline(always)]
+    pub fn get(self) -> Control {
+        Control(self.0.load(Relaxed))
+    }
+}
+
 impl ControlWatch {
     pub fn new(output: &Path, run: &str, leader: &ProcessIdentity) -> io::Result<Self> {
         let folder = Folder::create(output)?;
@@ -158,10 +171,12 @@ impl ControlWatch {
         Ok(watch)
     }
 
-    /// The selector's file is in place before its edition is, so the word orders no memory.
-    #[inline]
     pub fn get(&self) -> Control {
-        Control(self.memory.word(0).load(Relaxed))
+        self.word().get()
+    }
+
+    pub fn word(&self) -> ControlWord<'_> {
+        ControlWord(self.memory.word(0))
     }
 
     /// The file cannot be mapped, so [`Self::get`] changes only after [`Self::poll`].

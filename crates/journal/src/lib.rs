@@ -16,7 +16,7 @@ mod run_counters;
 pub mod stack;
 mod write;
 
-pub use control::{Control, ControlFile, ControlWatch};
+pub use control::{Control, ControlFile, ControlWatch, ControlWord};
 pub use description::Description;
 pub use folder::Folder;
 pub use process::{Liveness, ProcessIdentity, host_name};

@@ -310,13 +310,13 @@ impl<'a> Record<'a> {
         Some((record, length.next_multiple_of(8)))
     }
 
-    /// The records in `bytes`, each with its offset, up to the first that is malformed.
-    pub(crate) fn all(bytes: &'a [u8]) -> impl Iterator<Item = (usize, Self)> {
-        let mut next = 0;
+    /// The records in `bytes`, up to the first that is malformed.
+    #[inline]
+    pub(crate) fn all(mut bytes: &'a [u8]) -> impl Iterator<Item = Self> {
         std::iter::from_fn(move || {
-            let (record, size) = Self::split(bytes.get(next..)?)?;
-            next += size;
-            Some((next - size, record))
+            let (record, size) = Self::split(bytes)?;
+            bytes = bytes.get(size..).unwrap_or_default();
+            Some(record)
         })
     }
 

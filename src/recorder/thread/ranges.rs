@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use rtl_journal::Place;
-use rtl_journal::record::{Abandon, Body, Close, Open};
+use rtl_journal::record::{Abandon, Body, Close};
 use rtl_select::Standing;
 
 use super::{Fate, MAX_DEPTH, OpenRange, Thread, declare};
@@ -114,9 +114,10 @@ impl Thread {
         let is_instance = !IS_PLAIN && is_selected && self.times_instances;
         let is_wanted = standing != Standing::Outside && (IS_PLAIN || self.records_markers);
         if !is_wanted && !is_instance {
-            return if has_claim {
-                keep(self, self.unwritten(true))
-            };
+            if has_claim {
+                keep(self, self.unwritten(true));
+            }
+            return;
         }
 
         let time_ns = if is_instance { self.open_instance(name) } else { self.clock.now_ns() };
@@ -134,8 +135,8 @@ impl Thread {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn write_open(&mut self, time_ns: u64, is_selected: bool, name: &[u8]) -> (Fate, Place) {
         self.write_held();
-        let open = Open { is_selected: is_selected.into(), was_held: 0 };
-        let Some(place) = self.writer.open_range(&mut self.names, (self.tid, time_ns), open, name) else {
+        let Some(place) = self.writer.open_range(&mut self.names, (self.tid, time_ns), is_selected, name)
+        else {
             self.session.lose_event(self.tid);
             return (Fate::Left, Place::NOWHERE);
         };

@@ -52,7 +52,7 @@ fn write(scene: &Scene, steps: impl IntoIterator<Item = (usize, Step)>) -> Vec<R
                 open.push((
                     tid,
                     now_ns,
-                    writer.open_range(names, (tid, now_ns), body, &name(number)).unwrap(),
+                    writer.open_range(names, (tid, now_ns), is_selected, &name(number)).unwrap(),
                 ));
                 written.push((now_ns, tid, Event::Open(body), name(number)));
             }

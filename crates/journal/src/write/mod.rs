@@ -188,6 +188,15 @@ impl Journal {
         self.space.prepare(&self.disk, file);
     }
 
+    /// Asks for space to be made ready from now on, and not only once the journal has grown large. A writer
+    /// that grows the file itself sleeps meanwhile, and may lose its core.
+    pub fn expect_growth(&self) {
+        if !self.description.discards() {
+            uninterrupted(|| self.space.expect_growth());
+            (self.hooks.wants_preparing)();
+        }
+    }
+
     /// Forces all that was appended to disk.
     pub fn sync(&self, file: &Descriptor) -> io::Result<()> {
         self.disk.sync(file)

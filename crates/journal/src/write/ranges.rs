@@ -21,23 +21,31 @@ pub struct RecentNames(Box<[Recent; RECENT_NAMES]>);
 struct Recent {
     place: Place,
     time_ns: u64,
-    open: Open,
-    name_bytes: usize,
+    key: Key,
+}
+
+/// The length of a name, whether its range is selected, and some bits of its hash.
+#[derive(Clone, Copy, PartialEq)]
+struct Key(u64);
+
+impl Key {
+    const HASH_BITS: u32 = 16;
+
+    #[inline(always)]
+    fn new(name: &[u8], is_selected: bool) -> Self {
+        let mut hasher = const { FixedState::with_seed(0) }.build_hasher();
+        hasher.write(name);
+        Self(
+            ((name.len() as u64) << 1 | u64::from(is_selected)) << Self::HASH_BITS
+                | u64::from(hasher.finish() as u16),
+        )
+    }
 }
 
 impl Default for RecentNames {
     fn default() -> Self {
-        let none = Recent { place: Place::NOWHERE, time_ns: 0, open: Open::default(), name_bytes: 0 };
+        let none = Recent { place: Place::NOWHERE, time_ns: 0, key: Key(0) };
         Self(vec![none; RECENT_NAMES].try_into().unwrap_or_else(|_| unreachable!()))
-    }
-}
-
-impl RecentNames {
-    #[inline(always)]
-    fn of(&mut self, name: &[u8]) -> &mut Recent {
-        let mut hasher = const { FixedState::with_seed(0) }.build_hasher();
-        hasher.write(name);
-        &mut self.0[hasher.finish() as usize % RECENT_NAMES]
     }
 }
 
@@ -60,39 +68,33 @@ impl EventWriter<'_> {
         &mut self,
         names: &mut RecentNames,
         (tid, time_ns): (u32, u64),
-        open: Open,
+        is_selected: bool,
         name: &[u8],
     ) -> Option<Place> {
+        let open = Open { is_selected: is_selected.into(), was_held: 0 };
         let Some(chunk) = self.chunk_for_short_records() else {
             return self.append(tid, time_ns, &open, name).then_some(Place::NOWHERE);
         };
-        let (last, place) = (names.of(name), chunk.next_place());
-        if (last.name_bytes, last.open) == (name.len(), open)
+        let (key, place) = (Key::new(name, is_selected), chunk.next_place());
+        let last = &mut names.0[key.0 as usize % RECENT_NAMES];
+        if last.key == key
             && let Some(text) = chunk.text_at::<Open>(last.place, name.len())
             && are_equal(text, name)
             && chunk.append_short(ShortRecord::OPEN, last.place, time_ns.wrapping_sub(last.time_ns))
         {
             return Some(place);
         }
-        self.open_range_wholly(last, (tid, time_ns), open, name)
-    }
-
-    #[inline(never)]
-    fn open_range_wholly(
-        &mut self,
-        recent: &mut Recent,
-        (tid, time_ns): (u32, u64),
-        open: Open,
-        name: &[u8],
-    ) -> Option<Place> {
-        if let Some(chunk) = self.chunk_for_short_records().filter(|_| name.len() <= MAX_TEXT_BYTES)
-            && let place = chunk.next_place()
-            && chunk.append(Open::KIND, tid, time_ns, open.as_bytes(), name)
-        {
-            *recent = Recent { place, time_ns, open, name_bytes: name.len() };
+        if name.len() <= MAX_TEXT_BYTES && chunk.append(Open::KIND, tid, time_ns, open.as_bytes(), name) {
+            *last = Recent { place, time_ns, key };
             return Some(place);
         }
-        self.append(tid, time_ns, &open, name).then_some(Place::NOWHERE)
+        self.append_in_new_chunk(tid, time_ns, open, name).then_some(Place::NOWHERE)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn append_in_new_chunk(&mut self, tid: u32, time_ns: u64, open: Open, name: &[u8]) -> bool {
+        self.append(tid, time_ns, &open, name)
     }
 
     /// Closes the range whose opening is at `place`, so long after it. If it cannot, which is no failure, it

@@ -104,10 +104,11 @@ impl Reclaimer {
         let Some(chunk) = self.kept.front().or(self.undecided.front().map(|(_, chunk)| chunk)) else {
             return false;
         };
-        if !self.leftovers.keep_unpaired(journal, records(chunk)) {
+        let mut latest = 0;
+        let dropped = records(chunk).inspect(|record| latest = latest.max(record.time_ns));
+        if !self.leftovers.keep_unpaired(journal, dropped) {
             return false;
         }
-        let latest = records(chunk).map(|record| record.time_ns).max().unwrap_or(0);
         journal.set(Word::HorizonNs, latest.max(journal.get(Word::HorizonNs)));
         if let Some(chunk) = self.kept.pop_front().or_else(|| Some(self.undecided.pop_front()?.1)) {
             journal.recycle(chunk);
@@ -163,7 +164,7 @@ impl Leftovers {
 }
 
 fn records(chunk: &Chunk) -> impl Iterator<Item = Record<'_>> {
-    Record::all(chunk.records()).map(|(_, record)| record)
+    Record::all(chunk.records())
 }
 
 /// What has a record at each end.
@@ -172,21 +173,24 @@ enum Span {
     Range,
     Instance,
     ThreadName,
-    /// With its queue and its sequence there.
-    Kernel(u32, u64),
+    Kernel,
 }
 
 /// The opening or the closing of a [`Span`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Half {
-    /// Opening time, thread and kind.
-    range: (u64, u32, Span),
+    /// Opening time, thread and kind. For a kernel also its queue, and its sequence there.
+    range: (u64, u32, Span, u32, u64),
     closes: bool,
 }
 
 impl Half {
     #[inline(always)]
     fn of(record: &Record) -> Option<Self> {
+        let of_kernel = |queue, sequence, closes| Self {
+            range: (record.time_ns, record.tid, Span::Kernel, queue, sequence),
+            closes,
+        };
         let (opened_ns, span, closes) = match record.decode()?.0 {
             Event::Open(_) => (record.time_ns, Span::Range, false),
             Event::Close(close) => (close.opened_ns, Span::Range, true),
@@ -195,11 +199,11 @@ impl Half {
             Event::InstanceClose(close) => (close.opened_ns, Span::Instance, true),
             Event::ThreadName(_) => (record.time_ns, Span::ThreadName, false),
             Event::ThreadNameEnd(end) => (end.named_ns, Span::ThreadName, true),
-            Event::Launch(it) => (record.time_ns, Span::Kernel(it.queue, it.sequence), false),
-            Event::Completion(it) => (record.time_ns, Span::Kernel(it.queue, it.sequence), true),
+            Event::Launch(it) => return Some(of_kernel(it.queue, it.sequence, false)),
+            Event::Completion(it) => return Some(of_kernel(it.queue, it.sequence, true)),
             _ => return None,
         };
-        Some(Self { range: (opened_ns, record.tid, span), closes })
+        Some(Self { range: (opened_ns, record.tid, span, 0, 0), closes })
     }
 }
 
@@ -213,10 +217,10 @@ fn unpaired<'a>(
     pairs_kernels: bool,
 ) -> impl Iterator<Item = Record<'a>> {
     let mut halves: Vec<(Half, Record)> = Vec::new();
-    for (half, record) in records.filter_map(|record| Some((Half::of(&record)?, record))) {
-        if !pairs_kernels && matches!(half.range.2, Span::Kernel(..)) {
+    for record in records {
+        let Some(half) = Half::of(&record).filter(|it| pairs_kernels || it.range.2 != Span::Kernel) else {
             continue;
-        }
+        };
         // Most ranges nest, and need no sorting.
         if halves.pop_if(|(last, _)| *last == Half { closes: !half.closes, ..half }).is_none() {
             halves.push((half, record));

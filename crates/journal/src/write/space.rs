@@ -33,11 +33,12 @@ struct Stock {
     retired: Vec<Chunk>,
     /// By the writers themselves.
     grown_bytes: usize,
+    expects_growth: bool,
 }
 
 impl Stock {
     fn is_busy(&self) -> bool {
-        self.grown_bytes >= BUSY_BYTES
+        self.expects_growth || self.grown_bytes >= BUSY_BYTES
     }
 }
 
@@ -76,6 +77,11 @@ impl Space {
         stock.free.extend(std::iter::from_fn(|| previous.as_mut()?.carve(BLOCK_BYTES, wanted)));
         drop(stock);
         chunk
+    }
+
+    /// From now on it counts as growing fast.
+    pub fn expect_growth(&self) {
+        self.0.lock().expects_growth = true;
     }
 
     pub fn unused_bytes(&self) -> u64 {
