@@ -16,8 +16,14 @@ pub struct OpenRange {
     serial: u64,
     name: Arc<[u8]>,
     key: Key,
-    /// Its index in each graph that has captured it, under each parent there.
-    captured: RefCell<SmallVec<[(GraphHandle, Option<u32>, u32); 1]>>,
+    /// One for each graph that has captured it, and each parent there.
+    captured: RefCell<SmallVec<[IndexInGraph; 1]>>,
+}
+
+struct IndexInGraph {
+    graph: GraphHandle,
+    parent: Option<u32>,
+    index: u32,
 }
 
 impl OpenRange {
@@ -25,11 +31,11 @@ impl OpenRange {
     #[inline]
     pub fn capture(&self, graph: GraphHandle, parent: Option<u32>, ranges: &mut CapturedRanges) -> u32 {
         let mut captured = self.captured.borrow_mut();
-        if let Some(&(.., index)) = captured.iter().find(|it| (it.0, it.1) == (graph, parent)) {
-            return index;
+        if let Some(known) = captured.iter().find(|it| it.graph == graph && it.parent == parent) {
+            return known.index;
         }
         let index = ranges.add(CapturedRange { name: Arc::clone(&self.name), parent });
-        captured.push((graph, parent, index));
+        captured.push(IndexInGraph { graph, parent, index });
         index
     }
 }
