@@ -85,10 +85,11 @@ impl Decisions {
 
     #[inline(always)]
     pub fn put(&self, packets: Range<u64>, decision: &Option<Decision>) {
-        let (tid, time_ns, stack, region) = decision
-            .as_ref()
-            .map_or((0, 0, 0, 0), |it| (it.stamp.tid, it.stamp.time_ns, it.stack, it.region));
-        for index in packets.take(self.entries.len()) {
+        let packets = packets.take(self.entries.len());
+        let Some(Decision { stamp: Stamp { tid, time_ns }, stack, region }) = *decision else {
+            return packets.for_each(|index| self.entry(index).owner.store(tag(index), Relaxed));
+        };
+        for index in packets {
             let entry = self.entry(index);
             entry.time_ns.store(time_ns, Relaxed);
             entry.stack.store(stack, Relaxed);
@@ -112,6 +113,12 @@ impl Decisions {
             far_ahead.pop_first();
         }
         far_ahead.values().next().filter(|(start, _)| *start <= index).map(|&(_, decision)| decision)
+    }
+
+    /// Whether all these packets are known not to be selected.
+    #[inline(always)]
+    pub fn are_unselected(&self, mut packets: Range<u64>) -> bool {
+        packets.all(|index| self.entry(index).owner.load(Relaxed) == tag(index))
     }
 
     /// The decision for a packet. The outer None means that no hook saw its index being taken.

@@ -1,6 +1,7 @@
 //! What happens to each packet on its way to the GPU.
 
 use std::iter;
+use std::ops::Range;
 
 use rtl_journal::EventWriter;
 use rtl_journal::format::Counter;
@@ -127,6 +128,11 @@ impl Dispatcher {
             self.outgoing.insert(packets, 0, &[unsafe { queue.backpressure.hardware.discovery_packet() }]);
         }
         self.origins.find(queue.ring, packets, first_index);
+        if self.needs_only_counting(queue, first_index..first_index + packets.len() as u64) {
+            let kernels = packets.iter().filter(|packet| is_kernel(queue, packet)).count() as u64;
+            queue.context.session.journal.count_dispatches(Counter::NotSelected, queue.id as usize, kernels);
+            return (self.outgoing.finish(packets), false);
+        }
         queue.replays.place(packets, &self.origins, &mut self.placed);
         let mut any_recorded = false;
         for (offset, packet) in packets.iter().enumerate() {
@@ -143,7 +149,7 @@ impl Dispatcher {
                 debug::print_packet(queue.id, packet, index, outcome.map(Outcome::name));
             }
             let Some(outcome) = outcome else { continue };
-            queue.context.session.journal.count_dispatch(outcome.counter(), queue.id as usize);
+            queue.context.session.journal.count_dispatches(outcome.counter(), queue.id as usize, 1);
             any_recorded |= matches!(outcome, Outcome::OwnSignal(_) | Outcome::ProgramSignal);
             let completion_signal =
                 if let Outcome::OwnSignal(signal) = outcome { signal } else { packet.completion_signal };
@@ -156,6 +162,15 @@ impl Dispatcher {
             }
         }
         (self.outgoing.finish(packets), any_recorded)
+    }
+
+    /// A replay that is not selected comes as hundreds of packets at once, and HIP spends little on each.
+    #[inline(always)]
+    fn needs_only_counting(&self, queue: &Queue, packets: Range<u64>) -> bool {
+        self.origins.are_in_the_ring()
+            && queue.decisions.are_unselected(packets)
+            && self.entrance.is_none()
+            && self.debug == 0
     }
 
     /// Everything from here to the ring is inlined: passing these small structs through memory stalls the processor.

@@ -42,6 +42,12 @@ impl Origins {
         })
     }
 
+    /// Whether no other tool came first, so that the packets have the indices from the first on.
+    #[inline]
+    pub fn are_in_the_ring(&self) -> bool {
+        self.found.is_empty()
+    }
+
     pub fn first_index(&self) -> u64 {
         self.first_index
     }

@@ -143,16 +143,16 @@ impl Journal {
         self.write_through_if_plain(offset);
     }
 
-    /// Counts a dispatch. Calls for one `queue` must not overlap: the first queues have a lane each, which
+    /// Counts dispatches. Calls for one `queue` must not overlap: the first queues have a lane each, which
     /// spares their launches a locked instruction, and the others share the last.
     #[inline]
-    pub fn count_dispatch(&self, counter: Counter, queue: usize) {
+    pub fn count_dispatches(&self, counter: Counter, queue: usize, count: u64) {
         const SHARED_LANE: usize = crate::format::LANES - 1;
         if queue >= SHARED_LANE || self.disk.plain {
-            return self.count(counter, SHARED_LANE, 1);
+            return self.count(counter, SHARED_LANE, count);
         }
         let word = self.head.word(counter.offset(queue));
-        word.store(word.load(Relaxed) + 1, Release);
+        word.store(word.load(Relaxed) + count, Release);
     }
 
     /// The sum of a counter's lanes.
