@@ -6,7 +6,7 @@ use rtl_graphs::{CapturedRanges, Label};
 use rtl_journal::stack::NO_STACK;
 use rtl_select::Scope;
 
-use super::hip::{GraphHandle, Launched, NodeHandle, Stream};
+use super::hip::{GraphHandle, KernelCall, NodeHandle, Stream};
 use super::labels::Labels;
 use super::open_ranges::OpenRanges;
 use super::{lock, range_log, this_thread};
@@ -80,7 +80,7 @@ impl Captures {
 
     /// The calling thread has just launched into `graph`, whose newest node on that stream is `node`.
     #[inline]
-    pub fn label_node(&mut self, graph: GraphHandle, node: NodeHandle, launched: Option<&Launched>) {
+    pub fn label_node(&mut self, graph: GraphHandle, node: NodeHandle, launched: Option<&KernelCall>) {
         let Some(capture) = self.running.iter_mut().find(|capture| capture.graph == graph) else { return };
         self.open.catch_up();
         let labels = self.labels.of(graph);

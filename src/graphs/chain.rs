@@ -9,14 +9,14 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use rtl_graphs::{Graph, Label, Node, Signature, Work};
 
-use super::hip::{GraphHandle, Hip, Launched, NodeHandle, Reader};
+use super::hip::{GraphHandle, Hip, KernelCall, NodeHandle, Reader};
 
 #[derive(Clone, Default)]
 pub struct CapturedNodes {
     /// A call that adds no node repeats the one before, so a node's first entry counts.
     nodes: Arc<Vec<CapturedNode>>,
     /// Numbered from 1. Emptied when the program may have given a node other parameters.
-    kernels: HashMap<Launched, NonZeroU32>,
+    kernels: HashMap<KernelCall, NonZeroU32>,
     last_kernel: u32,
 }
 
@@ -33,7 +33,7 @@ impl CapturedNodes {
     }
 
     #[inline(always)]
-    pub fn add(&mut self, handle: NodeHandle, label: Label, launched: Option<&Launched>) {
+    pub fn add(&mut self, handle: NodeHandle, label: Label, launched: Option<&KernelCall>) {
         let kernel = launched.map(|launched| match self.kernels.get(launched) {
             Some(&number) => number,
             None => self.add_kernel(launched),
@@ -46,7 +46,7 @@ impl CapturedNodes {
         nodes.push(CapturedNode { handle, label, kernel });
     }
 
-    fn add_kernel(&mut self, launched: &Launched) -> NonZeroU32 {
+    fn add_kernel(&mut self, launched: &KernelCall) -> NonZeroU32 {
         let number = NonZeroU32::MIN.saturating_add(self.last_kernel);
         self.last_kernel = number.get();
         self.kernels.insert(*launched, number);

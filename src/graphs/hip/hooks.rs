@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::query::{CHILD_NODE, KERNEL_NODE, KernelParameters};
 use super::redirect::Hook;
-use super::{ExecutableHandle, GraphHandle, HIP, Hip, Launched, NodeHandle, SUCCESS, Status, Stream};
+use super::{ExecutableHandle, GraphHandle, HIP, Hip, KernelCall, NodeHandle, SUCCESS, Status, Stream};
 use crate::graphs::capture::captures;
 use crate::graphs::{executables, range_log, replay};
 use crate::recorder::catch_panic;
@@ -108,7 +108,7 @@ static LAUNCHES: &[&[Hook]] = capturable! {
 static OTHERS: &[&[Hook]] = hooks! {
     hipLaunchKernel: (function, grid_xy, grid_z, block_xy, block_z, args, shared, stream: Stream) => |hip| {
         let (grid, workgroup) = (dim3(grid_xy, grid_z), dim3(block_xy, block_z));
-        launch(hip, move || (stream, Some(Launched { function, workgroup, grid })))
+        launch(hip, move || (stream, Some(KernelCall { function, workgroup, grid })))
     };
     hipLaunchKernelExC: (config: Option<&LaunchConfig>, function, args)
         => |hip| launch(hip, || (config.map_or(Stream::NULL, |config| config.stream), None));
@@ -204,9 +204,9 @@ fn dim3(xy: usize, z: usize) -> [u32; 3] {
 
 /// While nothing is being captured, this is one load and a jump.
 #[inline(always)]
-fn launch(hip: impl FnOnce() -> Status, describe: impl FnOnce() -> (Stream, Option<Launched>)) -> Status {
+fn launch(hip: impl FnOnce() -> Status, describe: impl FnOnce() -> (Stream, Option<KernelCall>)) -> Status {
     #[inline(never)]
-    fn label(status: Status, stream: Stream, launched: Option<&Launched>) -> Status {
+    fn label(status: Status, stream: Stream, launched: Option<&KernelCall>) -> Status {
         after(status, |hip| {
             // Only `hipLaunchKernel` says what it launched, and where a question wipes an error, so has that call.
             if (launched.is_some() || !hip.would_wipe_error())

@@ -13,7 +13,7 @@ mod redirect;
 use std::sync::{Mutex, OnceLock};
 
 pub use self::query::Hip;
-pub use self::reader::{Launched, Reader};
+pub use self::reader::{KernelCall, Reader};
 use super::lock;
 use crate::recorder::session;
 

@@ -12,7 +12,7 @@ use super::{GraphHandle, Hip, NodeHandle};
 
 /// What a launch says of its kernel. Its node would say the same.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Launched {
+pub struct KernelCall {
     pub function: usize,
     pub workgroup: [u32; 3],
     pub grid: [u32; 3],
@@ -61,7 +61,7 @@ impl<'h> Reader<'h> {
         match self.hip.node_type(node) {
             KERNEL_NODE => {
                 let KernelParameters { function, workgroup, grid, .. } = self.hip.kernel_parameters(node);
-                Work::Kernel(self.signature(Launched { function, workgroup, grid }))
+                Work::Kernel(self.signature(KernelCall { function, workgroup, grid }))
             }
             MEMCPY_NODE | FROM_SYMBOL_NODE | TO_SYMBOL_NODE => Work::Blit(Blit::Copy),
             MEMSET_NODE => Work::Blit(Blit::Fill),
@@ -73,7 +73,7 @@ impl<'h> Reader<'h> {
         }
     }
 
-    pub fn signature(&mut self, Launched { function, workgroup, grid }: Launched) -> Signature {
+    pub fn signature(&mut self, KernelCall { function, workgroup, grid }: KernelCall) -> Signature {
         let name = *self.names.entry(function).or_insert_with(|| self.hip.name(function));
         Signature { name, workgroup, grid }
     }
