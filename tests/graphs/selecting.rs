@@ -27,6 +27,7 @@ fn a_selector_keeps_the_same_kernels_live_and_afterwards() {
         let live = Scratch::new();
         let stderr = play(&live, DECODE).env("RTL_SELECTED_REGIONS", selector).ok().stderr;
         assert_eq!(kept(&live.trace()), expected, "{selector}");
+        assert_eq!(live.trace().accounting().total(), whole.trace().accounting().total(), "{selector}");
         assert!(!stderr.contains("matched no range"), "{stderr}");
         let signalled =
             live.gpu_log().into_iter().filter(|kernel| kernel.has_signal && kernel.grid == [1; 3]);
