@@ -3,13 +3,17 @@
 //! The driver counts how often each event has fired, its *age*, and a wait returns at once if it names
 //! an older age. That thread resets the age of any event that follows a duplicate in its list. An
 //! intercepted queue puts an event there, and once that has fired the thread never sleeps again.
-//! So its waits are given the ages that the driver last reported.
+//! So for those events its waits are given the ages that the driver last reported.
+//!
+//! The program's own events are left alone. The thread also spins while a handler waits for one of
+//! those, untraced too, and waking it instead would slow the program.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_ulong, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{ptr, slice};
 
-use crate::inject::hsa::{NEXT, Tables, slots};
+use crate::inject::hsa::{NEXT, Ring, Tables, slots};
 use crate::inject::imports::Library;
 
 const AMDKFD_IOC_WAIT_EVENTS: c_ulong = 0xC018_4B0C;
@@ -35,6 +39,17 @@ struct Event {
 thread_local! {
     /// The events of the last wait, as the driver left them. Null on every other thread; never freed.
     static LAST_WAIT: Cell<*mut Vec<Event>> = const { Cell::new(ptr::null_mut()) };
+}
+
+/// Whether the event with this id has been an intercepted queue's. The driver gives a process 4,096 events.
+/// Orders nothing: a thread that spins soon sees the change.
+fn is_of_a_queue(id: u32) -> &'static AtomicBool {
+    static BY_ID: [AtomicBool; 4096] = [const { AtomicBool::new(false) }; _];
+    &BY_ID[id as usize % BY_ID.len()]
+}
+
+pub fn add_queue(proxy: Ring) {
+    is_of_a_queue(proxy.doorbell_event()).store(true, Relaxed);
 }
 
 pub fn install(tables: &Tables) {
@@ -64,7 +79,7 @@ unsafe extern "C" fn ioctl(file: c_int, request: c_ulong, argument: *mut c_void)
         if events.is_null() { &mut [] } else { slice::from_raw_parts_mut(events, count as usize) }
     };
     for (event, last) in events().iter_mut().zip(&*last_wait) {
-        if event.id == last.id && event.age == FIRST_AGE {
+        if event.id == last.id && event.age == FIRST_AGE && is_of_a_queue(event.id).load(Relaxed) {
             event.age = last.age;
         }
     }

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use super::packets::on_packets;
-use super::{must_leak, with_runtime};
+use super::{event_ages, must_leak, with_runtime};
 use crate::inject::hsa::types::{
     INVALID_ARGUMENT, QUEUE_INFO_DOORBELL, QUEUE_TYPE_COOPERATIVE, QueueErrorHandler, RawQueue, SUCCESS,
     Status,
@@ -99,7 +99,9 @@ impl Request {
     fn attach(self, runtime: &'static Runtime, gpu: u32, handle: Handle) -> bool {
         // SAFETY: the queue is new, and `destroy` detaches it.
         unsafe {
-            Ring::new(handle).is_some_and(|ring| runtime.queues.attach(self.agent, gpu, ring, on_packets))
+            let Some(ring) = Ring::new(handle) else { return false };
+            event_ages::add_queue(ring);
+            runtime.queues.attach(self.agent, gpu, ring, on_packets)
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU16, AtomicU64};
 
 use super::packet::{Marker, Packet, TYPE_INVALID};
 use super::types::RawQueue;
-use super::{NEXT, Signal, slots};
+use super::{LiveSignal, NEXT, Signal, slots};
 
 /// `amd_queue_t`, as far as it is the same in all releases. Acquiring an index orders the packets
 /// below it.
@@ -66,6 +66,12 @@ impl Ring {
 
     pub fn doorbell(self) -> Signal {
         self.raw().queue.doorbell
+    }
+
+    /// The event through which a GPU rings a proxy's doorbell.
+    pub fn doorbell_event(self) -> u32 {
+        // SAFETY: the doorbell lives as long as its queue.
+        unsafe { LiveSignal::new(self.doorbell()) }.event_id()
     }
 
     #[inline]

@@ -22,7 +22,8 @@ pub struct RawSignal {
     kind: i64,
     /// The GPU lowers it after it has written the times, so an acquiring load orders those.
     pub value: AtomicI64,
-    event: [u64; 2],
+    mailbox: u64,
+    event_id: u32,
     pub start_ticks: AtomicU64,
     pub end_ticks: AtomicU64,
 }
@@ -51,6 +52,11 @@ impl LiveSignal {
 
     pub fn value(&self) -> i64 {
         self.raw().value.load(Acquire)
+    }
+
+    /// The driver's number for the interrupt that it raises, or 0.
+    pub fn event_id(&self) -> u32 {
+        self.raw().event_id
     }
 
     /// When the last packet that carried this signal ended, on the GPU's clock.
