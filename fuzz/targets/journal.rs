@@ -58,9 +58,9 @@ impl Number {
 impl Record {
     fn encode(&self) -> Vec<u8> {
         if self.kind >= 224 {
-            // A short opening or closing, which looks back a few words.
+            // A short record of any kind, which looks back a few words. A completion takes the next word too.
             let distance = 8 * u64::from(self.length % 16);
-            return (u64::from(self.kind | 0xfe) | distance << 8 | self.time.get() << 32)
+            return (u64::from(251 + self.kind % 5) | distance << 8 | self.time.get() << 32)
                 .to_le_bytes()
                 .into();
         }

@@ -95,7 +95,7 @@ fn declare(symbol: &str, session: &Session) -> SelectedId {
     Some(id)
 }
 
-/// One queue's copy of the ids, so that a launch takes no shared lock.
+/// One queue's copy of the answers, so that a launch takes no shared lock. [`Self::refresh`] comes first.
 pub struct SymbolCache {
     symbols: &'static Symbols,
     ids: HashMap<u64, SelectedId>,
@@ -108,26 +108,37 @@ impl SymbolCache {
         Self { symbols, ids: HashMap::default(), in_graphs: HashMap::default(), generation: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn selected_id(&mut self, object: u64) -> SelectedId {
-        self.refresh();
-        *self.ids.entry(object).or_insert_with(|| self.symbols.selected_id(object))
+        cached(&mut self.ids, object, || self.symbols.selected_id(object))
     }
 
     /// What a graph's plan needs to know of the kernel.
-    #[inline]
+    #[inline(always)]
     pub fn in_graph(&mut self, object: u64) -> rtl_graphs::Kernel {
-        self.refresh();
-        *self.in_graphs.entry(object).or_insert_with(|| self.symbols.in_graph(object))
+        cached(&mut self.in_graphs, object, || self.symbols.in_graph(object))
     }
 
+    /// Makes it good for the packets that have been written so far.
     #[inline]
-    fn refresh(&mut self) {
+    pub fn refresh(&mut self) {
         let generation = self.symbols.generation.load(Relaxed);
         if generation != self.generation {
             self.ids.clear();
             self.in_graphs.clear();
             self.generation = generation;
         }
+    }
+}
+
+#[inline(always)]
+fn cached<T: Copy>(answers: &mut HashMap<u64, T>, object: u64, ask: impl FnOnce() -> T) -> T {
+    #[cold]
+    fn add<T: Copy>(answers: &mut HashMap<u64, T>, object: u64, ask: impl FnOnce() -> T) -> T {
+        *answers.entry(object).or_insert_with(ask)
+    }
+    match answers.get(&object) {
+        Some(&answer) => answer,
+        None => add(answers, object, ask),
     }
 }

@@ -2,6 +2,7 @@
 //! simulated GPU, and never change. They hold one run of three processes: a HIP program that is killed
 //! with a kernel stalled, one under `RTL_SLOWER_THAN`, and one under `RTL_KEEP_LAST`.
 //! `scripts/write-fixtures` recorded those in `v2/`: such a HIP program, with a graph and with stacks.
+//! Those in `v2-short/` are of the same program, with short records for its kernels.
 
 use std::fs;
 use std::path::Path;
@@ -92,9 +93,11 @@ fn every_command_reads_format_1_and_leaves_it_as_it_is() {
 
 #[test]
 fn journals_of_format_2() {
-    let scratch = Scratch::new();
-    unpack_fixtures("v2", ".journal", &scratch.join("trace.db.journal"));
-    assert_read_whole(&scratch, "v2");
+    for version in ["v2", "v2-short"] {
+        let scratch = Scratch::new();
+        unpack_fixtures(version, ".journal", &scratch.join("trace.db.journal"));
+        assert_read_whole(&scratch, version);
+    }
 }
 
 #[test]

@@ -19,11 +19,19 @@
 //!             8  u64 time, CLOCK_BOOTTIME ns
 //!            16  the body of its kind, then its text
 //!
-//! short       0  u8 kind    1  u24 bytes back to an opening in this chunk    4  u32 ns after that opening
+//! short       0  u8 kind    1  u24    4  u32, or three in a completion
 //! ```
 //!
-//! A short record of kind 254 is an `Open` that equals an earlier, whole one but for its time. One of kind 255 is
-//! the `Close` of an opening, whole or short.
+//! A short record stands for a whole one, and takes the rest from earlier records of its chunk. "The last" is the
+//! last of that kind in the chunk, whole or short.
+//!
+//! | Kind | Stands for | The u24 | Each u32 |
+//! |---|---|---|---|
+//! | 255 | A `Close` | Bytes back to its opening, whole or short | ns after that |
+//! | 254 | An `Open` | Bytes back to a whole one like it | ns after that |
+//! | 253 | A `Launch`, next in sequence after the last | Bytes back to a whole one like it | ns after the last |
+//! | 252 | A `Replayed` of the last `Launch`, in the replay of the last | Position | Range |
+//! | 251 | A `Completion`, with the thread and queue of the last | Rise in sequence | ns after the last, from then to the start, and to the end |
 //!
 //! A chunk has one writer at a time and needs no other chunk of events to be understood, so chunks
 //! can be dropped, and a reader restores the order by merging them on time.
@@ -204,6 +212,12 @@ impl RecordHeader {
             time_ns,
         }
     }
+
+    /// The record's size without padding.
+    #[inline(always)]
+    pub fn bytes(&self) -> usize {
+        (self.kind_and_bytes >> 8) as usize
+    }
 }
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -214,6 +228,37 @@ pub(crate) struct ShortRecord {
 }
 
 impl ShortRecord {
+    pub const LAUNCH: u8 = 253;
     pub const OPEN: u8 = 254;
     pub const CLOSE: u8 = 255;
+}
+
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub(crate) struct ShortReplayed {
+    pub kind_and_position: u32,
+    pub range: u32,
+}
+
+impl ShortReplayed {
+    pub const KIND: u8 = 252;
+}
+
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub(crate) struct ShortCompletion {
+    pub kind_and_step: u32,
+    pub after_ns: u32,
+    pub delay_ns: u32,
+    pub duration_ns: u32,
+}
+
+impl ShortCompletion {
+    pub const KIND: u8 = 251;
+}
+
+/// The first word of a short record, if `number` fits it.
+#[inline(always)]
+pub(crate) fn with_kind(kind: u8, number: u64) -> Option<u32> {
+    (number < 1 << 24).then_some(u32::from(kind) | (number as u32) << 8)
 }

@@ -23,4 +23,4 @@ pub use process::{Liveness, ProcessIdentity, host_name};
 pub use read::{Events, Head, Reader};
 pub use rtl_sys::{CriticalSection, apart};
 pub use run_counters::{RunCounter, RunCounters};
-pub use write::{EventWriter, Hooks, Journal, Place, RecentNames};
+pub use write::{CompletionWriter, EventWriter, Hooks, Journal, LaunchWriter, Place, RecentNames};

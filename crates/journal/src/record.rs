@@ -303,7 +303,7 @@ impl<'a> Record<'a> {
     #[inline(always)]
     pub(crate) fn split(bytes: &'a [u8]) -> Option<(Self, usize)> {
         let (header, _) = RecordHeader::read_from_prefix(bytes).ok()?;
-        let length = (header.kind_and_bytes >> 8) as usize;
+        let length = header.bytes();
         let payload = bytes.get(size_of::<RecordHeader>()..length)?;
         let record =
             Self { tid: header.tid, time_ns: header.time_ns, kind: header.kind_and_bytes as u8, payload };

@@ -41,11 +41,10 @@ impl Decision {
         )?
     }
 
-    /// For a kernel that has proved to be a graph's. None if it is not selected.
+    /// For a kernel that has proved to be a graph's.
     #[inline(always)]
-    pub fn placed(self, placed: &Placed) -> Option<Self> {
-        let region = self.region.wrapping_add(placed.range);
-        placed.is_selected.then_some(Self { stack: placed.stack, region, ..self })
+    pub fn placed(self, placed: &Placed) -> Self {
+        Self { stack: placed.stack, region: self.region.wrapping_add(placed.range), ..self }
     }
 }
 

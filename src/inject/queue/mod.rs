@@ -6,6 +6,7 @@ mod debug;
 mod decisions;
 mod directory;
 mod dispatch;
+mod launches;
 mod origins;
 mod outgoing;
 mod registry;

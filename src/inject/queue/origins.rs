@@ -42,6 +42,21 @@ impl Origins {
         })
     }
 
+    #[inline]
+    pub fn index(&self, offset: usize) -> u64 {
+        self.found.get(offset).map_or(self.first_index + offset as u64, |origin| origin.index)
+    }
+
+    /// How many of the call's `packets` have an index below this one.
+    #[inline]
+    pub fn count_below(&self, index: u64, packets: usize) -> usize {
+        if self.are_in_the_ring() {
+            (index - self.first_index).min(packets as u64) as usize
+        } else {
+            self.found.partition_point(|origin| origin.index < index)
+        }
+    }
+
     /// Whether no other tool came first, so that the packets have the indices from the first on.
     #[inline]
     pub fn are_in_the_ring(&self) -> bool {

@@ -6,48 +6,48 @@ use crate::inject::hsa::{Packet, Signal};
 #[derive(Default)]
 pub struct Outgoing {
     packets: Vec<Packet>,
-    /// How many of the incoming packets `packets` stands for.
-    consumed: usize,
 }
 
 impl Outgoing {
     #[inline]
     pub fn clear(&mut self) {
         self.packets.clear();
-        self.consumed = 0;
     }
 
     /// Puts `added` in front of `incoming[offset]`.
-    #[inline]
     pub fn insert(&mut self, incoming: &[Packet], offset: usize, added: &[Packet]) {
-        self.packets.extend_from_slice(&incoming[self.consumed..offset]);
-        self.packets.extend_from_slice(added);
-        self.consumed = offset;
+        let at = self.find(incoming, offset);
+        self.packets.splice(at..at, added.iter().copied());
     }
 
     /// Puts `replacement`, which is not empty, in the place of `incoming[offset]`.
-    #[inline]
     pub fn replace(&mut self, incoming: &[Packet], offset: usize, replacement: &[Packet]) {
-        self.insert(incoming, offset, replacement);
-        self.consumed += 1;
+        let at = self.find(incoming, offset);
+        self.packets.splice(at..=at, replacement.iter().copied());
     }
 
     /// Gives `incoming[offset]` another completion signal.
-    #[inline]
+    #[inline(always)]
     pub fn set_signal(&mut self, incoming: &[Packet], offset: usize, signal: Signal) {
-        self.packets.extend(&incoming[self.consumed..offset]);
-        self.packets.push(incoming[offset]);
-        self.packets.last_mut().into_iter().for_each(|packet| packet.completion_signal = signal);
-        self.consumed = offset + 1;
+        let at = self.find(incoming, offset);
+        self.packets[at].completion_signal = signal;
+    }
+
+    /// Where the copy of `incoming[offset]` is. No edit has come after it, so it is as far from the end.
+    #[inline(always)]
+    fn find(&mut self, incoming: &[Packet], offset: usize) -> usize {
+        match incoming {
+            _ if !self.packets.is_empty() => {}
+            // This spares most launches a call of `memcpy`.
+            [packet] => self.packets.push(*packet),
+            _ => self.packets.extend_from_slice(incoming),
+        }
+        self.packets.len() - (incoming.len() - offset)
     }
 
     #[inline]
-    pub fn finish<'a>(&'a mut self, incoming: &'a [Packet]) -> &'a [Packet] {
-        if self.packets.is_empty() {
-            return incoming;
-        }
-        self.insert(incoming, incoming.len(), &[]);
-        &self.packets
+    pub fn finish<'a>(&'a self, incoming: &'a [Packet]) -> &'a [Packet] {
+        if self.packets.is_empty() { incoming } else { &self.packets }
     }
 }
 

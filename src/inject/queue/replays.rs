@@ -7,24 +7,24 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::ptr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, MutexGuard};
 
 use super::Queue;
-use super::origins::Origins;
 use crate::graphs::{Launch, Placed, Placer, Replay};
 use crate::inject::hsa::{Packet, PacketKind, Ring};
-use crate::inject::lock::Lock;
+use crate::inject::lock::{Guard, Lock};
 use crate::inject::symbols::{SymbolCache, Symbols};
 
 pub struct Replays {
     /// Orders nothing: it is set before a packet is released, and read after the packet is acquired.
     has_spans: AtomicBool,
-    state: Lock<State>,
+    spans: Lock<Spans>,
 }
 
-struct State {
-    spans: Vec<Span>,
+pub struct Spans {
+    all: Vec<Span>,
+    /// For the kernels that are placed from the ring.
     symbols: SymbolCache,
 }
 
@@ -40,8 +40,8 @@ struct Span {
 
 impl Replays {
     pub fn new(symbols: &'static Symbols) -> Self {
-        let state = State { spans: Vec::new(), symbols: SymbolCache::new(symbols) };
-        Self { has_spans: AtomicBool::new(false), state: Lock::new(state) }
+        let spans = Spans { all: Vec::new(), symbols: SymbolCache::new(symbols) };
+        Self { has_spans: AtomicBool::new(false), spans: Lock::new(spans) }
     }
 
     /// The calling thread, inside `launch`, is about to write these slots of `ring`.
@@ -53,7 +53,7 @@ impl Replays {
             let last_queue = unsafe { Queue::find(ptr::without_provenance_mut(last_queue)) };
             last_queue.inspect(|queue| queue.replays.place_from_ring(replay, queue.ring));
         }
-        let spans = &mut self.state.lock().spans;
+        let spans = &mut self.spans.lock().all;
         match spans
             .last_mut()
             .filter(|last| last.slots.end == slots.start && Arc::ptr_eq(&last.replay, replay))
@@ -69,43 +69,27 @@ impl Replays {
         self.has_spans.store(true, Relaxed);
     }
 
-    /// Fills `placed` with an entry for each of the callback's packets, or leaves it empty if none is replayed.
     #[inline]
-    pub fn place(&self, packets: &[Packet], origins: &Origins, placed: &mut Vec<Option<Placed>>) {
-        placed.clear();
-        if self.has_spans.load(Relaxed) {
-            self.place_replayed(packets, origins, placed);
-        }
+    pub fn may_have_packets(&self) -> bool {
+        self.has_spans.load(Relaxed)
     }
 
-    fn place_replayed(&self, packets: &[Packet], origins: &Origins, placed: &mut Vec<Option<Placed>>) {
-        let State { spans, symbols } = &mut *self.state.lock();
-        spans.retain(|span| span.slots.end > origins.first_index());
-        self.has_spans.store(!spans.is_empty(), Relaxed);
-        placed.resize(packets.len(), None);
-        let index_at = |offset: usize| Some(origins.of(offset, packets.get(offset)?).index);
-        let mut offset = 0;
-        while let Some(index) = index_at(offset) {
-            let Some(span) = spans.iter_mut().find(|span| span.slots.contains(&index)) else {
-                offset += 1;
-                continue;
-            };
-            let mut placer = span.replay.placer();
-            while let Some(index) = index_at(offset).filter(|index| span.slots.contains(index)) {
-                span.placed_until = span.placed_until.max(index + 1);
-                if packets[offset].kind() == PacketKind::Kernel {
-                    placed[offset] = span.placed_early.pop_front();
-                    placed[offset].get_or_insert_with(|| place(&mut placer, &packets[offset], symbols));
-                }
-                offset += 1;
-            }
+    /// For a callback whose packets begin at `first_index`.
+    #[inline]
+    pub fn lock(&self, first_index: u64) -> Guard<MutexGuard<'_, Spans>> {
+        let mut spans = self.spans.lock();
+        if spans.all.iter().any(|span| span.slots.end <= first_index) {
+            spans.all.retain(|span| span.slots.end > first_index);
+            self.has_spans.store(!spans.all.is_empty(), Relaxed);
         }
+        spans
     }
 
     fn place_from_ring(&self, replay: &Arc<Replay>, ring: Ring) {
-        let State { spans, symbols } = &mut *self.state.lock();
+        let Spans { all, symbols } = &mut *self.spans.lock();
         let mut placer = replay.placer();
-        for span in spans.iter_mut().filter(|span| Arc::ptr_eq(&span.replay, replay)) {
+        symbols.refresh();
+        for span in all.iter_mut().filter(|span| Arc::ptr_eq(&span.replay, replay)) {
             for index in std::mem::replace(&mut span.placed_until, span.slots.end)..span.slots.end {
                 // SAFETY: this thread wrote the packet. The runtime frees its slot only after the callback
                 // has seen it, and the callback needs the lock that is held here.
@@ -113,6 +97,44 @@ impl Replays {
                 let is_kernel = packet.kind() == PacketKind::Kernel;
                 span.placed_early.extend(is_kernel.then(|| place(&mut placer, &packet, symbols)));
             }
+        }
+    }
+}
+
+impl Spans {
+    /// The run that has the packet at `index`, if that is a replay's, and the index up to which that answer holds.
+    #[inline(always)]
+    pub fn run_from(&mut self, index: u64) -> (Option<Run<'_>>, u64) {
+        let ahead = self.all.iter_mut().filter(|span| span.slots.end > index);
+        match ahead.min_by_key(|span| span.slots.start) {
+            None => (None, u64::MAX),
+            Some(span) if span.slots.start > index => (None, span.slots.start),
+            Some(Span { replay, slots, placed_until, placed_early }) => {
+                (Some(Run { placer: replay.placer(), placed_until, placed_early }), slots.end)
+            }
+        }
+    }
+}
+
+/// Places the kernels of one span as the callback sees them.
+pub struct Run<'s> {
+    placer: Placer<'s>,
+    placed_until: &'s mut u64,
+    placed_early: &'s mut VecDeque<Placed>,
+}
+
+impl Run<'_> {
+    /// The callback takes the packets up to this one, so they must not be placed from the ring.
+    #[inline(always)]
+    pub fn cover(&mut self, index: u64) {
+        *self.placed_until = (index + 1).max(*self.placed_until);
+    }
+
+    #[inline(always)]
+    pub fn place(&mut self, packet: &Packet, symbols: &mut SymbolCache) -> Placed {
+        match self.placed_early.pop_front() {
+            Some(placed) => placed,
+            None => place(&mut self.placer, packet, symbols),
         }
     }
 }

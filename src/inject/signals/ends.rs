@@ -1,6 +1,6 @@
 //! Writes the record that ends a kernel or a copy.
 
-use rtl_journal::EventWriter;
+use rtl_journal::CompletionWriter;
 use rtl_journal::format::Counter;
 use rtl_journal::record::{Completion, Transferred};
 
@@ -32,16 +32,16 @@ pub enum Work {
 
 pub struct Ends {
     context: &'static Context,
-    records: EventWriter<'static>,
+    records: CompletionWriter<'static>,
 }
 
 impl Ends {
     pub fn new(context: &'static Context) -> Self {
-        Self { context, records: context.session.journal.writer() }
+        Self { context, records: CompletionWriter::new(&context.session.journal) }
     }
 
     /// The work that carried `signal` had ended by `seen_ns`. Without times of its own it is lost.
-    #[inline]
+    #[inline(always)]
     pub fn record(&mut self, work: Work, signal: Signal, times: Option<Times>, seen_ns: u64) {
         let (Work::Kernel { launched: Launched { stamp, .. }, .. } | Work::Copy(stamp)) = work;
         let was_moved = self.context.moved_signals.as_ref().is_some_and(|moved| match work {
@@ -68,16 +68,16 @@ impl Ends {
         self.write(work, Times::default());
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, work: Work, Times { start: start_ns, end: end_ns }: Times) {
         let is_written = match work {
             Work::Kernel { queue, launched: Launched { stamp, sequence, gate }, .. } => {
                 gate.inspect(|gate| gate.settle(queue, sequence));
                 let completion = Completion { sequence, queue, reserved: 0, start_ns, end_ns };
-                self.records.append(stamp.tid, stamp.time_ns, &completion, &[])
+                self.records.completion(stamp.tid, stamp.time_ns, &completion)
             }
             Work::Copy(stamp) => {
-                self.records.append(stamp.tid, stamp.time_ns, &Transferred { start_ns, end_ns }, &[])
+                self.records.transferred(stamp.tid, stamp.time_ns, &Transferred { start_ns, end_ns })
             }
         };
         if !is_written {

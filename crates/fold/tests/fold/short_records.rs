@@ -1,4 +1,4 @@
-//! Short records read exactly as the whole ones that they stand for.
+//! The short records of ranges read exactly as the whole ones that they stand for.
 
 use std::fs::{self, File};
 
@@ -10,7 +10,7 @@ use rtl_journal::{Description, Place, Reader, RecentNames};
 
 use crate::scene::Scene;
 
-type Read = (u64, u32, Event, Vec<u8>);
+pub type Read = (u64, u32, Event, Vec<u8>);
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -72,7 +72,7 @@ fn write(scene: &Scene, steps: impl IntoIterator<Item = (usize, Step)>) -> Vec<R
 }
 
 /// Also returns whether it is damaged.
-fn read(scene: &Scene) -> (Vec<Read>, bool) {
+pub fn read(scene: &Scene) -> (Vec<Read>, bool) {
     let (reader, mut read) = (Reader::new(File::open(scene.file()).unwrap()).unwrap(), Vec::new());
     let take = |record: &rtl_journal::record::Record, event, text: &[u8]| {
         read.push((record.time_ns, record.tid, event, text.to_vec()));

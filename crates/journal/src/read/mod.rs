@@ -5,6 +5,7 @@ mod head;
 mod hold;
 mod index;
 mod scan;
+mod short;
 
 use std::cell::Cell;
 use std::fs::File;

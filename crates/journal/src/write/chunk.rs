@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
+use zerocopy::IntoBytes;
+
 use super::disk::{Disk, Extent};
 use crate::format::{
     BLOCK_BYTES, CHUNK_HEADER_BYTES, CHUNK_MAGIC, ChunkHeader, MAX_CHUNK_BYTES, RecordHeader, Role,
@@ -134,18 +136,24 @@ impl Chunk {
         true
     }
 
-    /// Appends a short record about the opening at `place`, if that is in this chunk, not long ago, and there is room.
+    /// Appends a short record about the one at `place`, if that is in this chunk, not long ago, and there is room.
     #[inline(always)]
     pub fn append_short(&mut self, kind: u8, place: Place, after_ns: u64) -> bool {
-        let has_room = self.room() >= size_of::<ShortRecord>();
-        let (Some(at), Ok(after_ns), true) = (self.offset_of(place), after_ns.try_into(), has_room) else {
+        let (Some(at), Ok(after_ns)) = (self.offset_of(place), after_ns.try_into()) else { return false };
+        let kind_and_distance = u32::from(kind) | ((self.used - at) as u32) << 8;
+        self.append_bare(&ShortRecord { kind_and_distance, after_ns })
+    }
+
+    /// Appends any short record, if there is room. Its time is not before that of all earlier ones.
+    #[inline(always)]
+    pub fn append_bare<T: Copy + IntoBytes>(&mut self, record: &T) -> bool {
+        const { assert!(size_of::<T>().is_multiple_of(8) && align_of::<T>() <= 8) };
+        if self.room() < size_of::<T>() {
             return false;
-        };
-        let record =
-            ShortRecord { kind_and_distance: u32::from(kind) | ((self.used - at) as u32) << 8, after_ns };
+        }
         // SAFETY: the bytes at `used` are this chunk's alone, and aligned to 8 as every size is.
-        unsafe { self.start.add(self.used).cast::<ShortRecord>().write(record) };
-        self.publish(size_of::<ShortRecord>());
+        unsafe { self.start.add(self.used).cast::<T>().write(*record) };
+        self.publish(size_of::<T>());
         true
     }
 
@@ -161,12 +169,26 @@ impl Chunk {
         Place(self.first_place + self.used as u64)
     }
 
+    /// Of the record that was just appended, which has this size.
+    #[inline(always)]
+    pub fn place_of_last(&self, size: usize) -> Place {
+        Place(self.next_place().0 - size as u64)
+    }
+
     /// The first `bytes` of the text of the whole record at `place`, if that is in this chunk.
     #[inline(always)]
     pub fn text_at<B: Body>(&self, place: Place, bytes: usize) -> Option<&[u8]> {
-        self.content()
-            .get(self.offset_of(place)? + size_of::<RecordHeader>() + size_of::<B>()..)?
-            .get(..bytes)
+        self.records_from(place)?.get(size_of::<RecordHeader>() + size_of::<B>()..)?.get(..bytes)
+    }
+
+    #[inline(always)]
+    pub fn records_from(&self, place: Place) -> Option<&[u8]> {
+        self.content().get(self.offset_of(place)?..)
+    }
+
+    #[inline(always)]
+    pub fn holds(&self, place: Place) -> bool {
+        self.offset_of(place).is_some()
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 use rtl_sys::{uninterrupted, unless_reentered};
 
 use super::Journal;
-use super::chunk::{Chunk, record_size};
+use super::chunk::{Chunk, Place, record_size};
 use crate::format::{BLOCK_BYTES, Counter, MAX_CHUNK_BYTES, MAX_TEXT_BYTES, Role};
 use crate::record::{Body, InstanceClose, InstanceOpen, Record};
 
@@ -16,13 +16,26 @@ pub struct EventWriter<'j> {
     /// Not where chunks are reclaimed: that moves records one by one, and has no fresh pages to save.
     writes_short_records: bool,
     chunks_filled: usize,
+    largest_chunk_bytes: usize,
 }
 
 impl<'j> EventWriter<'j> {
     pub(super) fn new(journal: &'j Journal, chunk: Option<Chunk>) -> Self {
         let plain = journal.disk.plain;
         let writes_short_records = !plain && !journal.description.discards();
-        Self { journal, chunk, plain, writes_short_records, chunks_filled: 0 }
+        Self {
+            journal,
+            chunk,
+            plain,
+            writes_short_records,
+            chunks_filled: 0,
+            largest_chunk_bytes: MAX_CHUNK_BYTES,
+        }
+    }
+
+    pub(super) fn with_largest_chunk(mut self, bytes: usize) -> Self {
+        self.largest_chunk_bytes = bytes;
+        self
     }
 
     #[inline(always)]
@@ -44,6 +57,19 @@ impl<'j> EventWriter<'j> {
         // With a copy for the cold path, the hot one can store the body's fields straight from registers.
         let body = *body;
         self.append_slowly(B::KIND, tid, time_ns, body.as_bytes(), text)
+    }
+
+    /// Like [`Self::append`], for a record that short ones may refer to.
+    #[inline(always)]
+    pub(super) fn append_placed<B: Body>(
+        &mut self,
+        tid: u32,
+        time_ns: u64,
+        body: &B,
+        text: &[u8],
+    ) -> Option<Place> {
+        self.append(tid, time_ns, body, text).then_some(())?;
+        Some(self.chunk.as_ref()?.place_of_last(record_size(size_of::<B>() + text.len())))
     }
 
     /// Under `RTL_SLOWER_THAN`, says that a selected range opens. Returns when, and whether the disk took it.
@@ -81,7 +107,7 @@ impl<'j> EventWriter<'j> {
         }
         if self.chunk.is_none() {
             // A quiet thread costs one block; a busy one comes here rarely.
-            let wanted = (BLOCK_BYTES << self.chunks_filled.min(8)).min(MAX_CHUNK_BYTES);
+            let wanted = (BLOCK_BYTES << self.chunks_filled.min(8)).min(self.largest_chunk_bytes);
             self.chunk = journal.chunk_for_events(size, wanted);
         }
         self.chunk.as_mut().is_some_and(|chunk| journal.append_to(chunk, kind, tid, time_ns, body, text))
