@@ -1,4 +1,4 @@
-//! Kernels that carry the program's own signal.
+//! Kernels that carry the program's own signal, and its waits.
 
 use rtl_testkit::Scratch;
 
@@ -44,4 +44,13 @@ fn kernels_that_share_a_signal_are_counted_as_lost_and_get_no_false_times() {
     let accounting = compare(&scratch).trace.accounting();
     assert_eq!((accounting.recorded, accounting.lost, accounting.unfinished), (1, 3, 0));
     assert_eq!(output.stderr.matches("share one completion signal").count(), 1, "{}", output.stderr);
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn a_spinning_wait_keeps_its_condition_and_its_timeout() {
+    let scratch = Scratch::new();
+    let stdout = raw(&scratch, "spinning-waits").ok().stdout;
+    assert_eq!(stdout, "5 waited 7\n5 waited 4\n5 waited -1\n5 waited 6\n");
+    assert_eq!(tags(&whole_trace(&scratch)), [(1000, 1)]);
 }

@@ -14,6 +14,7 @@ mod packets;
 mod queues;
 mod scratch;
 mod signals;
+mod waits;
 
 use rtl_journal::format::Word;
 use rtl_settings::{Domain, Domains};
@@ -74,6 +75,7 @@ fn hook_domains(tables: &Tables, domains: Domains) {
     }
     if kernels || copies {
         signals::install(tables);
+        waits::install(tables);
         tables.hook(slots::hsa_shut_down, shut_down);
     }
     if domains.contains(Domain::ScratchMemory) {

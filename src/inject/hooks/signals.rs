@@ -1,10 +1,9 @@
-//! Reads the program's signals before it reuses them, and harvests when its waits end.
+//! Reads the program's signals before it reuses them.
 
 use super::{must_leak, with_runtime};
 use crate::inject::hsa::types::{SUCCESS, Status};
 use crate::inject::hsa::{NEXT, Signal, Slot, Tables, slots};
 use crate::inject::queue::Queue;
-use crate::inject::signals::Scan;
 
 const STORE: [Slot<unsafe extern "C" fn(Signal, i64)>; 4] = [
     slots::hsa_signal_store_relaxed,
@@ -12,12 +11,9 @@ const STORE: [Slot<unsafe extern "C" fn(Signal, i64)>; 4] = [
     slots::hsa_signal_silent_store_relaxed,
     slots::hsa_signal_silent_store_screlease,
 ];
-type Wait = unsafe extern "C" fn(Signal, u32, i64, u64, u32) -> i64;
-const WAIT: [Slot<Wait>; 2] = [slots::hsa_signal_wait_relaxed, slots::hsa_signal_wait_scacquire];
 
 pub fn install(tables: &Tables) {
     tables.hook_each(STORE, [store::<0>, store::<1>, store::<2>, store::<3>]);
-    tables.hook_each(WAIT, [wait::<0>, wait::<1>]);
     tables.hook(slots::hsa_signal_destroy, destroy);
 }
 
@@ -52,18 +48,4 @@ unsafe extern "C" fn destroy(signal: Signal) -> Status {
     });
     // SAFETY: passed on.
     unsafe { NEXT.get(slots::hsa_signal_destroy)(signal) }
-}
-
-/// A program that checks its results and aborts has then lost no time of a kernel that it waited for.
-unsafe extern "C" fn wait<const VARIANT: usize>(
-    signal: Signal,
-    condition: u32,
-    value: i64,
-    timeout: u64,
-    how: u32,
-) -> i64 {
-    // SAFETY: passed on.
-    let seen = unsafe { NEXT.get(WAIT[VARIANT])(signal, condition, value, timeout, how) };
-    with_runtime(|runtime| runtime.harvest(Scan::Oldest));
-    seen
 }

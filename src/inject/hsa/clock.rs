@@ -1,5 +1,7 @@
 //! From a GPU's ticks to the host's nanoseconds.
 
+use std::ops::Range;
+
 use super::types::{SUCCESS, Times};
 use super::{Agent, NEXT, slots};
 
@@ -10,36 +12,64 @@ pub struct Ticks {
     pub end: u64,
 }
 
-/// The runtime converts ticks along a straight line, under a lock. So for many kernels it is asked for
-/// the two ends of their span only, and the line is followed here.
+/// How far a line is followed past the tick that it was drawn through: a third of a millisecond at the usual
+/// 100 MHz. The runtime follows its own for up to 60 ms.
+const REACH: u64 = 1 << 15;
+
+/// The runtime converts ticks along a straight line, under a lock. So it is asked for two points now and then,
+/// and the line is followed here.
 pub struct GpuClock {
-    first_tick: u64,
+    agent: Agent,
+    line: Line,
+}
+
+#[derive(Default)]
+struct Line {
+    ticks: Range<u64>,
     first_ns: u64,
-    ns_per_tick: f64,
+    /// With 48 bits after the point, so that a kernel of hours is still right to the nanosecond.
+    ns_per_tick: u64,
 }
 
 impl GpuClock {
-    /// A clock that is good for all of `ticks`. None if there are none, or the runtime refuses.
-    pub fn spanning(agent: Agent, ticks: impl Iterator<Item = Ticks>) -> Option<Self> {
-        let span = ticks
-            .map(|Ticks { start, end }| Ticks { start: start.min(end), end: start.max(end) })
-            .reduce(|a, b| Ticks { start: a.start.min(b.start), end: a.end.max(b.end) })?;
+    pub fn new(agent: Agent) -> Self {
+        Self { agent, line: Line::default() }
+    }
+
+    /// None if the runtime refuses.
+    #[inline(always)]
+    pub fn times(&mut self, Ticks { start, end }: Ticks) -> Option<Times> {
+        if !(self.line.ticks.contains(&start) && self.line.ticks.contains(&end)) {
+            self.line = self.draw_line(start.min(end), start.max(end))?;
+        }
+        Some(Times { start: self.line.ns(start), end: self.line.ns(end) })
+    }
+
+    #[cold]
+    fn draw_line(&self, earlier: u64, later: u64) -> Option<Line> {
         let convert = |tick| {
             let (convert, mut ns) = (NEXT.get(slots::hsa_amd_profiling_convert_tick_to_system_domain), 0);
             // SAFETY: the runtime checks the agent, and `ns` is writable.
-            (unsafe { convert(agent, tick, &mut ns) } == SUCCESS).then_some(ns)
+            (unsafe { convert(self.agent, tick, &mut ns) } == SUCCESS).then_some(ns)
         };
+        let first = earlier.min(later.saturating_sub(REACH));
         // The later first: it may make the runtime adjust its line, which then serves both.
-        let (last_ns, first_ns) = (convert(span.end)?, convert(span.start)?);
-        let ns_per_tick = last_ns.saturating_sub(first_ns) as f64 / (span.end - span.start).max(1) as f64;
-        Some(Self { first_tick: span.start, first_ns, ns_per_tick })
+        let (last_ns, first_ns) = (convert(later)?, convert(first)?);
+        let ns_per_tick =
+            (u128::from(last_ns.saturating_sub(first_ns)) << 48) / u128::from((later - first).max(1));
+        Some(Line {
+            ticks: first..later.saturating_add(REACH),
+            first_ns,
+            ns_per_tick: ns_per_tick.try_into().ok()?,
+        })
     }
+}
 
-    #[inline]
-    pub fn times(&self, ticks: Ticks) -> Times {
-        let ns = |tick: u64| {
-            self.first_ns.saturating_add(((tick - self.first_tick) as f64 * self.ns_per_tick + 0.5) as u64)
-        };
-        Times { start: ns(ticks.start), end: ns(ticks.end) }
+impl Line {
+    #[inline(always)]
+    fn ns(&self, tick: u64) -> u64 {
+        let since_first =
+            (u128::from(tick - self.ticks.start) * u128::from(self.ns_per_tick) + (1 << 47)) >> 48;
+        self.first_ns.saturating_add(since_first as u64)
     }
 }

@@ -17,7 +17,7 @@ pub mod table;
 pub mod types;
 
 pub use agent::Agent;
-pub use clock::{GpuClock, Ticks};
+pub use clock::GpuClock;
 pub use executable::{Executable, Symbol};
 pub use packet::{Dispatch, Packet, PacketKind};
 pub use ring::{HardwareRing, Ring};

@@ -4,8 +4,9 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI64, AtomicU64};
 
+use super::clock::Ticks;
 use super::types::{SUCCESS, Times};
-use super::{Agent, NEXT, Ticks, slots};
+use super::{Agent, NEXT, slots};
 
 /// `hsa_signal_t`.
 #[repr(transparent)]

@@ -166,7 +166,7 @@ impl Queues {
 
     pub fn ring_owed_doorbells(&self) -> Progress {
         let owed = self.all.read().iter().filter(|queue| queue.backpressure.ring_if_owed()).count();
-        if owed > 0 { Progress::Busy } else { Progress::Idle }
+        if owed > 0 { Progress::Busy { ended: 0 } } else { Progress::Idle }
     }
 
     /// The runtime shuts down. It may still show packets of the queues that are left, so they stay

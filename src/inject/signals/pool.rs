@@ -13,7 +13,7 @@ use super::ends::{Ends, Launched, Work};
 use super::program::{ProgramSignals, WatchId};
 use super::scan::{Progress, Scan, remove_finished};
 use crate::inject::context::Context;
-use crate::inject::hsa::{Agent, GpuClock, OwnSignal, Signal, Ticks};
+use crate::inject::hsa::{Agent, GpuClock, OwnSignal};
 
 /// More than a thread launches between two harvests. It is no limit: a launch that finds a ring full
 /// or empty harvests by itself.
@@ -37,8 +37,7 @@ pub struct HarvestSide {
     launches: Consumer<Pending>,
     ready: Producer<OwnSignal>,
     waiting: VecDeque<Pending>,
-    /// Kept between harvests only for its capacity.
-    finished: Vec<(Launched, Signal, Option<Ticks>)>,
+    clock: GpuClock,
     /// Ready signals for which the ring has no room.
     spare: Vec<OwnSignal>,
     ends: Ends,
@@ -60,7 +59,7 @@ pub fn pool(
         launches: launches_out,
         ready,
         waiting: VecDeque::new(),
-        finished: Vec::new(),
+        clock: GpuClock::new(agent),
         spare: Vec::new(),
         ends: Ends::new(context),
     };
@@ -72,33 +71,26 @@ impl HarvestSide {
         if let Ok(launches) = self.launches.read_chunk(self.launches.slots()) {
             self.waiting.extend(launches);
         }
+        let (agent, queue, mut seen_ns) = (self.agent, self.queue, 0);
         let progress = remove_finished(&mut self.waiting, scan, |pending| match pending {
             Pending::Own(mut signal, launched) if signal.has_fired() => {
-                self.finished.push((launched, signal.handle(), signal.take_ticks()));
+                let times = signal.take_ticks().and_then(|ticks| self.clock.times(ticks));
+                // One reading serves all kernels that lie well before it.
+                if times.is_none_or(|it| it.start < launched.stamp.time_ns || it.start.max(it.end) > seen_ns)
+                {
+                    seen_ns = now_ns();
+                }
+                self.ends.record(Work::Kernel { agent, queue, launched }, signal.handle(), times, seen_ns);
                 self.spare.push(signal);
                 None
             }
             Pending::Program(watch) if self.program_signals.poll(watch) => None,
             unfinished => Some(unfinished),
         });
-        if !self.finished.is_empty() {
-            self.record_finished();
-        }
         if let Ok(room) = self.ready.write_chunk_uninit(self.spare.len().min(self.ready.slots())) {
             room.fill_from_iter(iter::from_fn(|| self.spare.pop()));
         }
         progress
-    }
-
-    fn record_finished(&mut self) {
-        let (agent, queue) = (self.agent, self.queue);
-        let clock = GpuClock::spanning(agent, self.finished.iter().filter_map(|(.., ticks)| *ticks));
-        let seen_ns = now_ns();
-        for (launched, signal, ticks) in self.finished.drain(..) {
-            let times = clock.as_ref().zip(ticks).map(|(clock, ticks)| clock.times(ticks));
-            let work = Work::Kernel { agent, queue, launched };
-            self.ends.record(work, signal, times, seen_ns);
-        }
     }
 
     /// Harvests for the last time, destroys the spare signals, and returns the work that has not ended.

@@ -15,7 +15,9 @@ pub enum Scan {
 pub enum Progress {
     Idle,
     /// There is work in flight, or some has just ended.
-    Busy,
+    Busy {
+        ended: usize,
+    },
 }
 
 /// Offers the items to `finish`, which gives back those that have not ended. These keep their order.
@@ -38,7 +40,7 @@ pub fn remove_finished<T>(
         }
     }
     waiting.rotate_right(kept);
-    if before == 0 { Progress::Idle } else { Progress::Busy }
+    if before == 0 { Progress::Idle } else { Progress::Busy { ended: before - waiting.len() } }
 }
 
 #[cfg(test)]
@@ -51,7 +53,7 @@ mod tests {
     fn a_scan_passes_stuck_work_and_keeps_the_order() {
         let finish = |item: u32| (item == 3 || (50..90).contains(&item)).then_some(item);
         let mut waiting = (0..100).collect();
-        assert!(remove_finished(&mut waiting, Scan::Oldest, finish) == Progress::Busy);
+        assert!(remove_finished(&mut waiting, Scan::Oldest, finish) == Progress::Busy { ended: 49 });
         assert!(waiting.iter().copied().eq(iter::once(3).chain(50..100)));
         remove_finished(&mut waiting, Scan::All, finish);
         assert!(waiting.iter().copied().eq(iter::once(3).chain(50..90)));

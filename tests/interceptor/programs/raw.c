@@ -210,6 +210,48 @@ static void waited_for(void)
     finish(queue);
 }
 
+static hsa_signal_t awaited;
+
+static void *store_soon(void *value)
+{
+    usleep(3000);
+    hsa_signal_store_screlease(awaited, (long)value);
+    return NULL;
+}
+
+/* For each condition, with a kernel in flight: what a spinning wait that times out returns, whether it took
+   its time, and what one without a timeout returns. The signal is 5 at first. */
+static void spinning_waits(void)
+{
+    const struct {
+        hsa_signal_condition_t condition;
+        long compared, stored;
+    } waits[] = {{HSA_SIGNAL_CONDITION_EQ, 7, 7},
+                 {HSA_SIGNAL_CONDITION_NE, 5, 4},
+                 {HSA_SIGNAL_CONDITION_LT, 5, -1},
+                 {HSA_SIGNAL_CONDITION_GTE, 6, 6}};
+    hsa_queue_t *queue = new_queue(64, HSA_QUEUE_TYPE_MULTI);
+    hsa_signal_t gate = new_signal(1);
+    barrier(queue, gate, no_signal);
+    launch(queue, 1000, no_signal);
+    for (int i = 0; i < 4; i++) {
+        uint64_t before, after;
+        pthread_t thread;
+        awaited = new_signal(5);
+        CHECK(hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, &before));
+        long early = hsa_signal_wait_relaxed(awaited, waits[i].condition, waits[i].compared, 20000000,
+                                             HSA_WAIT_STATE_ACTIVE);
+        CHECK(hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, &after));
+        pthread_create(&thread, NULL, store_soon, (void *)waits[i].stored);
+        long met = hsa_signal_wait_scacquire(awaited, waits[i].condition, waits[i].compared, UINT64_MAX,
+                                             HSA_WAIT_STATE_ACTIVE);
+        pthread_join(thread, NULL);
+        printf("%ld %s %ld\n", early, after - before > 15000000 ? "waited" : "hasty", met);
+    }
+    hsa_signal_store_screlease(gate, 0);
+    finish(queue);
+}
+
 static void twice(void)
 {
     plain();
@@ -236,6 +278,7 @@ int main(int argc, char **argv)
                  {"one-cooperative", one_cooperative},
                  {"signalled-batch", signalled_batch},
                  {"waited-for", waited_for},
+                 {"spinning-waits", spinning_waits},
                  {"twice", twice}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         if (!strcmp(argv[1], cases[i].name)) {
