@@ -13,81 +13,99 @@ use super::hip::{GraphHandle, Hip, KernelCall, NodeHandle, Reader};
 
 #[derive(Clone, Default)]
 pub struct CapturedNodes {
-    /// A call that adds no node repeats the one before, so a node's first entry counts.
-    nodes: Arc<Vec<CapturedNode>>,
-    /// Numbered from 1. Emptied when the program may have given a node other parameters.
-    kernels: HashMap<KernelCall, NonZeroU32>,
-    last_kernel: u32,
+    /// The nodes are these and then the `newer`. A call that adds no node repeats the one before, so a node's
+    /// first entry counts.
+    shared: Arc<Vec<CapturedNode>>,
+    newer: Vec<CapturedNode>,
+    /// By number. Calls are dropped when the program may have given a node other parameters.
+    sources: Vec<Source>,
+    numbers: HashMap<Source, u32>,
 }
 
+/// What many nodes have in common: the launch, if that says what it does, and the number of its call stack.
+type Source = (Option<KernelCall>, u32);
+
+/// Kept small, since fresh pages are much of what following a capture costs.
 #[derive(Clone, Copy)]
-pub struct CapturedNode {
-    pub handle: NodeHandle,
-    pub label: Label,
-    kernel: Option<NonZeroU32>,
+struct CapturedNode {
+    handle: NodeHandle,
+    /// Its range's index plus one.
+    range: Option<NonZeroU32>,
+    source: u32,
+}
+
+impl CapturedNode {
+    fn label(self, stack: u32) -> Label {
+        Label { range: self.range.map(|range| range.get() - 1), stack }
+    }
 }
 
 impl CapturedNodes {
-    pub fn all(&self) -> &[CapturedNode] {
-        &self.nodes
+    pub fn labels(&self) -> impl DoubleEndedIterator<Item = (NodeHandle, Label)> {
+        let nodes = self.shared.iter().chain(&self.newer);
+        nodes.map(|node| (node.handle, node.label(self.sources[node.source as usize].1)))
     }
 
     #[inline(always)]
     pub fn add(&mut self, handle: NodeHandle, label: Label, launched: Option<&KernelCall>) {
-        let kernel = launched.map(|launched| match self.kernels.get(launched) {
-            Some(&number) => number,
-            None => self.add_kernel(launched),
-        });
-        let nodes = Arc::make_mut(&mut self.nodes);
-        if nodes.len() == nodes.capacity() {
+        let source = (launched.copied(), label.stack);
+        let source = self.numbers.get(&source).copied().unwrap_or_else(|| self.add_source(source));
+        if self.newer.len() == self.newer.capacity() {
             // Pages cost nothing until they are used, but moving them interrupts the program's other threads.
-            nodes.reserve(15 * nodes.len());
+            self.newer.reserve(15 * self.newer.len());
         }
-        nodes.push(CapturedNode { handle, label, kernel });
+        let range = label.range.map(|range| NonZeroU32::MIN.saturating_add(range));
+        self.newer.push(CapturedNode { handle, range, source });
     }
 
-    fn add_kernel(&mut self, launched: &KernelCall) -> NonZeroU32 {
-        let number = NonZeroU32::MIN.saturating_add(self.last_kernel);
-        self.last_kernel = number.get();
-        self.kernels.insert(*launched, number);
+    #[cold]
+    fn add_source(&mut self, source: Source) -> u32 {
+        let number = self.sources.len() as u32;
+        self.sources.push(source);
+        self.numbers.insert(source, number);
         number
+    }
+
+    /// All the nodes, in one list that a [`Chain`] can share.
+    fn gather(&mut self) -> &mut Arc<Vec<CapturedNode>> {
+        if self.shared.is_empty() {
+            self.shared = Arc::new(std::mem::take(&mut self.newer));
+        } else if !self.newer.is_empty() {
+            Arc::make_mut(&mut self.shared).append(&mut self.newer);
+        }
+        &mut self.shared
     }
 
     /// Gives each node the handle that `rename` has for it, or drops it.
     pub fn rename(&mut self, rename: impl Fn(NodeHandle) -> Option<NodeHandle>) {
-        Arc::make_mut(&mut self.nodes)
+        Arc::make_mut(self.gather())
             .retain_mut(|node| rename(node.handle).map(|new| node.handle = new).is_some());
     }
 
     pub fn forget_launches(&mut self) {
-        self.kernels = HashMap::default();
+        std::mem::take(&mut self.numbers)
+            .into_values()
+            .for_each(|number| self.sources[number as usize].0 = None);
     }
 
     /// None unless `graph` is a chain of just these nodes.
-    pub fn as_chain(&self, hip: &Hip, graph: GraphHandle) -> Option<Chain> {
-        hip.is_chain(graph, self.nodes.iter().map(|node| node.handle)).then_some(())?;
+    pub fn as_chain(&mut self, hip: &Hip, graph: GraphHandle) -> Option<Chain> {
+        let nodes = Arc::clone(self.gather());
+        hip.is_chain(graph, nodes.iter().map(|node| node.handle)).then_some(())?;
         let mut reader = Reader::new(hip);
-        let mut signatures = vec![None; self.last_kernel as usize + 1];
-        for (&launched, number) in &self.kernels {
-            signatures[number.get() as usize] = Some(reader.signature(launched));
-        }
-        let unknown = self.nodes.iter().filter(|node| node.signature(&signatures).is_none());
+        let read = |&(launched, stack): &Source| (launched.map(|it| reader.signature(it)), stack);
+        let sources = Vec::from_iter(self.sources.iter().map(read));
+        let unknown = nodes.iter().filter(|node| sources[node.source as usize].0.is_none());
         let others = unknown.map(|node| reader.work(node.handle)).collect();
-        reader.children.is_empty().then(|| Chain { nodes: Arc::clone(&self.nodes), signatures, others })
+        reader.children.is_empty().then_some(Chain { nodes, sources, others })
     }
 }
 
-impl CapturedNode {
-    fn signature(&self, signatures: &[Option<Signature>]) -> Option<Signature> {
-        signatures[self.kernel?.get() as usize]
-    }
-}
-
-/// All that its [`Graph`] would hold, in a quarter of the memory.
+/// All that its [`Graph`] would hold, in a fraction of the memory.
 pub struct Chain {
     nodes: Arc<Vec<CapturedNode>>,
-    /// By the numbers of the kernels.
-    signatures: Vec<Option<Signature>>,
+    /// The signature and the stack of each [`Source`].
+    sources: Vec<(Option<Signature>, u32)>,
     /// What the nodes without a signature do, in their order.
     others: Vec<Work>,
 }
@@ -97,10 +115,13 @@ impl Chain {
     pub fn into_graph(self, offset: u32) -> Graph {
         let (mut others, count) = (self.others.into_iter(), self.nodes.len());
         let nodes = self.nodes.iter().zip(1..).map(|(node, next)| {
-            let work = node.signature(&self.signatures).map(Work::Kernel).or_else(|| others.next());
-            let work = work.unwrap_or(Work::Other);
-            let label =
-                if matches!(work, Work::Other) { Label::default() } else { node.label.shifted(offset) };
+            let (signature, stack) = self.sources[node.source as usize];
+            let work = signature.map(Work::Kernel).or_else(|| others.next()).unwrap_or(Work::Other);
+            let label = if matches!(work, Work::Other) {
+                Label::default()
+            } else {
+                node.label(stack).shifted(offset)
+            };
             let successors = (next < count).then_some(next as u32).into_iter().collect();
             Node { handle: node.handle.0, work, label, is_enabled: true, successors }
         });

@@ -53,7 +53,7 @@ pub fn change(handle: ExecutableHandle, change: impl FnOnce(&mut Executable)) {
 /// What a graph that the program is about to instantiate would give, if it is a captured chain. It is read now
 /// because HIP's own work will drive its nodes out of the cache.
 pub fn of_chain(hip: &Hip, graph: GraphHandle) -> Option<Executable> {
-    let captures = captures();
+    let mut captures = captures();
     let (chain, ranges) = captures.labels.chain(hip, graph)?;
     Some(Executable { chain: Some(chain), ranges: Arc::new(ranges.clone()), ..Executable::default() })
 }
@@ -146,10 +146,10 @@ impl Executable {
 }
 
 fn declare(graph: u32, ranges: &CapturedRanges, session: &Session) -> u32 {
-    let first = NEXT_RANGE_ID.fetch_add(ranges.all().len() as u32, Relaxed);
+    let first = NEXT_RANGE_ID.fetch_add(ranges.count(), Relaxed);
     for (id, range) in (first..).zip(ranges.all()) {
         let parent = range.parent.map_or(NONE, |parent| first + parent);
-        session.journal.declare(0, &CapturedRange { id, parent, graph, edition: first }, &range.name);
+        session.journal.declare(0, &CapturedRange { id, parent, graph, edition: first }, range.name);
     }
     first
 }

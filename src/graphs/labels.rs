@@ -71,13 +71,13 @@ impl Labels {
     }
 
     /// The graph and its ranges, if it is a captured chain.
-    pub fn chain(&self, hip: &Hip, handle: GraphHandle) -> Option<(Chain, &CapturedRanges)> {
-        let labels = self.0.get(&handle)?;
+    pub fn chain(&mut self, hip: &Hip, handle: GraphHandle) -> Option<(Chain, &CapturedRanges)> {
+        let labels = self.0.get_mut(&handle)?;
         Some((labels.nodes.as_chain(hip, handle)?, &labels.ranges))
     }
 
     /// Reads a graph from HIP, with its labels. Their ranges are added to `ranges`.
-    pub fn read(&self, hip: &Hip, handle: GraphHandle, ranges: &mut CapturedRanges) -> Graph {
+    pub fn read(&mut self, hip: &Hip, handle: GraphHandle, ranges: &mut CapturedRanges) -> Graph {
         match self.chain(hip, handle) {
             Some((chain, own)) => chain.into_graph(ranges.append(own)),
             None => self.read_each_node(hip, handle, ranges),
@@ -85,7 +85,7 @@ impl Labels {
     }
 
     /// Like [`Self::read`], for a graph that is known to be no captured chain.
-    pub fn read_each_node(&self, hip: &Hip, handle: GraphHandle, ranges: &mut CapturedRanges) -> Graph {
+    pub fn read_each_node(&mut self, hip: &Hip, handle: GraphHandle, ranges: &mut CapturedRanges) -> Graph {
         let mut reader = Reader::new(hip);
         let mut graph = reader.graph(handle);
         if let Some(labels) = self.0.get(&handle) {
@@ -102,8 +102,7 @@ impl Labels {
 
 fn apply(labels: &GraphLabels, offset: u32, graph: &mut Graph) {
     // Backwards, since a node's first entry counts.
-    let by_node: HashMap<NodeHandle, Label> =
-        labels.nodes.all().iter().rev().map(|it| (it.handle, it.label)).collect();
+    let by_node: HashMap<NodeHandle, Label> = labels.nodes.labels().rev().collect();
     for index in 0..graph.nodes.len() {
         let node = &graph.nodes[index];
         if matches!(node.work, Work::Other) {

@@ -1,7 +1,6 @@
 //! The ranges that opened during a capture and have not closed, as the [`range_log`] tells.
 
 use std::cell::RefCell;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 use rtl_graphs::{CapturedRange, CapturedRanges};
@@ -14,7 +13,7 @@ use super::range_log::{self, Entry, Key};
 pub struct OpenRange {
     /// Counts the openings of all threads.
     serial: u64,
-    name: Arc<[u8]>,
+    name: SmallVec<[u8; 64]>,
     key: Key,
     /// One for each graph that has captured it, and each parent there.
     captured: RefCell<SmallVec<[IndexInGraph; 1]>>,
@@ -34,7 +33,7 @@ impl OpenRange {
         if let Some(known) = captured.iter().find(|it| it.graph == graph && it.parent == parent) {
             return known.index;
         }
-        let index = ranges.add(CapturedRange { name: Arc::clone(&self.name), parent });
+        let index = ranges.add(CapturedRange { name: &self.name, parent });
         captured.push(IndexInGraph { graph, parent, index });
         index
     }
@@ -53,8 +52,14 @@ pub struct OpenRanges {
 }
 
 impl OpenRanges {
-    #[inline]
+    #[inline(always)]
     pub fn catch_up(&mut self) {
+        if self.log.has_news() {
+            self.read_log();
+        }
+    }
+
+    fn read_log(&mut self) {
         let mut log = std::mem::take(&mut self.log);
         let is_whole = log.drain(|entry| self.take(entry));
         self.log = log;
@@ -85,8 +90,12 @@ impl OpenRanges {
     fn take(&mut self, Entry { thread, key, name }: Entry) {
         self.changes += 1;
         if let Some(name) = name {
-            let range =
-                OpenRange { serial: self.next_serial, name: name.into(), key, captured: RefCell::default() };
+            let range = OpenRange {
+                serial: self.next_serial,
+                name: SmallVec::from_slice(name),
+                key,
+                captured: RefCell::default(),
+            };
             self.by_thread.entry(thread).or_default().push(range);
             self.next_serial += 1;
             if let Key::Started { id } = key {

@@ -109,6 +109,15 @@ pub(super) struct Reader {
 }
 
 impl Reader {
+    /// False only if [`Self::drain`] would find nothing, and miss nothing.
+    #[inline(always)]
+    pub fn has_news(&self) -> bool {
+        RING.get().is_some_and(|ring| {
+            ring.read_until.load(Relaxed) < ring.reserved_until.load(Relaxed)
+                || ring.has_overflowed.load(Relaxed)
+        })
+    }
+
     /// Gives up all entries so far. False if some are missing.
     #[inline]
     pub fn drain(&mut self, mut take: impl FnMut(Entry)) -> bool {

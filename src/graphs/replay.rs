@@ -107,7 +107,7 @@ fn decide(executable: &mut Executable) -> Option<Arc<Replay>> {
         Gap::IndirectDispatch.report();
         return None;
     }
-    let ranges = executable.ranges.all().iter().map(|range| (&*range.name, range.parent));
+    let ranges = executable.ranges.all().map(|range| (range.name, range.parent));
     let selection = with_thread(|thread| thread.select_replay(ranges, &mut executable.matches))??;
     let session = session()?;
     if session.settings.slower_than.is_some() && !selection.records(None) {

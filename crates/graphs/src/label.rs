@@ -1,7 +1,5 @@
 //! What a node keeps from the moment of its capture.
 
-use std::sync::Arc;
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Label {
     /// The innermost range that was open, as an index into the graph's [`CapturedRanges`].
@@ -25,48 +23,60 @@ impl Label {
 }
 
 /// One opening of a range during a capture.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct CapturedRange {
-    pub name: Arc<[u8]>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CapturedRange<'n> {
+    pub name: &'n [u8],
     pub parent: Option<u32>,
 }
 
 /// A graph's ranges. A parent comes before its children.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct CapturedRanges(Vec<CapturedRange>);
+pub struct CapturedRanges {
+    /// One after another, so that a range allocates nothing of its own.
+    names: Vec<u8>,
+    /// Where each one's name ends, and its parent.
+    ranges: Vec<(usize, Option<u32>)>,
+}
 
 impl CapturedRanges {
-    pub fn all(&self) -> &[CapturedRange] {
-        &self.0
+    pub fn count(&self) -> u32 {
+        self.ranges.len() as u32
     }
 
-    pub fn add(&mut self, range: CapturedRange) -> u32 {
-        self.0.push(range);
-        self.0.len() as u32 - 1
+    pub fn all(&self) -> impl Iterator<Item = CapturedRange<'_>> {
+        self.ranges.iter().scan(0, |start, &(end, parent)| {
+            Some(CapturedRange { name: &self.names[std::mem::replace(start, end)..end], parent })
+        })
+    }
+
+    #[inline]
+    pub fn add(&mut self, CapturedRange { name, parent }: CapturedRange) -> u32 {
+        self.names.extend_from_slice(name);
+        self.ranges.push((self.names.len(), parent));
+        self.count() - 1
     }
 
     /// Adds the ranges of another graph, and returns the offset for [`Label::shifted`].
     pub fn append(&mut self, other: &Self) -> u32 {
-        let offset = self.0.len() as u32;
-        self.0.extend(other.0.iter().map(|CapturedRange { name, parent }| CapturedRange {
-            name: Arc::clone(name),
-            parent: parent.map(|parent| parent + offset),
-        }));
+        let offset = self.count();
+        for range in other.all() {
+            self.add(CapturedRange { parent: range.parent.map(|parent| parent + offset), ..range });
+        }
         offset
     }
 
     /// Drops the ranges that hold none of `labels`, and renumbers the rest.
     pub(crate) fn keep_used(&mut self, mut labels: Vec<&mut Label>) {
-        let mut is_used = vec![false; self.0.len()];
+        let mut is_used = vec![false; self.ranges.len()];
         for label in &labels {
             let mut range = label.range;
             while let Some(index) = range.map(|it| it as usize).filter(|&it| !is_used[it]) {
                 is_used[index] = true;
-                range = self.0[index].parent;
+                range = self.ranges[index].1;
             }
         }
-        let mut renumbered = vec![0; self.0.len()];
-        for (index, mut range) in std::mem::take(&mut self.0).into_iter().enumerate() {
+        let mut renumbered = vec![0; self.ranges.len()];
+        for (index, mut range) in std::mem::take(self).all().enumerate() {
             if is_used[index] {
                 range.parent = range.parent.map(|parent| renumbered[parent as usize]);
                 renumbered[index] = self.add(range);
@@ -81,7 +91,7 @@ impl CapturedRanges {
     fn enclosing(&self, mut first: Option<u32>, mut second: Option<u32>) -> Option<u32> {
         while first? != second? {
             let later = if first > second { &mut first } else { &mut second };
-            *later = self.0[(*later)? as usize].parent;
+            *later = self.ranges[(*later)? as usize].1;
         }
         first
     }

@@ -129,7 +129,7 @@ impl Cursor {
         };
         let position = self.position;
         self.position += 1;
-        Placement { position, label, doubt: doubt.filter(|_| !self.plan.ranges.all().is_empty()) }
+        Placement { position, label, doubt: doubt.filter(|_| self.plan.ranges.count() > 0) }
     }
 
     #[inline]

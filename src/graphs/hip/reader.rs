@@ -1,6 +1,7 @@
 //! Reads a graph's nodes and edges from HIP.
 
 use std::cell::LazyCell;
+use std::hash::{Hash, Hasher};
 
 use foldhash::HashMap;
 use rtl_graphs::{Blit, Graph, KernelName, Label, Node, Signature, Work};
@@ -11,11 +12,30 @@ use super::query::{
 use super::{GraphHandle, Hip, NodeHandle};
 
 /// What a launch says of its kernel. Its node would say the same.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Eq)]
 pub struct KernelCall {
     pub function: usize,
     pub workgroup: [u32; 3],
     pub grid: [u32; 3],
+}
+
+// These two read the fields one by one. A wider read of what was just stored would stall each captured launch.
+impl PartialEq for KernelCall {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.function == other.function
+            && (0..3).all(|axis| {
+                (self.workgroup[axis], self.grid[axis]) == (other.workgroup[axis], other.grid[axis])
+            })
+    }
+}
+
+impl Hash for KernelCall {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let [x, y, z] = self.grid.map(u64::from);
+        hasher.write_u64(self.function as u64 ^ x << 32 ^ y << 16 ^ z << 48);
+    }
 }
 
 pub struct Reader<'h> {
