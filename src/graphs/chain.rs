@@ -49,7 +49,10 @@ impl CapturedNodes {
     #[inline(always)]
     pub fn add(&mut self, handle: NodeHandle, label: Label, launched: Option<&KernelCall>) {
         let source = (launched.copied(), label.stack);
-        let source = self.numbers.get(&source).copied().unwrap_or_else(|| self.add_source(source));
+        let repeated =
+            self.newer.last().map(|it| it.source).filter(|&it| self.sources[it as usize] == source);
+        let known = repeated.or_else(|| self.numbers.get(&source).copied());
+        let source = known.unwrap_or_else(|| self.add_source(source));
         if self.newer.len() == self.newer.capacity() {
             // Pages cost nothing until they are used, but moving them interrupts the program's other threads.
             self.newer.reserve(15 * self.newer.len());

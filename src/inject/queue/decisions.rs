@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
+use zerocopy::FromZeros;
+
 use crate::graphs::{Placed, with_launch};
 use crate::inject::lock::Lock;
 use crate::recorder::{self, Stamp};
@@ -50,7 +52,7 @@ impl Decision {
 
 /// The atomics order nothing: an entry is written before its packet is released, and read after the
 /// packet is acquired.
-#[derive(Default)]
+#[derive(FromZeros)]
 struct Entry {
     /// The packet's tag above the thread id, which is 0 if the launch is not selected.
     owner: AtomicU64,
@@ -73,7 +75,9 @@ fn tag(index: u64) -> u64 {
 
 impl Decisions {
     pub fn new(ring_size: u64) -> Self {
-        let entries = (0..ring_size.next_power_of_two()).map(|_| Entry::default()).collect();
+        // Zeroed memory costs nothing until it is touched, and HIP makes queues that it never uses.
+        let entries = <[Entry]>::new_box_zeroed_with_elems(ring_size.next_power_of_two() as usize);
+        let entries = entries.expect("the runtime has just allocated a larger ring");
         Self { entries, far_ahead: Lock::default() }
     }
 
