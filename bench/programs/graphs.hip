@@ -2,13 +2,12 @@
 #include <hip/hip_runtime.h>
 
 #include <algorithm>
-#include <chrono>
 #include <dlfcn.h>
 #include <string>
 #include <unistd.h>
 #include <vector>
 
-using Clock = std::chrono::steady_clock;
+#include "turns.h"
 
 template <int>
 __global__ void work(int *) {}
@@ -46,37 +45,40 @@ int main(int argc, char **argv)
     if (argc != 2)
         return 2;
     const long nodes = atol(argv[1]);
-    auto each_since = [&](Clock::time_point start) {
-        return std::chrono::duration<double, std::nano>(Clock::now() - start).count() / nodes;
-    };
     hipStream_t stream;
     check(hipStreamCreate(&stream));
     launch_ten<0>(stream), launch_ten<1>(stream);
     check(hipStreamSynchronize(stream));
+    keep_apart_from_the_gpu();
 
     hipGraph_t graph;
     hipGraphExec_t executable;
-    auto start = Clock::now();
-    check(hipStreamBeginCapture(stream, hipStreamCaptureModeThreadLocal));
-    for (long layer = 0; layer < nodes / 20; layer++)
-        in_range("layer " + std::to_string(layer), [&] {
-            in_range("attention", [&] { launch_ten<0>(stream); });
-            in_range("mlp", [&] { launch_ten<1>(stream); });
-        });
-    check(hipStreamEndCapture(stream, &graph));
-    const double captured = each_since(start);
-    check(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
-    const double instantiated = each_since(start);
+    await_turn();
+    const double capturing = wall_ns([&] {
+        check(hipStreamBeginCapture(stream, hipStreamCaptureModeThreadLocal));
+        for (long layer = 0; layer < nodes / 20; layer++)
+            in_range("layer " + std::to_string(layer), [&] {
+                in_range("attention", [&] { launch_ten<0>(stream); });
+                in_range("mlp", [&] { launch_ten<1>(stream); });
+            });
+        check(hipStreamEndCapture(stream, &graph));
+    });
+    await_turn();
+    const double instantiating =
+        wall_ns([&] { check(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0)); });
 
     std::vector<double> replays;
     for (long round = 0; round < 100000 / nodes; round++) {
-        start = Clock::now();
-        in_range("decode", [&] { check(hipGraphLaunch(executable, stream)); });
-        check(hipStreamSynchronize(stream));
-        replays.push_back(each_since(start));
+        if (round % 10 == 0)
+            await_turn();
+        replays.push_back(wall_ns([&] {
+            in_range("decode", [&] { check(hipGraphLaunch(executable, stream)); });
+            check(hipStreamSynchronize(stream));
+        }));
     }
+    await_turn();
     std::sort(replays.begin(), replays.end());
-    printf("%f %f %f\n", captured, instantiated, replays[replays.size() / 2]);
+    printf("%f %f %f\n", capturing / nodes, (capturing + instantiating) / nodes, replays[replays.size() / 2] / nodes);
     fflush(stdout);
     _exit(0); // What a tracer does at exit is measured apart.
 }

@@ -10,6 +10,8 @@
 #include <string>
 #include <unistd.h>
 
+#include "turns.h"
+
 template <int>
 __global__ void work(int *) {}
 
@@ -69,11 +71,8 @@ static double idle(long seconds)
     return std::max(0.0, double(tracer_wakeups() - before) / seconds);
 }
 
-static double timed(const std::string &pattern, long count, hipStream_t stream)
+static void repeat(const std::string &pattern, long count, hipStream_t stream, hipEvent_t event)
 {
-    hipEvent_t event;
-    check(hipEventCreate(&event));
-    auto start = std::chrono::steady_clock::now();
     if (pattern == "burst" || pattern == "null-burst")
         for (long i = 0; i < count; i++)
             launch<0>(stream);
@@ -87,7 +86,24 @@ static double timed(const std::string &pattern, long count, hipStream_t stream)
         for (long i = 0; i < count; i++)
             check(hipEventQuery(event));
     check(hipStreamSynchronize(stream));
-    return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / count;
+}
+
+static double timed(const std::string &pattern, long count, hipStream_t stream)
+{
+    const long turns = 20;
+    hipEvent_t event;
+    check(hipEventCreate(&event));
+    if (pattern == "steps" || pattern == "calls")
+        return wall_ns([&] { repeat(pattern, count, stream, event); }) / count;
+    keep_apart_from_the_gpu();
+    double ns = 0;
+    for (long turn = 0; turn < turns; turn++) {
+        await_turn();
+        repeat("burst", 1, stream, event); // The simulated GPU has dozed off.
+        ns += wall_ns([&] { repeat(pattern, count / turns, stream, event); });
+    }
+    await_turn();
+    return ns / count;
 }
 
 int main(int argc, char **argv)

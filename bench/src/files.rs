@@ -10,8 +10,9 @@ use tempfile::TempDir;
 
 use crate::launches::launches;
 use crate::markers::markers;
-use crate::measure::{Bench, EARLIER, LIBRARY, Sample, Variant};
+use crate::measure::{Bench, EARLIER, LIBRARY};
 use crate::table::{figure, heading, ratio};
+use crate::variant::{Sample, Variant};
 
 const KERNELS: u64 = 1_000_000;
 const WORK: [&str; 4] = ["Folding", "Perfetto export", "`summary`", "`regions`"];

@@ -7,13 +7,16 @@ use rtl_testkit::Program;
 
 use crate::launches::{UNREAD, heading_on_rocm, pass_through, under, unread_signal};
 use crate::markers::printed;
-use crate::measure::{Bench, EARLIER, LIBRARY, Variant};
+use crate::measure::{Bench, EARLIER, LIBRARY};
 use crate::table::ratio;
+use crate::variant::Variant;
 
 pub fn run(bench: &Bench) -> Result<()> {
     let program = Program::new("bench/programs/graphs.hip").flags(["-O2"]).build();
     let (library, pass_through) = (bench.built(LIBRARY), pass_through().build());
-    let graph = |nodes: &str, tool: Option<&Path>| under(bench, tool, Variant::new(&program).args([nodes]));
+    let graph = |nodes: &str, tool: Option<&Path>| {
+        under(bench, tool, Variant::new(&program).args([nodes])).taking_turns()
+    };
     let selecting = |nodes, regions| graph(nodes, Some(&library)).env("RTL_SELECTED_REGIONS", regions);
     let large = [graph("12000", None), graph("12000", Some(&library)), selecting("12000", "elsewhere")];
     let [untraced, followed, unselected] = bench.compare(3 * bench.rounds, large.map(Some))?;

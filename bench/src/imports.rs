@@ -6,8 +6,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::measure::{Bench, Variant};
+use crate::measure::Bench;
 use crate::table::{figure, heading, ratio};
+use crate::variant::Variant;
 
 const BYTES: u64 = 1_000_000_000;
 const LAUNCHES_PER_STEP: u64 = 400;

@@ -6,8 +6,9 @@ use anyhow::Result;
 use rtl_testkit::{Program, Rocm};
 
 use crate::markers::{printed, two_clock_readings};
-use crate::measure::{Bench, EARLIER, LIBRARY, Variant};
+use crate::measure::{Bench, EARLIER, LIBRARY};
 use crate::table::{figure, heading, ratio};
+use crate::variant::Variant;
 
 fn program() -> PathBuf {
     Program::new("bench/programs/launches.hip").flags(["-O2"]).build()
@@ -65,7 +66,8 @@ fn compare<const N: usize>(bench: &Bench, variants: [Option<Variant>; N]) -> Res
 
 fn bursts(bench: &Bench, work: &str, pattern: &str) -> Result<()> {
     let (library, pass_through) = (bench.built(LIBRARY), pass_through().build());
-    let burst = |tool: Option<&Path>| launches(bench, tool, pattern, 100_000);
+    let unbroken = |tool: Option<&Path>| launches(bench, tool, pattern, 100_000);
+    let burst = |tool: Option<&Path>| unbroken(tool).taking_turns();
     let [untraced, recorded, passed, unread, unselected, peer, rocprofv3, earlier] = compare(
         bench,
         [
@@ -75,7 +77,11 @@ fn bursts(bench: &Bench, work: &str, pattern: &str) -> Result<()> {
             Some(burst(Some(&unread_signal()))),
             Some(burst(Some(&library)).env("RTL_SELECTED_REGIONS", "elsewhere")),
             bench.peer_tool.as_deref().map(|tool| burst(Some(tool))),
-            bench.peer_rocprofv3.as_deref().map(|command| burst(None).through(command, &["--kernel-trace"])),
+            // It may run the program as its child, whose stops could not be seen from here.
+            bench
+                .peer_rocprofv3
+                .as_deref()
+                .map(|command| unbroken(None).through(command, &["--kernel-trace"])),
             bench.earlier(LIBRARY).map(|library| burst(Some(&library))),
         ],
     )?;
@@ -90,7 +96,7 @@ fn bursts(bench: &Bench, work: &str, pattern: &str) -> Result<()> {
 }
 
 fn synchronised(bench: &Bench) -> Result<()> {
-    let each = |tool: Option<&Path>| launches(bench, tool, "synchronised", 20_000);
+    let each = |tool: Option<&Path>| launches(bench, tool, "synchronised", 20_000).taking_turns();
     let [untraced, recorded, unread, earlier] = compare(
         bench,
         [

@@ -9,6 +9,7 @@ mod markers;
 mod measure;
 mod stacks;
 mod table;
+mod variant;
 
 use std::path::PathBuf;
 

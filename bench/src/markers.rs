@@ -8,8 +8,9 @@ use anyhow::Result;
 use rtl_testkit::Program;
 
 use crate::lttng::Lttng;
-use crate::measure::{Bench, EARLIER, LIBRARY, Sample, Variant};
+use crate::measure::{Bench, EARLIER, LIBRARY};
 use crate::table::{figure, heading, ratio};
+use crate::variant::{Sample, Variant};
 
 const PAIRS: u64 = 3_000_000;
 /// A peer may be fifty times slower.

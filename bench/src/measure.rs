@@ -1,15 +1,13 @@
 //! Runs variants in turn, and takes medians.
 
-use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::{Instant, UNIX_EPOCH};
+use std::collections::VecDeque;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use crate::Options;
+use crate::variant::{Sample, Variant};
 
 pub const LIBRARY: &str = "libroctx_rtl.so";
 pub const EARLIER: &str = "the earlier build";
@@ -24,15 +22,6 @@ pub struct Bench {
     earlier: Option<PathBuf>,
     /// `target/release`.
     built: PathBuf,
-}
-
-/// One run of a program, or the medians of several.
-#[derive(Clone, Default)]
-pub struct Sample {
-    /// The numbers that it printed.
-    pub printed: Vec<f64>,
-    pub seconds: f64,
-    pub peak_mb: f64,
 }
 
 impl Bench {
@@ -79,11 +68,24 @@ impl Bench {
     ) -> Result<[Option<Sample>; N]> {
         let mut samples = [const { Vec::new() }; N];
         for _ in 0..rounds {
-            for (variant, samples) in variants.iter().zip(&mut samples) {
-                if let Some(variant) = variant.as_ref().filter(|it| it.is_warmed_up) {
+            let mut waiting = VecDeque::new();
+            for (index, variant) in variants.iter().enumerate() {
+                let Some(variant) = variant else { continue };
+                if variant.is_warmed_up {
                     variant.run_in(self.scratch()?.path())?;
                 }
-                samples.extend(variant.as_ref().map(|it| it.run_in(self.scratch()?.path())).transpose()?);
+                let scratch = self.scratch()?;
+                let mut run = variant.start_in(scratch.path())?;
+                match run.finish_turn()? {
+                    Some(sample) => samples[index].push(sample),
+                    None => waiting.push_back((index, run, scratch)),
+                }
+            }
+            while let Some((index, mut run, scratch)) = waiting.pop_front() {
+                match run.take_turn()? {
+                    Some(sample) => samples[index].push(sample),
+                    None => waiting.push_back((index, run, scratch)),
+                }
             }
         }
         Ok(samples.map(|samples| medians(&samples)))
@@ -102,90 +104,4 @@ fn medians(samples: &[Sample]) -> Option<Sample> {
         seconds: median(&|it| it.seconds),
         peak_mb: median(&|it| it.peak_mb),
     })
-}
-
-/// A command line and its variables.
-#[derive(Clone)]
-pub struct Variant {
-    words: Vec<PathBuf>,
-    variables: Vec<(&'static str, PathBuf)>,
-    is_warmed_up: bool,
-    is_timed_from_exit: bool,
-}
-
-impl Variant {
-    pub fn new(program: impl Into<PathBuf>) -> Self {
-        Self {
-            words: vec![program.into()],
-            variables: Vec::new(),
-            is_warmed_up: false,
-            is_timed_from_exit: false,
-        }
-    }
-
-    pub fn args(mut self, words: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
-        self.words.extend(words.into_iter().map(Into::into));
-        self
-    }
-
-    pub fn env(mut self, variable: &'static str, value: impl AsRef<OsStr>) -> Self {
-        self.variables.push((variable, value.as_ref().into()));
-        self
-    }
-
-    /// Asks a tracer, ours or a peer, for a trace.
-    pub fn recording(self) -> Self {
-        self.env("RTL_OUTPUT", "trace.db")
-    }
-
-    /// Runs it once more, unmeasured, just before. A hypervisor may take idle memory back, and the first
-    /// touch of each page then costs many times what it does otherwise.
-    pub fn warmed_up(self) -> Self {
-        Self { is_warmed_up: true, ..self }
-    }
-
-    pub fn exiting_normally(self) -> Self {
-        self.env("BENCH_EXIT_NORMALLY", "1")
-    }
-
-    /// Counts its seconds from the last number that it prints, which is a time of day.
-    pub fn timed_from_exit(self) -> Self {
-        Self { is_timed_from_exit: true, ..self.exiting_normally() }
-    }
-
-    /// Lets another command run it.
-    pub fn through(mut self, launcher: &Path, flags: &[&str]) -> Self {
-        self.words
-            .splice(..0, [launcher.into()].into_iter().chain(flags.iter().chain(&["--"]).map(Into::into)));
-        self
-    }
-
-    pub fn run_in(&self, folder: &Path) -> Result<Sample> {
-        let (stdout, stderr) = (folder.join("stdout"), folder.join("stderr"));
-        let mut command = Command::new(&self.words[0]);
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"RTL_"))
-        {
-            command.env_remove(name);
-        }
-        command.args(&self.words[1..]).envs(self.variables.iter().cloned()).current_dir(folder);
-        command.stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
-
-        let start = Instant::now();
-        let pid = command.spawn().with_context(|| format!("cannot run {command:?}"))?.id() as libc::pid_t;
-        let mut status = 0;
-        // SAFETY: zeros are a valid `rusage`, and both pointers are valid to write.
-        let usage = unsafe {
-            let mut usage = std::mem::zeroed();
-            ensure!(libc::wait4(pid, &mut status, 0, &mut usage) == pid, "cannot wait for {command:?}");
-            usage
-        };
-        let (mut seconds, time_of_day) = (start.elapsed().as_secs_f64(), UNIX_EPOCH.elapsed()?.as_secs_f64());
-        ensure!(status == 0, "{command:?} failed:\n{}", fs::read_to_string(stderr)?);
-        let printed: Vec<f64> =
-            fs::read_to_string(stdout)?.split_whitespace().map_while(|word| word.parse().ok()).collect();
-        if self.is_timed_from_exit {
-            seconds = time_of_day - printed.last().context("the program printed no time")?;
-        }
-        Ok(Sample { printed, seconds, peak_mb: usage.ru_maxrss as f64 / 1024.0 })
-    }
 }

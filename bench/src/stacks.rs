@@ -5,8 +5,9 @@ use rtl_testkit::Program;
 
 use crate::launches::on_simgpu;
 use crate::markers::printed;
-use crate::measure::{Bench, Variant};
+use crate::measure::Bench;
 use crate::table::{figure, heading, ratio};
+use crate::variant::Variant;
 
 const LAUNCHES: u64 = 100_000;
 
