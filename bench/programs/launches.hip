@@ -85,23 +85,23 @@ static void repeat(const std::string &pattern, long count, hipStream_t stream, h
     else
         for (long i = 0; i < count; i++)
             check(hipEventQuery(event));
-    check(hipStreamSynchronize(stream));
 }
 
 static double timed(const std::string &pattern, long count, hipStream_t stream)
 {
-    const long turns = 20;
     hipEvent_t event;
     check(hipEventCreate(&event));
-    if (pattern == "steps" || pattern == "calls")
-        return wall_ns([&] { repeat(pattern, count, stream, event); }) / count;
-    keep_apart_from_the_gpu();
+    const long turns = pattern == "steps" || pattern == "calls" ? 1 : 20;
+    if (turns > 1)
+        keep_apart_from_the_gpu();
     double ns = 0;
     for (long turn = 0; turn < turns; turn++) {
         await_turn();
-        repeat("burst", 1, stream, event); // The simulated GPU has dozed off.
+        if (pattern == "synchronised")
+            repeat(pattern, 1, stream, event); // The simulated GPU has dozed off.
         ns += wall_ns([&] { repeat(pattern, count / turns, stream, event); });
     }
+    ns += wall_ns([&] { check(hipStreamSynchronize(stream)); });
     await_turn();
     return ns / count;
 }

@@ -93,17 +93,16 @@ impl Cursor {
     #[inline(always)]
     pub fn place(&mut self, kernel: Kernel, workgroup: [u32; 3], grid: [u32; 3]) -> Placement {
         // Nearly always it is the expected one, in whole workgroups, which takes no division to see.
-        let is_it = |next: &Signature| {
-            let items = |axis: usize| u64::from(next.grid[axis]) * u64::from(next.workgroup[axis]);
-            kernel == Kernel::Program(next.name)
-                && (0..3).all(|axis| {
-                    workgroup[axis] == next.workgroup[axis] && u64::from(grid[axis]) == items(axis)
-                })
-        };
         let next = self.expected().and_then(|expected| expected.kernels.get(self.kernels));
-        let Some(&(_, label)) = next.filter(|(next, _)| is_it(next)) else {
-            return self.place_any(kernel, workgroup, grid);
+        let Some((next, label)) = next else { return self.place_any(kernel, workgroup, grid) };
+        let agrees = |axis: usize| {
+            let items = u64::from(next.grid[axis]) * u64::from(next.workgroup[axis]);
+            workgroup[axis] == next.workgroup[axis] && u64::from(grid[axis]) == items
         };
+        let label = *label;
+        if !(kernel == Kernel::Program(next.name) && agrees(0) && agrees(1) && agrees(2)) {
+            return self.place_any(kernel, workgroup, grid);
+        }
         (self.kernels, self.position) = (self.kernels + 1, self.position + 1);
         Placement { position: self.position - 1, label, doubt: None }
     }

@@ -99,18 +99,18 @@ fn slot(launch: &Launch, stack: u32) -> usize {
 /// Whether the whole launch at `place` differs only in its time and sequence. None if it is not in this chunk.
 #[inline(always)]
 fn repeats(chunk: &Chunk, place: Place, tid: u32, launch: &Launch, stack: u32) -> Option<bool> {
-    let (header, rest) = RecordHeader::read_from_prefix(chunk.records_from(place)?).ok()?;
-    let (earlier, rest) = Launch::read_from_prefix(rest).ok()?;
+    let (header, rest) = RecordHeader::ref_from_prefix(chunk.records_from(place)?).ok()?;
+    let (earlier, rest) = Launch::ref_from_prefix(rest).ok()?;
     let has_stack = header.bytes() > size_of::<RecordHeader>() + size_of::<Launch>();
     let its_stack = if has_stack { u32::read_from_prefix(rest).ok()?.0 } else { NO_STACK };
-    // Field by field, so that the new launch can stay in registers.
-    Some(
-        (header.tid, its_stack, earlier.queue, earlier.symbol) == (tid, stack, launch.queue, launch.symbol)
-            && (earlier.group_bytes, earlier.private_bytes) == (launch.group_bytes, launch.private_bytes)
-            && (0..3).all(|axis| {
-                (earlier.grid[axis], earlier.workgroup[axis]) == (launch.grid[axis], launch.workgroup[axis])
-            }),
-    )
+    // Number by number, so that the new launch can stay in registers.
+    let numbers = |it: &Launch| {
+        let Launch {
+            queue, symbol, grid: [x, y, z], workgroup: [a, b, c], group_bytes, private_bytes, ..
+        } = *it;
+        (queue, symbol, x, y, z, a, b, c, group_bytes, private_bytes)
+    };
+    Some((header.tid, its_stack) == (tid, stack) && numbers(earlier) == numbers(launch))
 }
 
 /// Writes the records that end work.
