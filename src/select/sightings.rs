@@ -9,6 +9,8 @@ use crate::selector::{Item, Selector};
 
 /// How many names are sampled as they come, and how many more if they resemble an item.
 const QUOTA: isize = 512;
+/// After so many, a series of numbered names gets only one more sample as it comes.
+const FIRST_NAMES: isize = 32;
 const MAX_SAMPLE_BYTES: usize = 200;
 pub(crate) const MAX_NAMES: usize = 1 << 14;
 const MAX_SUGGESTIONS: usize = 3;
@@ -53,7 +55,7 @@ impl Sampler {
             return;
         }
         let fingerprint = fingerprint(name);
-        let slot = &self.fingerprints[fingerprint as usize % self.fingerprints.len()];
+        let slot = self.slot(fingerprint);
         if slot.load(Relaxed) != fingerprint && self.is_wanted(name) {
             slot.store(fingerprint, Relaxed);
             self.budget.fetch_sub(1, Relaxed);
@@ -64,7 +66,25 @@ impl Sampler {
 
     fn is_wanted(&self, name: &[u8]) -> bool {
         let budget = self.budget.load(Relaxed);
-        budget > QUOTA || (budget > 0 && self.wanted.iter().any(|wanted| resembles(name, wanted)))
+        budget > 2 * QUOTA - FIRST_NAMES
+            || (budget > QUOTA && !self.continues_a_series(name))
+            || (budget > 0 && self.wanted.iter().any(|wanted| resembles(name, wanted)))
+    }
+
+    /// Names that differ only in a number at their end would use up the quota, and say no more than one does.
+    fn continues_a_series(&self, name: &[u8]) -> bool {
+        let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+        let series = !fingerprint(&name[..name.len() - digits]);
+        let is_known = self.slot(series).load(Relaxed) == series;
+        if digits > 0 && !is_known {
+            self.slot(series).store(series, Relaxed);
+        }
+        digits > 0 && is_known
+    }
+
+    #[inline]
+    fn slot(&self, fingerprint: u32) -> &AtomicU32 {
+        &self.fingerprints[fingerprint as usize % self.fingerprints.len()]
     }
 }
 

@@ -125,6 +125,14 @@ fn an_item_that_matched_nothing_says_why() {
 }
 
 #[test]
+fn a_series_of_numbered_names_leaves_room_for_others() {
+    let flood: Vec<_> = (0..5000).map(|number| format!("step {number}")).collect();
+    let names: Vec<_> = flood.iter().map(String::as_str).chain(["self_attention_block"]).collect();
+    let warning = &run("self-attention-block", &names).1[0];
+    assert!(warning.contains("are 'self_attention_block'"), "{warning}");
+}
+
+#[test]
 fn a_near_name_is_sampled_after_a_flood_of_others() {
     let flood: Vec<_> = (0..50_000).map(|number| format!("op {number}")).collect();
     let names: Vec<_> = flood.iter().map(String::as_str).chain(["Region1"]).collect();
