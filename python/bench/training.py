@@ -18,7 +18,7 @@ from pathlib import Path
 
 UNSELECTED = {"RTL_FRAMEWORKS": "torch", "RTL_SELECTED_REGIONS": "absent"}
 UNTRACED, PROFILED = "untraced", "torch.profiler"
-EMPTY, COMPILED = "hooks that do nothing", "nothing selected, after a torch.compile"
+EMPTY, COMPILED = "an observer that does nothing", "nothing selected, after a torch.compile"
 VARIANTS: dict[str, dict[str, str]] = {
     UNTRACED: {},
     # It shows how far two processes differ by chance.
@@ -34,12 +34,12 @@ WARM_UP_STEPS, STEPS_PER_TURN = 20, 3
 
 
 def empty_the_hooks() -> None:
-    """Leave a wrapper that only calls the module, and an observer that sees no backward pass."""
+    """Leave only the observer, which then sees no backward pass: what PyTorch spends on calling one."""
     import torch
 
     from roctx._frameworks.pytorch import _call_module, _run_backward
 
-    torch.nn.Module.__call__ = lambda self, *args, **kwargs: _call_module(self, *args, **kwargs)
+    torch.nn.Module.__call__ = _call_module
     torch.autograd._engine_run_backward = _run_backward
 
 
