@@ -68,23 +68,23 @@ impl Bench {
     ) -> Result<[Option<Sample>; N]> {
         let mut samples = [const { Vec::new() }; N];
         for _ in 0..rounds {
-            let mut waiting = VecDeque::new();
+            let mut stopped = VecDeque::new();
             for (index, variant) in variants.iter().enumerate() {
                 let Some(variant) = variant else { continue };
                 if variant.is_warmed_up {
                     variant.run_in(self.scratch()?.path())?;
                 }
                 let scratch = self.scratch()?;
-                let mut run = variant.start_in(scratch.path())?;
-                match run.finish_turn()? {
+                let mut process = variant.start_in(scratch.path())?;
+                match process.finish_turn()? {
                     Some(sample) => samples[index].push(sample),
-                    None => waiting.push_back((index, run, scratch)),
+                    None => stopped.push_back((index, process, scratch)),
                 }
             }
-            while let Some((index, mut run, scratch)) = waiting.pop_front() {
-                match run.take_turn()? {
+            while let Some((index, mut process, scratch)) = stopped.pop_front() {
+                match process.take_turn()? {
                     Some(sample) => samples[index].push(sample),
-                    None => waiting.push_back((index, run, scratch)),
+                    None => stopped.push_back((index, process, scratch)),
                 }
             }
         }

@@ -82,7 +82,7 @@ impl Variant {
         self.start_in(folder)?.finish_turn()?.context("the program stopped")
     }
 
-    pub fn start_in(&self, folder: &Path) -> Result<Run> {
+    pub fn start_in(&self, folder: &Path) -> Result<Process> {
         let mut command = Command::new(&self.words[0]);
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"RTL_"))
         {
@@ -93,12 +93,12 @@ impl Variant {
         let start = Instant::now();
         let pid = command.spawn().with_context(|| format!("cannot run {command:?}"))?.id() as libc::pid_t;
         let (folder, is_timed_from_exit) = (folder.into(), self.is_timed_from_exit);
-        Ok(Run { command, folder, start, pid, has_ended: false, is_timed_from_exit })
+        Ok(Process { command, folder, start, pid, has_ended: false, is_timed_from_exit })
     }
 }
 
-/// A variant's process. Dropping it kills it.
-pub struct Run {
+/// A variant that was started. Dropping it kills it.
+pub struct Process {
     command: Command,
     folder: PathBuf,
     start: Instant,
@@ -107,7 +107,7 @@ pub struct Run {
     is_timed_from_exit: bool,
 }
 
-impl Run {
+impl Process {
     /// Lets a process that has stopped go on. The result is that of [`Self::finish_turn`].
     pub fn take_turn(&mut self) -> Result<Option<Sample>> {
         self.send(libc::SIGCONT);
@@ -148,7 +148,7 @@ impl Run {
     }
 }
 
-impl Drop for Run {
+impl Drop for Process {
     fn drop(&mut self) {
         self.send(libc::SIGKILL);
     }

@@ -9,7 +9,7 @@ use super::decisions::Decision;
 use super::launches::{Kernel, Launches, Outcome};
 use super::origins::{Origin, Origins};
 use super::outgoing::Outgoing;
-use super::replays::Run;
+use super::replays::SpanPlacer;
 use super::{Queue, debug};
 use crate::graphs::Placed;
 use crate::inject::context::Context;
@@ -105,11 +105,11 @@ impl Dispatcher {
     fn take_with_replays(&mut self, queue: &Queue, packets: &[Packet]) {
         let (mut spans, mut offset) = (queue.replays.lock(self.origins.first_index()), 0);
         while offset < packets.len() {
-            let (run, until) = spans.run_from(self.origins.index(offset));
+            let (placer, until) = spans.placer_at(self.origins.index(offset));
             let end = self.origins.count_below(until, packets.len());
-            if let Some(mut run) = run {
-                run.cover(self.origins.index(end - 1));
-                self.take(queue, packets, offset..end, Some(&mut run));
+            if let Some(mut placer) = placer {
+                placer.cover(self.origins.index(end - 1));
+                self.take(queue, packets, offset..end, Some(&mut placer));
             } else {
                 self.take_unplaced(queue, packets, offset..end);
             }
@@ -117,23 +117,30 @@ impl Dispatcher {
         }
     }
 
+    /// This and the one above each have a copy of [`Self::take`], so that a plain launch pays nothing for graphs.
     #[inline(never)]
     fn take_unplaced(&mut self, queue: &Queue, packets: &[Packet], offsets: Range<usize>) {
         self.take(queue, packets, offsets, None);
     }
 
-    /// Takes the packets at these offsets, which are all of one replay's `run` or of none.
+    /// Takes the packets at these offsets, which are all in the span of `placer`, or in none.
     #[inline(always)]
-    fn take(&mut self, queue: &Queue, packets: &[Packet], offsets: Range<usize>, mut run: Option<&mut Run>) {
+    fn take(
+        &mut self,
+        queue: &Queue,
+        packets: &[Packet],
+        offsets: Range<usize>,
+        mut placer: Option<&mut SpanPlacer>,
+    ) {
         self.symbols.refresh();
         for (offset, packet) in offsets.clone().zip(&packets[offsets]) {
             let origin = self.origins.of(offset, packet);
             let outcome = is_kernel(queue, packet).then(
                 #[inline(always)]
                 || {
-                    let placed = run.as_mut().map(
+                    let placed = placer.as_mut().map(
                         #[inline(always)]
-                        |run| run.place(packet, &mut self.symbols),
+                        |placer| placer.place(packet, &mut self.symbols),
                     );
                     self.kernel(queue, packet, origin, placed)
                 },

@@ -13,7 +13,7 @@ use std::sync::{Arc, MutexGuard};
 use super::Queue;
 use crate::graphs::{Launch, Placed, Placer, Replay};
 use crate::inject::hsa::{Packet, PacketKind, Ring};
-use crate::inject::lock::{Guard, Lock};
+use crate::inject::lock::{Guard, Lock, is_held};
 use crate::inject::symbols::{SymbolCache, Symbols};
 
 pub struct Replays {
@@ -46,7 +46,8 @@ impl Replays {
 
     /// The calling thread, inside `launch`, is about to write these slots of `ring`.
     pub fn reserve(&self, launch: &Launch, ring: Ring, slots: Range<u64>) {
-        let Some(replay) = &launch.replay else { return };
+        // With a lock held, these are the slots of a signal handler that has interrupted the callback.
+        let Some(replay) = launch.replay.as_ref().filter(|_| !is_held()) else { return };
         let last_queue = launch.last_queue.replace(ring.handle().addr());
         if last_queue != 0 && last_queue != ring.handle().addr() {
             // SAFETY: HIP keeps the queues of a graph's streams while it launches the graph.
@@ -102,28 +103,28 @@ impl Replays {
 }
 
 impl Spans {
-    /// The run that has the packet at `index`, if that is a replay's, and the index up to which that answer holds.
+    /// For the span that has the packet at `index`, if one does. Also returns the index up to which that holds.
     #[inline(always)]
-    pub fn run_from(&mut self, index: u64) -> (Option<Run<'_>>, u64) {
+    pub fn placer_at(&mut self, index: u64) -> (Option<SpanPlacer<'_>>, u64) {
         let ahead = self.all.iter_mut().filter(|span| span.slots.end > index);
         match ahead.min_by_key(|span| span.slots.start) {
             None => (None, u64::MAX),
             Some(span) if span.slots.start > index => (None, span.slots.start),
             Some(Span { replay, slots, placed_until, placed_early }) => {
-                (Some(Run { placer: replay.placer(), placed_until, placed_early }), slots.end)
+                (Some(SpanPlacer { placer: replay.placer(), placed_until, placed_early }), slots.end)
             }
         }
     }
 }
 
 /// Places the kernels of one span as the callback sees them.
-pub struct Run<'s> {
+pub struct SpanPlacer<'s> {
     placer: Placer<'s>,
     placed_until: &'s mut u64,
     placed_early: &'s mut VecDeque<Placed>,
 }
 
-impl Run<'_> {
+impl SpanPlacer<'_> {
     /// The callback takes the packets up to this one, so they must not be placed from the ring.
     #[inline(always)]
     pub fn cover(&mut self, index: u64) {
