@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use crate::Options;
-use crate::variant::{Sample, Variant};
+use crate::variant::{Process, Sample, Variant};
 
 pub const LIBRARY: &str = "libroctx_rtl.so";
 pub const EARLIER: &str = "the earlier build";
@@ -68,27 +68,33 @@ impl Bench {
     ) -> Result<[Option<Sample>; N]> {
         let mut samples = [const { Vec::new() }; N];
         for _ in 0..rounds {
-            let mut stopped = VecDeque::new();
-            for (index, variant) in variants.iter().enumerate() {
-                let Some(variant) = variant else { continue };
-                if variant.is_warmed_up {
-                    variant.run_in(self.scratch()?.path())?;
-                }
-                let scratch = self.scratch()?;
-                let mut process = variant.start_in(scratch.path())?;
+            // A variant is started at its first turn, and most end in that.
+            let mut waiting = VecDeque::from_iter(
+                variants
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(index, variant)| Some((index, variant.as_ref()?, None))),
+            );
+            while let Some((index, variant, stopped)) = waiting.pop_front() {
+                let (mut process, scratch) = match stopped {
+                    None => self.start(variant)?,
+                    Some((process, scratch)) => (Process::resumed(process), scratch),
+                };
                 match process.finish_turn()? {
                     Some(sample) => samples[index].push(sample),
-                    None => stopped.push_back((index, process, scratch)),
-                }
-            }
-            while let Some((index, mut process, scratch)) = stopped.pop_front() {
-                match process.take_turn()? {
-                    Some(sample) => samples[index].push(sample),
-                    None => stopped.push_back((index, process, scratch)),
+                    None => waiting.push_back((index, variant, Some((process, scratch)))),
                 }
             }
         }
         Ok(samples.map(|samples| medians(&samples)))
+    }
+
+    fn start(&self, variant: &Variant) -> Result<(Process, TempDir)> {
+        if variant.is_warmed_up {
+            variant.run_in(self.scratch()?.path())?;
+        }
+        let scratch = self.scratch()?;
+        Ok((variant.start_in(scratch.path())?, scratch))
     }
 }
 

@@ -108,10 +108,10 @@ pub struct Process {
 }
 
 impl Process {
-    /// Lets a process that has stopped go on. The result is that of [`Self::finish_turn`].
-    pub fn take_turn(&mut self) -> Result<Option<Sample>> {
+    /// Lets a process that has stopped go on.
+    pub fn resumed(self) -> Self {
         self.send(libc::SIGCONT);
-        self.finish_turn()
+        self
     }
 
     /// Waits until it ends, or else stops.

@@ -37,7 +37,7 @@ impl Origins {
     #[inline]
     pub fn of(&self, offset: usize, packet: &Packet) -> Origin {
         self.found.get(offset).copied().unwrap_or(Origin {
-            index: self.first_index + offset as u64,
+            index: self.index(offset),
             has_signal: packet.completion_signal != Signal::NONE,
         })
     }

@@ -7,8 +7,8 @@ use std::os::unix::fs::FileExt;
 
 use anyhow::Result;
 
-use super::index::{self, Entry};
-use super::{Located, Reader};
+use super::entry::Entry;
+use super::{Located, Reader, index};
 use crate::record::{Event, Record};
 
 pub struct Events<'r> {

@@ -1,5 +1,6 @@
 //! Reads a journal, whose process may be dead, dying or still at work. Nothing in it is trusted.
 
+mod entry;
 mod events;
 mod head;
 mod hold;

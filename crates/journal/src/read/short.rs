@@ -2,16 +2,9 @@
 
 use zerocopy::{FromBytes, IntoBytes};
 
+use super::entry::Entry;
 use crate::format::{RecordHeader, ShortCompletion, ShortRecord, ShortReplayed};
 use crate::record::{Body, Close, Completion, Launch, Open, Record, Replayed};
-
-/// A whole record, but perhaps for its time.
-#[derive(Clone, Copy)]
-pub(super) struct Whole {
-    pub time_ns: u64,
-    pub kind: u8,
-    pub at: usize,
-}
 
 /// Goes through a chunk from its start. The records that it makes are added behind the chunk's own.
 pub(super) struct Expander<'b> {
@@ -30,31 +23,31 @@ impl<'b> Expander<'b> {
 
     /// For the record at `at`, and that one's size. None if it is malformed.
     #[inline]
-    pub fn expand(&mut self, at: usize) -> Option<(Whole, usize)> {
+    pub fn expand(&mut self, at: usize) -> Option<(Entry, usize)> {
         let chunk = &self.bytes[..self.end];
-        let (whole, size) = match chunk[at] {
+        let (entry, size) = match chunk[at] {
             ShortRecord::OPEN => {
                 let (Record { time_ns, kind, .. }, at) = opening(chunk, at)?;
-                (Whole { time_ns, kind, at }, size_of::<ShortRecord>())
+                (Entry { time_ns, kind, at: at as u32 }, size_of::<ShortRecord>())
             }
             ShortRecord::CLOSE => (self.close(at)?, size_of::<ShortRecord>()),
             ShortRecord::LAUNCH => (self.launch(at)?, size_of::<ShortRecord>()),
             ShortReplayed::KIND => (self.replayed(at)?, size_of::<ShortReplayed>()),
             ShortCompletion::KIND => (self.completion(at)?, size_of::<ShortCompletion>()),
             kind => Record::split(&chunk[at..])
-                .map(|(Record { time_ns, .. }, size)| (Whole { time_ns, kind, at }, size))?,
+                .map(|(Record { time_ns, .. }, size)| (Entry { time_ns, kind, at: at as u32 }, size))?,
         };
-        match whole.kind {
-            Launch::KIND => self.launch = Some(whole.at),
-            Replayed::KIND => self.replayed = Some(whole.at),
-            Completion::KIND => self.completion = Some(whole.at),
+        match entry.kind {
+            Launch::KIND => self.launch = Some(entry.at as usize),
+            Replayed::KIND => self.replayed = Some(entry.at as usize),
+            Completion::KIND => self.completion = Some(entry.at as usize),
             _ => {}
         }
-        Some((whole, size))
+        Some((entry, size))
     }
 
     #[inline]
-    fn close(&mut self, at: usize) -> Option<Whole> {
+    fn close(&mut self, at: usize) -> Option<Entry> {
         let chunk = &self.bytes[..self.end];
         let (earlier, after_ns) = follow(chunk, at)?;
         let Record { tid, time_ns: opened_ns, .. } = opening(chunk, earlier)?.0;
@@ -62,7 +55,7 @@ impl<'b> Expander<'b> {
     }
 
     #[inline]
-    fn launch(&mut self, at: usize) -> Option<Whole> {
+    fn launch(&mut self, at: usize) -> Option<Entry> {
         let (earlier, after_ns) = follow(&self.bytes[..self.end], at)?;
         let ((record, launch), (last, last_launch)) =
             (self.read::<Launch>(earlier)?, self.read::<Launch>(self.launch?)?);
@@ -72,7 +65,7 @@ impl<'b> Expander<'b> {
     }
 
     #[inline]
-    fn replayed(&mut self, at: usize) -> Option<Whole> {
+    fn replayed(&mut self, at: usize) -> Option<Entry> {
         let ShortReplayed { kind_and_position, range } = self.short(at)?;
         let (record, Launch { sequence, queue, .. }) = self.read(self.launch?)?;
         let (_, last) = self.read::<Replayed>(self.replayed?)?;
@@ -81,7 +74,7 @@ impl<'b> Expander<'b> {
     }
 
     #[inline]
-    fn completion(&mut self, at: usize) -> Option<Whole> {
+    fn completion(&mut self, at: usize) -> Option<Entry> {
         let ShortCompletion { kind_and_step, after_ns, delay_ns, duration_ns } = self.short(at)?;
         let (record, last) = self.read::<Completion>(self.completion?)?;
         let time_ns = record.time_ns.checked_add(after_ns.into())?;
@@ -103,12 +96,12 @@ impl<'b> Expander<'b> {
     }
 
     #[inline(always)]
-    fn add<B: Body>(&mut self, tid: u32, time_ns: u64, body: &B, stack: Option<[u8; 4]>) -> Whole {
+    fn add<B: Body>(&mut self, tid: u32, time_ns: u64, body: &B, stack: Option<[u8; 4]>) -> Entry {
         let (at, payload_bytes) = (self.bytes.len(), size_of::<B>() + stack.map_or(0, |it| it.len()));
         self.bytes.extend(RecordHeader::new(B::KIND, payload_bytes, tid, time_ns).as_bytes());
         self.bytes.extend(body.as_bytes());
         stack.into_iter().for_each(|stack| self.bytes.extend(stack));
-        Whole { time_ns, kind: B::KIND, at }
+        Entry { time_ns, kind: B::KIND, at: at as u32 }
     }
 }
 
