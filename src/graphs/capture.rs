@@ -21,6 +21,7 @@ pub fn captures() -> MutexGuard<'static, Captures> {
 #[derive(Default)]
 pub struct Captures {
     running: Vec<Capture>,
+    log: range_log::Reader,
     open: OpenRanges,
     pub labels: Labels,
 }
@@ -43,9 +44,9 @@ impl Captures {
     pub fn begin(&mut self, origin: Stream, graph: GraphHandle, is_new: bool) {
         self.running.retain(|capture| !capture.began_on(origin) && capture.graph != graph);
         if self.running.is_empty() {
-            self.open.restart();
+            self.open.restart(&mut self.log);
         } else {
-            self.open.catch_up();
+            self.open.catch_up(&mut self.log);
         }
         if is_new {
             self.labels.forget_graph(graph);
@@ -67,7 +68,7 @@ impl Captures {
     pub fn end(&mut self, origin: Stream, has_succeeded: bool) {
         let Some(index) = self.running.iter().position(|capture| capture.began_on(origin)) else { return };
         let Capture { graph, first_serial, .. } = self.running.swap_remove(index);
-        self.open.catch_up();
+        self.open.catch_up(&mut self.log);
         if !has_succeeded {
             self.labels.forget_graph(graph);
         } else if self.open.next_serial > first_serial {
@@ -82,7 +83,7 @@ impl Captures {
     #[inline]
     pub fn label_node(&mut self, graph: GraphHandle, node: NodeHandle, launched: Option<&KernelCall>) {
         let Some(capture) = self.running.iter_mut().find(|capture| capture.graph == graph) else { return };
-        self.open.catch_up();
+        self.open.catch_up(&mut self.log);
         let labels = self.labels.of(graph);
         let range = capture.innermost(&self.open, &mut labels.ranges);
         let stack = capture.takes_stacks.then(|| with_thread(|thread| thread.stack_id())).flatten();

@@ -20,6 +20,8 @@ pub struct CapturedNodes {
     /// By number. Calls are dropped when the program may have given a node other parameters.
     sources: Vec<Source>,
     numbers: HashMap<Source, u32>,
+    /// That of the last node, with its number.
+    recent: Option<(Source, u32)>,
 }
 
 /// What many nodes have in common: the launch, if that says what it does, and the number of its call stack.
@@ -49,10 +51,13 @@ impl CapturedNodes {
     #[inline(always)]
     pub fn add(&mut self, handle: NodeHandle, label: Label, launched: Option<&KernelCall>) {
         let source = (launched.copied(), label.stack);
-        let repeated =
-            self.newer.last().map(|it| it.source).filter(|&it| self.sources[it as usize] == source);
-        let known = repeated.or_else(|| self.numbers.get(&source).copied());
-        let source = known.unwrap_or_else(|| self.add_source(source));
+        let source = match &self.recent {
+            Some((recent, number)) if *recent == source => *number,
+            _ => {
+                let number = self.numbers.get(&source).copied().unwrap_or_else(|| self.add_source(source));
+                self.recent.insert((source, number)).1
+            }
+        };
         if self.newer.len() == self.newer.capacity() {
             // Pages cost nothing until they are used, but moving them interrupts the program's other threads.
             self.newer.reserve(15 * self.newer.len());
@@ -86,6 +91,7 @@ impl CapturedNodes {
     }
 
     pub fn forget_launches(&mut self) {
+        self.recent = None;
         std::mem::take(&mut self.numbers)
             .into_values()
             .for_each(|number| self.sources[number as usize].0 = None);

@@ -6,13 +6,10 @@ use rtl_graphs::{CapturedRanges, Graph, Label, Work};
 use super::Gap;
 use super::chain::{CapturedNodes, Chain};
 use super::hip::{GraphHandle, Hip, NodeHandle, Reader};
+use super::recent_map::RecentMap;
 
 #[derive(Default)]
-pub struct Labels {
-    /// Apart, since a capture asks for the same graph at each launch.
-    recent: Option<(GraphHandle, GraphLabels)>,
-    others: HashMap<GraphHandle, GraphLabels>,
-}
+pub struct Labels(RecentMap<GraphHandle, GraphLabels>);
 
 #[derive(Default)]
 pub struct GraphLabels {
@@ -27,31 +24,18 @@ pub struct GraphLabels {
 impl Labels {
     #[inline(always)]
     pub fn of(&mut self, graph: GraphHandle) -> &mut GraphLabels {
-        if self.recent.as_ref().is_none_or(|(recent, _)| *recent != graph) {
-            self.make_recent(graph);
-        }
-        &mut self.recent.get_or_insert_default().1
-    }
-
-    #[cold]
-    fn make_recent(&mut self, graph: GraphHandle) {
-        self.recent = Some((graph, self.all().remove(&graph).unwrap_or_default()));
-    }
-
-    fn all(&mut self) -> &mut HashMap<GraphHandle, GraphLabels> {
-        self.others.extend(self.recent.take());
-        &mut self.others
+        self.0.of(graph)
     }
 
     /// HIP reuses handles, so the labels must go with the graph.
     pub fn forget_graph(&mut self, graph: GraphHandle) {
-        let children = self.all().remove(&graph).map(|labels| labels.children).unwrap_or_default();
+        let children = self.0.all().remove(&graph).map(|labels| labels.children).unwrap_or_default();
         children.into_iter().for_each(|(_, child)| self.forget_graph(child));
     }
 
     pub fn forget_node(&mut self, gone: NodeHandle) {
         let mut orphans = Vec::new();
-        for labels in self.all().values_mut() {
+        for labels in self.0.all().values_mut() {
             labels.nodes.rename(|node| (node != gone).then_some(node));
             orphans.extend(labels.children.extract_if(.., |(node, _)| *node == gone));
         }
@@ -60,18 +44,18 @@ impl Labels {
 
     /// The program changes a node. Finding its graph would take too long for one that changes them all.
     pub fn forget_launches(&mut self) {
-        self.all().values_mut().for_each(|labels| labels.nodes.forget_launches());
+        self.0.all().values_mut().for_each(|labels| labels.nodes.forget_launches());
     }
 
     /// HIP has made `copy` of `original`, whose nodes it lists in the same order.
     pub fn copy(&mut self, hip: &Hip, original: GraphHandle, copy: GraphHandle) {
         self.forget_graph(copy);
-        let Some(from) = self.all().get(&original) else { return };
+        let Some(from) = self.0.all().get(&original) else { return };
         let copies: HashMap<_, _> = hip.nodes(original).into_iter().zip(hip.nodes(copy)).collect();
         let (mut nodes, ranges) = (from.nodes.clone(), from.ranges.clone());
         nodes.rename(|node| copies.get(&node).copied());
         let (children, was_marked) = (from.children.clone(), from.was_marked);
-        self.all().insert(copy, GraphLabels { ranges, nodes, was_marked, children: Vec::new() });
+        self.0.all().insert(copy, GraphLabels { ranges, nodes, was_marked, children: Vec::new() });
         for (node, child) in children {
             copies.get(&node).into_iter().for_each(|&node| self.embed(hip, copy, node, child));
         }
@@ -79,7 +63,7 @@ impl Labels {
 
     /// HIP has given `parent` a `node` with a copy of `child`.
     pub fn embed(&mut self, hip: &Hip, parent: GraphHandle, node: NodeHandle, child: GraphHandle) {
-        if self.all().contains_key(&child)
+        if self.0.all().contains_key(&child)
             && let Some(copy) = hip.child_graph(node)
         {
             self.copy(hip, child, copy);
@@ -89,7 +73,7 @@ impl Labels {
 
     /// The graph and its ranges, if it is a captured chain.
     pub fn chain(&mut self, hip: &Hip, handle: GraphHandle) -> Option<(Chain, &CapturedRanges)> {
-        let labels = self.all().get_mut(&handle)?;
+        let labels = self.0.all().get_mut(&handle)?;
         Some((labels.nodes.as_chain(hip, handle)?, &labels.ranges))
     }
 
@@ -105,7 +89,7 @@ impl Labels {
     pub fn read_each_node(&mut self, hip: &Hip, handle: GraphHandle, ranges: &mut CapturedRanges) -> Graph {
         let mut reader = Reader::new(hip);
         let mut graph = reader.graph(handle);
-        if let Some(labels) = self.all().get(&handle) {
+        if let Some(labels) = self.0.all().get(&handle) {
             apply(labels, ranges.append(&labels.ranges), &mut graph);
         }
         for node in &mut graph.nodes {

@@ -8,8 +8,10 @@ mod hip;
 mod labels;
 mod open_ranges;
 pub mod range_log;
+mod recent_map;
 mod replay;
 
+use std::arch::asm;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -97,7 +99,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Tells threads apart, also those that have no state in the recorder.
+#[inline(always)]
 fn this_thread() -> u64 {
-    // SAFETY: `pthread_self` has no preconditions.
-    unsafe { libc::pthread_self() }
+    let control_block;
+    // SAFETY: the ABI keeps the address of the thread's control block there.
+    unsafe { asm!("mov {}, fs:0", out(reg) control_block, options(nostack, pure, nomem, preserves_flags)) };
+    control_block
 }

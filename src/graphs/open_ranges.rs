@@ -1,4 +1,4 @@
-//! The ranges that opened during a capture and have not closed, as the [`range_log`] tells.
+//! The ranges that opened during a capture and have not closed, as the range log tells.
 
 use std::cell::RefCell;
 
@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 
 use super::Gap;
 use super::hip::GraphHandle;
-use super::range_log::{self, Entry, Key};
+use super::range_log::{Entry, Key, Reader};
+use super::recent_map::RecentMap;
 
 pub struct OpenRange {
     /// Counts the openings of all threads.
@@ -41,9 +42,8 @@ impl OpenRange {
 
 #[derive(Default)]
 pub struct OpenRanges {
-    log: range_log::Reader,
     /// Oldest first.
-    by_thread: HashMap<u64, Vec<OpenRange>>,
+    by_thread: RecentMap<u64, Vec<OpenRange>>,
     /// The thread of each started range, since another may stop it.
     starters: HashMap<u64, u64>,
     pub next_serial: u64,
@@ -53,36 +53,35 @@ pub struct OpenRanges {
 
 impl OpenRanges {
     #[inline(always)]
-    pub fn catch_up(&mut self) {
-        if self.log.has_news() {
-            self.read_log();
+    pub fn catch_up(&mut self, log: &mut Reader) {
+        if log.has_news() {
+            self.read(log);
         }
     }
 
-    fn read_log(&mut self) {
-        let mut log = std::mem::take(&mut self.log);
-        let is_whole = log.drain(|entry| self.take(entry));
-        self.log = log;
-        if !is_whole {
+    #[inline(never)]
+    fn read(&mut self, log: &mut Reader) {
+        if !log.drain(|entry| self.take(entry)) {
             self.forget();
             Gap::TooManyRanges.report();
         }
     }
 
     /// Drops all that is open, and all that the log holds.
-    pub fn restart(&mut self) {
-        self.log.drain(|_| {});
+    pub fn restart(&mut self, log: &mut Reader) {
+        log.drain(|_| {});
         self.forget();
     }
 
     /// The ranges of `thread` from `first_serial` on, oldest first.
+    #[inline]
     pub fn of(&self, thread: u64, first_serial: u64) -> &[OpenRange] {
-        let ranges = self.by_thread.get(&thread).map_or(&[][..], Vec::as_slice);
+        let ranges = self.by_thread.get(thread).map_or(&[][..], Vec::as_slice);
         &ranges[ranges.partition_point(|range| range.serial < first_serial)..]
     }
 
     fn forget(&mut self) {
-        self.by_thread.clear();
+        self.by_thread.all().clear();
         self.starters.clear();
         self.changes += 1;
     }
@@ -90,13 +89,10 @@ impl OpenRanges {
     fn take(&mut self, Entry { thread, key, name }: Entry) {
         self.changes += 1;
         if let Some(name) = name {
-            let range = OpenRange {
-                serial: self.next_serial,
-                name: SmallVec::from_slice(name),
-                key,
-                captured: RefCell::default(),
-            };
-            self.by_thread.entry(thread).or_default().push(range);
+            let (serial, ranges) = (self.next_serial, self.by_thread.of(thread));
+            ranges.push(OpenRange { serial, name: SmallVec::new(), key, captured: RefCell::default() });
+            // The name is filled in where it stays, since moving what was just copied stalls the processor.
+            ranges.last_mut().into_iter().for_each(|range| range.name.extend_from_slice(name));
             self.next_serial += 1;
             if let Key::Started { id } = key {
                 self.starters.insert(id, thread);
@@ -104,10 +100,12 @@ impl OpenRanges {
             return;
         }
         let opener = if let Key::Started { id } = key { self.starters.remove(&id) } else { Some(thread) };
-        if let Some(ranges) = opener.and_then(|thread| self.by_thread.get_mut(&thread))
+        if let Some(ranges) = opener.map(|thread| self.by_thread.of(thread))
             && let Some(index) = ranges.iter().rposition(|range| range.key == key)
         {
-            ranges.remove(index);
+            // Mostly it is the last, and then nothing moves.
+            ranges[index..].rotate_left(1);
+            ranges.truncate(ranges.len() - 1);
         }
     }
 }

@@ -3,18 +3,21 @@
 //! Marker calls may take no lock, so they only append to a ring. The next captured launch reads it.
 
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{self, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use rtl_journal::format::MAX_TEXT_BYTES;
+use zerocopy::{FromBytes, IntoBytes, transmute};
 
 use super::this_thread;
 
 /// 8 MB: some 130,000 ranges with short names.
-const WORDS: u64 = 1 << 20;
+const WORDS: u32 = 1 << 20;
 /// An entry is a header, the thread, the key's number, and then the name.
-const FIXED_WORDS: u64 = 3;
+const FIXED_WORDS: u32 = 3;
+/// The reader frees this many at a time.
+const BATCH_WORDS: u32 = 256;
 /// How long to wait for a thread that is halfway through an entry.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -41,12 +44,18 @@ pub(super) struct Entry<'a> {
 struct Ring {
     /// Releasing a header publishes the words after it. All words are 0 while they are free.
     words: Box<[AtomicU64]>,
-    /// Orders nothing.
-    reserved_until: AtomicU64,
-    /// Releasing it frees the words below.
-    read_until: AtomicU64,
+    /// A [`Taken`]. Releasing it frees the words before its start.
+    taken: AtomicU64,
     /// Orders nothing.
     has_overflowed: AtomicBool,
+}
+
+/// The words that are not free. Both numbers wrap around, and change together.
+#[derive(Clone, Copy, Default, FromBytes, IntoBytes)]
+#[repr(C)]
+struct Taken {
+    start: u32,
+    end: u32,
 }
 
 static RING: OnceLock<Ring> = OnceLock::new();
@@ -62,8 +71,7 @@ pub fn is_on() -> bool {
 pub(super) fn switch(is_on: bool) {
     RING.get_or_init(|| Ring {
         words: zeroed_words(),
-        reserved_until: AtomicU64::new(0),
-        read_until: AtomicU64::new(0),
+        taken: AtomicU64::new(0),
         has_overflowed: AtomicBool::new(false),
     });
     IS_ON.store(is_on, Relaxed);
@@ -78,32 +86,43 @@ fn zeroed_words() -> Box<[AtomicU64]> {
 }
 
 /// Notes that a range opens under this `name`, or else that it closes.
-#[cold]
+#[inline(always)]
 pub fn note(key: Key, name: Option<&[u8]>) {
     let Some(ring) = RING.get() else { return };
     let text = name.map_or(&[][..], |name| &name[..name.len().min(MAX_TEXT_BYTES)]);
-    let size = FIXED_WORDS + text.len().div_ceil(8) as u64;
-    let fits = |start: u64| (start + size <= ring.read_until.load(Acquire) + WORDS).then_some(start + size);
-    let Ok(start) = ring.reserved_until.fetch_update(Relaxed, Relaxed, fits) else {
+    let size = FIXED_WORDS + text.len().div_ceil(8) as u32;
+    let fits = |Taken { start, end }| {
+        (end.wrapping_sub(start) + size <= WORDS).then_some(Taken { start, end: end.wrapping_add(size) })
+    };
+    let Some(Taken { end: first, .. }) = ring.update(Acquire, fits) else {
         return ring.has_overflowed.store(true, Relaxed);
     };
     let (kind, number) = match key {
         Key::Pushed { depth } => (0, i64::from(depth).cast_unsigned()),
         Key::Started { id } => (IS_STARTED, id),
     };
-    let packed =
-        text.chunks(8).map(|bytes| bytes.iter().rev().fold(0, |word, &it| word << 8 | u64::from(it)));
-    for (index, word) in (start + 1..).zip([this_thread(), number].into_iter().chain(packed)) {
-        ring.word(index).store(word, Relaxed);
+    let mut last = first;
+    let mut put = |word| {
+        last = last.wrapping_add(1);
+        ring.word(last).store(word, Relaxed);
+    };
+    put(this_thread());
+    put(number);
+    let (whole, rest) = text.as_chunks();
+    whole.iter().for_each(|&bytes| put(u64::from_le_bytes(bytes)));
+    if !rest.is_empty() {
+        put(rest.iter().rev().fold(0, |word, &it| word << 8 | u64::from(it)));
     }
     let flags = IS_WRITTEN | kind | if name.is_some() { OPENS } else { 0 };
-    ring.word(start).store((text.len() as u64) << FLAG_BITS | flags, Release);
+    ring.word(first).store((text.len() as u64) << FLAG_BITS | flags, Release);
 }
 
 /// The reading end. There must be only one.
 #[derive(Default)]
 pub(super) struct Reader {
-    name: Vec<u8>,
+    /// The first word that it has not read.
+    next: u32,
+    name: Vec<[u8; 8]>,
     /// A thread never finished its entry, so nothing after it can be read.
     is_stuck: bool,
 }
@@ -112,50 +131,71 @@ impl Reader {
     /// False only if [`Self::drain`] would find nothing, and miss nothing.
     #[inline(always)]
     pub fn has_news(&self) -> bool {
-        RING.get().is_some_and(|ring| {
-            ring.read_until.load(Relaxed) < ring.reserved_until.load(Relaxed)
-                || ring.has_overflowed.load(Relaxed)
-        })
+        RING.get().is_some_and(|ring| ring.taken().end != self.next || ring.has_overflowed.load(Relaxed))
     }
 
     /// Gives up all entries so far. False if some are missing.
     #[inline]
     pub fn drain(&mut self, mut take: impl FnMut(Entry)) -> bool {
         let Some(ring) = RING.get() else { return true };
-        let (mut next, end) = (ring.read_until.load(Relaxed), ring.reserved_until.load(Relaxed));
-        while next < end && !self.is_stuck {
-            let Some(header) = ring.await_header(next) else {
+        let Taken { start, end } = ring.taken();
+        while self.next != end && !self.is_stuck {
+            let Some(header) = ring.await_header(self.next) else {
                 self.is_stuck = true;
                 break;
             };
             let mut take_word = || {
-                next += 1;
-                let word = ring.word(next - 1).load(Relaxed);
-                ring.word(next - 1).store(0, Relaxed);
+                let slot = ring.word(self.next);
+                self.next = self.next.wrapping_add(1);
+                let word = slot.load(Relaxed);
+                slot.store(0, Relaxed);
                 word
             };
             let [_, thread, number] = [(); FIXED_WORDS as usize].map(|()| take_word());
             let length = (header >> FLAG_BITS) as usize;
             self.name.clear();
-            (0..length.div_ceil(8)).for_each(|_| self.name.extend(take_word().to_le_bytes()));
-            ring.read_until.store(next, Release);
+            (0..length.div_ceil(8)).for_each(|_| self.name.push(take_word().to_le_bytes()));
             let key = match header & IS_STARTED {
                 0 => Key::Pushed { depth: number as i32 },
                 _ => Key::Started { id: number },
             };
-            take(Entry { thread, key, name: (header & OPENS != 0).then(|| &self.name[..length]) });
+            let name = (header & OPENS != 0).then(|| &self.name.as_flattened()[..length]);
+            take(Entry { thread, key, name });
+        }
+        if self.next.wrapping_sub(start) >= BATCH_WORDS {
+            self.free_what_was_read(ring);
         }
         let has_overflowed = ring.has_overflowed.load(Relaxed) && ring.has_overflowed.swap(false, Relaxed);
         !self.is_stuck && !has_overflowed
     }
+
+    /// An empty ring begins again at its first word, since fresh pages cost more than the entries in them.
+    fn free_what_was_read(&mut self, ring: &Ring) {
+        let start = self.next;
+        let rest = |Taken { end, .. }| if end == start { Taken::default() } else { Taken { start, end } };
+        ring.update(Release, |taken| Some(rest(taken))).inspect(|&before| self.next = rest(before).start);
+    }
 }
 
 impl Ring {
-    fn word(&self, index: u64) -> &AtomicU64 {
+    fn word(&self, index: u32) -> &AtomicU64 {
         &self.words[(index % WORDS) as usize]
     }
 
-    fn await_header(&self, index: u64) -> Option<u64> {
+    #[inline(always)]
+    fn taken(&self) -> Taken {
+        transmute!(self.taken.load(Relaxed))
+    }
+
+    /// Returns what `change` replaced.
+    #[inline(always)]
+    fn update(&self, order: Ordering, change: impl Fn(Taken) -> Option<Taken>) -> Option<Taken> {
+        let change = |word: u64| change(transmute!(word)).map(|taken| transmute!(taken));
+        self.taken.fetch_update(order, Relaxed, change).ok().map(|word| transmute!(word))
+    }
+
+    #[inline(always)]
+    fn await_header(&self, index: u32) -> Option<u64> {
         let mut since = None;
         loop {
             match self.word(index).load(Acquire) {

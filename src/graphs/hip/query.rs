@@ -5,14 +5,13 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::mem::transmute_copy;
-use std::ptr;
-use std::sync::{Mutex, OnceLock};
+use std::ptr::{self, NonNull};
+use std::sync::OnceLock;
 
 use rtl_graphs::{KernelName, Order, Signature, Work};
 
 use super::loaded::Object;
 use super::{GraphHandle, NodeHandle, SUCCESS, Status, Stream};
-use crate::graphs::lock;
 
 /// With any of these, HIP may replay in another order than was tested.
 const SCHEDULING_VARIABLES: [&str; 3] =
@@ -162,11 +161,8 @@ impl Hip {
     pub fn is_chain(&self, graph: GraphHandle, nodes: impl ExactSizeIterator<Item = NodeHandle>) -> bool {
         // Room for one edge more than a chain has.
         let (mut edges, mut roots) = (nodes.len(), 0);
-        // Kept, since unmapping it would interrupt the program's other threads.
-        static ENDS: Mutex<Vec<NodeHandle>> = Mutex::new(Vec::new());
-        let mut ends = lock(&ENDS);
-        ends.resize(2 * edges, NodeHandle::default());
-        let (from, to) = ends.split_at_mut(edges);
+        let Some(mut ends) = Scratch::new(2 * edges) else { return false };
+        let (from, to) = ends.handles().split_at_mut(edges);
         // SAFETY: both arrays have room for `edges`, and without an array HIP only counts.
         let has_shape = edges > 0
             && unsafe { (self.edges)(graph, from.as_mut_ptr(), to.as_mut_ptr(), &mut edges) } == SUCCESS
@@ -209,6 +205,29 @@ impl Hip {
             if name.is_null() { c"" } else { CStr::from_ptr(name) }
         };
         KernelName::new(name.to_bytes())
+    }
+}
+
+/// Memory from HIP's own allocator. HIP goes on to use its pages, so they are not touched for us alone.
+struct Scratch(NonNull<[NodeHandle]>);
+
+impl Scratch {
+    fn new(handles: usize) -> Option<Self> {
+        // SAFETY: the program is in a call of HIP's, which allocates too.
+        let start = NonNull::new(unsafe { libc::calloc(handles, size_of::<NodeHandle>()) })?;
+        Some(Self(NonNull::slice_from_raw_parts(start.cast(), handles)))
+    }
+
+    fn handles(&mut self) -> &mut [NodeHandle] {
+        // SAFETY: the block is ours, and zeros are a valid handle.
+        unsafe { self.0.as_mut() }
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // SAFETY: it came from `calloc`.
+        unsafe { libc::free(self.0.as_ptr().cast()) };
     }
 }
 
