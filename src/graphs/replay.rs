@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ptr;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
-use rtl_graphs::{Cursor, Kernel, Placement};
+use rtl_graphs::{Cursor, Fingerprint, Kernel, Placement};
 use rtl_journal::record::{NONE, Replayed};
 use rtl_journal::stack::NO_STACK;
 use rtl_select::ReplaySelection;
@@ -131,15 +131,22 @@ pub struct Placer<'r> {
     cursor: MutexGuard<'r, Cursor>,
 }
 
+/// A packet's kernel, its workgroup, and its grid in work-items.
+type Described = (Kernel, [u32; 3], [u32; 3]);
+
 impl Placer<'_> {
-    /// Takes the kernels in the order in which the launching thread wrote them. `grid` is in work-items.
+    /// Takes the kernels in the order in which the launching thread wrote them.
     #[inline(always)]
-    pub fn place(&mut self, kernel: Kernel, workgroup: [u32; 3], grid: [u32; 3]) -> Placed {
-        let (replay, Placement { position, label, doubt }) =
-            (self.replay, self.cursor.place(kernel, workgroup, grid));
-        if let Some(doubt) = doubt {
-            Gap::Doubt(doubt).report();
+    pub fn place(&mut self, fingerprint: Option<Fingerprint>, describe: impl FnOnce() -> Described) -> Placed {
+        #[inline(never)]
+        fn place_unexpected(cursor: &mut Cursor, (kernel, workgroup, grid): Described) -> Placement {
+            let placement = cursor.place(kernel, workgroup, grid);
+            placement.doubt.into_iter().for_each(|doubt| Gap::Doubt(doubt).report());
+            placement
         }
+        let (replay, expected) = (self.replay, fingerprint.and_then(|it| self.cursor.place_expected(it)));
+        let Placement { position, label, .. } =
+            expected.unwrap_or_else(|| place_unexpected(&mut self.cursor, describe()));
         Placed {
             is_selected: replay.selection.records(label.range),
             stack: if label.stack == NO_STACK { replay.stack } else { label.stack },

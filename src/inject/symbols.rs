@@ -108,37 +108,27 @@ impl SymbolCache {
         Self { symbols, ids: HashMap::default(), in_graphs: HashMap::default(), generation: 0 }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn selected_id(&mut self, object: u64) -> SelectedId {
-        cached(&mut self.ids, object, || self.symbols.selected_id(object))
+        *self.ids.entry(object).or_insert_with(|| self.symbols.selected_id(object))
     }
 
     /// What a graph's plan needs to know of the kernel.
-    #[inline(always)]
+    #[inline(never)]
     pub fn in_graph(&mut self, object: u64) -> rtl_graphs::Kernel {
-        cached(&mut self.in_graphs, object, || self.symbols.in_graph(object))
+        *self.in_graphs.entry(object).or_insert_with(|| self.symbols.in_graph(object))
     }
 
-    /// Makes it good for the packets that have been written so far.
-    #[inline]
-    pub fn refresh(&mut self) {
+    /// Makes it good for the packets that have been written so far. True if it had to forget its answers.
+    #[inline(always)]
+    pub fn refresh(&mut self) -> bool {
         let generation = self.symbols.generation.load(Relaxed);
-        if generation != self.generation {
+        let is_stale = generation != self.generation;
+        if is_stale {
             self.ids.clear();
             self.in_graphs.clear();
             self.generation = generation;
         }
-    }
-}
-
-#[inline(always)]
-fn cached<T: Copy>(answers: &mut HashMap<u64, T>, object: u64, ask: impl FnOnce() -> T) -> T {
-    #[cold]
-    fn add<T: Copy>(answers: &mut HashMap<u64, T>, object: u64, ask: impl FnOnce() -> T) -> T {
-        *answers.entry(object).or_insert_with(ask)
-    }
-    match answers.get(&object) {
-        Some(&answer) => answer,
-        None => add(answers, object, ask),
+        is_stale
     }
 }

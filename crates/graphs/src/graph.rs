@@ -1,6 +1,7 @@
 //! A graph as HIP describes it, and the changes that a program can make after instantiation.
 
 use std::hash::BuildHasher;
+use std::num::NonZeroU64;
 
 use foldhash::fast::FixedState;
 use smallvec::SmallVec;
@@ -50,6 +51,20 @@ pub struct Signature {
     pub workgroup: [u32; 3],
     /// In whole workgroups.
     pub grid: [u32; 3],
+}
+
+/// A hash of a [`Signature`].
+pub type Fingerprint = NonZeroU64;
+
+impl Signature {
+    /// A packet's `grid` is in work-items.
+    pub fn of_packet(name: KernelName, workgroup: [u32; 3], grid: [u32; 3]) -> Self {
+        Self { name, workgroup, grid: [0, 1, 2].map(|axis| grid[axis] / workgroup[axis].max(1)) }
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint::MIN | foldhash::quality::FixedState::default().hash_one(self)
+    }
 }
 
 /// A hash of a kernel's mangled name.

@@ -13,7 +13,7 @@ mod order;
 mod plan;
 mod steps;
 
-pub use graph::{Blit, Graph, Kernel, KernelName, Node, Signature, Work};
+pub use graph::{Blit, Fingerprint, Graph, Kernel, KernelName, Node, Signature, Work};
 pub use label::{CapturedRange, CapturedRanges, Label};
 pub use order::Order;
 pub use plan::{Cursor, Doubt, Placement, Plan};

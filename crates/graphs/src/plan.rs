@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 
 use crate::candidates::{AnyOrder, Blits, Shared};
-use crate::graph::{Graph, Kernel, Signature};
+use crate::graph::{Fingerprint, Graph, Kernel, Signature};
 use crate::label::{CapturedRanges, Label};
 use crate::order::Order;
 use crate::steps::{self, Step};
@@ -26,7 +26,7 @@ pub struct Plan {
 }
 
 struct Expected {
-    kernels: Vec<(Signature, Label)>,
+    kernels: Vec<(Fingerprint, Label)>,
     blits: Blits,
 }
 
@@ -34,7 +34,7 @@ impl Plan {
     pub fn new(graph: &Graph, ranges: Arc<CapturedRanges>, order: Option<Order>) -> Self {
         let steps = steps::list(graph, order);
         let expected = (order.is_some() || steps::are_a_chain(&steps)).then(|| Expected {
-            kernels: steps.iter().filter_map(|step| Some((step.kernel?, step.label))).collect(),
+            kernels: steps.iter().filter_map(|step| Some((step.kernel?.fingerprint(), step.label))).collect(),
             blits: Blits::in_order(&steps, &ranges),
         });
         let is_blank = steps.iter().all(|step| step.label == Label::default());
@@ -89,30 +89,20 @@ impl Cursor {
         Self { plan, position: 0, kernels: 0, turns: (!is_ordered).then(HashMap::default) }
     }
 
-    /// Takes the next kernel that the launching thread wrote. Its `grid` is in work-items.
+    /// A quick [`Self::place`] for a kernel that is the expected one, as nearly all are. None for any other.
     #[inline(always)]
-    pub fn place(&mut self, kernel: Kernel, workgroup: [u32; 3], grid: [u32; 3]) -> Placement {
-        // Nearly always it is the expected one, in whole workgroups, which takes no division to see.
-        let next = self.expected().and_then(|expected| expected.kernels.get(self.kernels));
-        let Some((next, label)) = next else { return self.place_any(kernel, workgroup, grid) };
-        let agrees = |axis: usize| {
-            let items = u64::from(next.grid[axis]) * u64::from(next.workgroup[axis]);
-            workgroup[axis] == next.workgroup[axis] && u64::from(grid[axis]) == items
-        };
-        let label = *label;
-        if !(kernel == Kernel::Program(next.name) && agrees(0) && agrees(1) && agrees(2)) {
-            return self.place_any(kernel, workgroup, grid);
-        }
+    pub fn place_expected(&mut self, kernel: Fingerprint) -> Option<Placement> {
+        let &(_, label) = self.expected()?.kernels.get(self.kernels).filter(|(next, _)| *next == kernel)?;
         (self.kernels, self.position) = (self.kernels + 1, self.position + 1);
-        Placement { position: self.position - 1, label, doubt: None }
+        Some(Placement { position: self.position - 1, label, doubt: None })
     }
 
-    fn place_any(&mut self, kernel: Kernel, workgroup: [u32; 3], grid: [u32; 3]) -> Placement {
+    /// Takes the next kernel that the launching thread wrote. Its `grid` is in work-items.
+    pub fn place(&mut self, kernel: Kernel, workgroup: [u32; 3], grid: [u32; 3]) -> Placement {
         let (label, doubt) = match kernel {
             _ if self.plan.is_blank => (Label::default(), None),
             Kernel::Program(name) => {
-                let grid = [0, 1, 2].map(|axis| grid[axis] / workgroup[axis].max(1));
-                let found = self.find(Signature { name, workgroup, grid });
+                let found = self.find(Signature::of_packet(name, workgroup, grid));
                 self.kernels += 1;
                 found
             }
@@ -139,7 +129,7 @@ impl Cursor {
     fn find(&mut self, signature: Signature) -> (Label, Option<Doubt>) {
         let Some(expected) = self.expected() else { return self.find_by_signature(signature) };
         match expected.kernels.get(self.kernels) {
-            Some(&(next, label)) if next == signature => (label, None),
+            Some(&(next, label)) if next == signature.fingerprint() => (label, None),
             _ => {
                 self.give_up_order();
                 (self.find_by_signature(signature).0, Some(Doubt::Unexpected))
@@ -150,7 +140,7 @@ impl Cursor {
     #[cold]
     fn give_up_order(&mut self) {
         let mut turns = HashMap::default();
-        for &(signature, _) in self.plan.expected.iter().flat_map(|it| &it.kernels).take(self.kernels) {
+        for signature in self.plan.steps.iter().filter_map(|step| step.kernel).take(self.kernels) {
             *turns.entry(signature).or_default() += 1;
         }
         self.turns = Some(turns);

@@ -1,11 +1,13 @@
 //! AQL packets.
 
+use zerocopy::IntoBytes;
+
 use super::signal::Signal;
 use super::types::RawQueue;
 
 /// Any packet, with the fields of `hsa_kernel_dispatch_packet_t`.
 #[repr(C)]
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, IntoBytes)]
 pub struct Packet {
     pub header: u16,
     /// In a vendor's packet, the low byte is its format.

@@ -4,13 +4,15 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI64, AtomicU64};
 
+use zerocopy::IntoBytes;
+
 use super::clock::Ticks;
 use super::types::{SUCCESS, Times};
 use super::{Agent, NEXT, slots};
 
 /// `hsa_signal_t`.
 #[repr(transparent)]
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, IntoBytes)]
 pub struct Signal(pub u64);
 
 impl Signal {

@@ -37,7 +37,7 @@ pub struct Profiler {
 
 /// One queue's way to the gate of its GPU.
 pub struct Entrance {
-    gate: &'static Gate,
+    pub gate: &'static Gate,
     queue: u32,
     selected: Option<Selected>,
 }
@@ -99,9 +99,8 @@ impl Profiler {
 
 impl Entrance {
     /// The kernel that passes next is recorded.
-    pub fn select(&mut self, selected: Selected) -> &'static Gate {
+    pub fn select(&mut self, selected: Selected) {
         self.selected = Some(selected);
-        self.gate
     }
 
     /// The packets that take the place of `kernel`. None leaves it as it is.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rtl_journal::format::Counter;
+use rtl_journal::stack::NO_STACK;
 use rtl_settings::Mode;
 
 use super::decisions::Decision;
@@ -10,25 +11,27 @@ use super::launches::{Kernel, Launches, Outcome};
 use super::origins::{Origin, Origins};
 use super::outgoing::Outgoing;
 use super::replays::SpanPlacer;
+use super::shapes::Shapes;
 use super::{Queue, debug};
-use crate::graphs::Placed;
 use crate::inject::context::Context;
 use crate::inject::hsa::{OwnSignal, Packet, PacketKind};
 use crate::inject::profiler::{Entrance, MOST_PACKETS};
 use crate::inject::signals::LaunchSide;
-use crate::inject::symbols::{SymbolCache, Symbols};
+use crate::inject::symbols::Symbols;
 
 pub struct Dispatcher {
     mode: Mode,
     debug: u8,
     launches: Launches,
-    symbols: SymbolCache,
+    shapes: Shapes,
     origins: Origins,
     outgoing: Outgoing,
     /// None without counters or a thread trace.
     entrance: Option<Entrance>,
     /// The runtime can name the hardware's ring, and has not been asked yet.
     must_ask_for_ring: bool,
+    /// It has no debug lines to print and no entrance, and the mode skips nothing. Most have.
+    is_plain: bool,
     /// In the callback that is running.
     has_recorded: bool,
 }
@@ -40,11 +43,13 @@ impl Dispatcher {
         pool: LaunchSide,
         entrance: Option<Entrance>,
     ) -> Self {
+        let (mode, debug) = (context.session.settings.mode, context.session.settings.debug);
         Self {
-            mode: context.session.settings.mode,
-            debug: context.session.settings.debug,
+            mode,
+            debug,
+            is_plain: debug == 0 && entrance.is_none() && !matches!(mode, Mode::Lite | Mode::Standard),
             launches: Launches::new(context, pool),
-            symbols: SymbolCache::new(symbols),
+            shapes: Shapes::new(symbols),
             origins: Origins::default(),
             outgoing: Outgoing::default(),
             entrance,
@@ -109,7 +114,11 @@ impl Dispatcher {
             let end = self.origins.count_below(until, packets.len());
             if let Some(mut placer) = placer {
                 placer.cover(self.origins.index(end - 1));
-                self.take(queue, packets, offset..end, Some(&mut placer));
+                if self.are_plain() {
+                    self.take::<true>(queue, packets, offset..end, Some(&mut placer));
+                } else {
+                    self.take_in_general(queue, packets, offset..end, Some(&mut placer));
+                }
             } else {
                 self.take_unplaced(queue, packets, offset..end);
             }
@@ -117,71 +126,113 @@ impl Dispatcher {
         }
     }
 
-    /// This and the one above each have a copy of [`Self::take`], so that a plain launch pays nothing for graphs.
+    /// This and its two neighbours each have a copy of [`Self::take`], so that none pays for what it does not use.
     #[inline(never)]
     fn take_unplaced(&mut self, queue: &Queue, packets: &[Packet], offsets: Range<usize>) {
-        self.take(queue, packets, offsets, None);
+        if self.are_plain() {
+            self.take::<true>(queue, packets, offsets, None);
+        } else {
+            self.take_in_general(queue, packets, offsets, None);
+        }
+    }
+
+    #[inline(never)]
+    fn take_in_general(
+        &mut self,
+        queue: &Queue,
+        packets: &[Packet],
+        offsets: Range<usize>,
+        placer: Option<&mut SpanPlacer>,
+    ) {
+        self.take::<false>(queue, packets, offsets, placer);
+    }
+
+    #[inline(always)]
+    fn are_plain(&self) -> bool {
+        self.is_plain && self.origins.are_in_the_ring()
     }
 
     /// Takes the packets at these offsets, which are all in the span of `placer`, or in none.
     #[inline(always)]
-    fn take(
+    fn take<const IS_PLAIN: bool>(
         &mut self,
         queue: &Queue,
         packets: &[Packet],
         offsets: Range<usize>,
         mut placer: Option<&mut SpanPlacer>,
     ) {
-        self.symbols.refresh();
+        self.shapes.refresh();
+        let count = |counter, kernels| queue.context.session.journal.count_dispatches(counter, queue.id as usize, kernels);
+        let (mut launched, mut not_selected) = (0, 0);
         for (offset, packet) in offsets.clone().zip(&packets[offsets]) {
-            let origin = self.origins.of(offset, packet);
+            let origin = if IS_PLAIN { self.origins.in_the_ring(offset, packet) } else { self.origins.of(offset, packet) };
             let outcome = is_kernel(queue, packet).then(
                 #[inline(always)]
-                || {
-                    let placed = placer.as_mut().map(
-                        #[inline(always)]
-                        |placer| placer.place(packet, &mut self.symbols),
-                    );
-                    self.kernel(queue, packet, origin, placed)
-                },
+                || self.kernel::<IS_PLAIN>(queue, packet, origin, placer.as_deref_mut()),
             );
-            if self.debug > 1 {
+            if !IS_PLAIN && self.debug > 1 {
                 debug::print_packet(queue.id, packet, origin.index, outcome.map(Outcome::name));
             }
-            let Some(outcome) = outcome else { continue };
-            queue.context.session.journal.count_dispatches(outcome.counter(), queue.id as usize, 1);
-            self.has_recorded |= matches!(outcome, Outcome::OwnSignal(_) | Outcome::ProgramSignal);
-            let completion_signal =
-                if let Outcome::OwnSignal(signal) = outcome { signal } else { packet.completion_signal };
-            if let Some(entrance) = &mut self.entrance
+            match outcome {
+                None => continue,
+                Some(Outcome::OwnSignal(_) | Outcome::ProgramSignal) => launched += 1,
+                Some(Outcome::NotSelected) => not_selected += 1,
+                Some(Outcome::Skipped) => count(Counter::Skipped, 1),
+                Some(Outcome::Lost) => count(Counter::Lost, 1),
+            }
+            let own_signal = if let Some(Outcome::OwnSignal(signal)) = outcome { Some(signal) } else { None };
+            let completion_signal = own_signal.unwrap_or(packet.completion_signal);
+            if !IS_PLAIN
+                && let Some(entrance) = &mut self.entrance
                 && let Some(gated) = entrance.pass(Packet { completion_signal, ..*packet })
             {
                 self.outgoing.replace(packets, offset, &gated);
-            } else if completion_signal != packet.completion_signal {
-                self.outgoing.set_signal(packets, offset, completion_signal);
+            } else if let Some(signal) = own_signal {
+                self.outgoing.set_signal(packets, offset, signal);
             }
+        }
+        if launched > 0 {
+            count(Counter::Launched, launched);
+            self.has_recorded = true;
+        }
+        if not_selected > 0 {
+            count(Counter::NotSelected, not_selected);
         }
     }
 
     #[inline(always)]
-    fn kernel(&mut self, queue: &Queue, packet: &Packet, origin: Origin, placed: Option<Placed>) -> Outcome {
-        if placed.is_some_and(|placed| !placed.is_selected) {
-            return Outcome::NotSelected;
+    fn kernel<const IS_PLAIN: bool>(
+        &mut self,
+        queue: &Queue,
+        packet: &Packet,
+        origin: Origin,
+        placer: Option<&mut SpanPlacer>,
+    ) -> Outcome {
+        let (mut shape, mut placed) = (None, None);
+        if let Some(placer) = placer {
+            let found = placer.place(shape.insert(self.shapes.of(packet, NO_STACK)));
+            if !found.is_selected {
+                return Outcome::NotSelected;
+            }
+            placed = Some(found);
         }
         // The index is unknown if the program moved the write index without calling the runtime.
         let Some(decision) = queue.decisions.get(origin.index).unwrap_or_else(Decision::now) else {
             return Outcome::NotSelected;
         };
-        let Some(symbol) = self.symbols.selected_id(packet.kernel_object) else {
-            return Outcome::NotSelected;
+        let decision = placed.map_or(decision, |placed| decision.placed(&placed));
+        let mut shape = match shape {
+            Some(shape) if decision.stack == NO_STACK => shape,
+            _ => self.shapes.of(packet, decision.stack),
         };
+        let Some(symbol) = shape.selected_id() else { return Outcome::NotSelected };
         let is_batch = self.origins.is_batch();
         match self.mode {
-            Mode::Lite if origin.has_signal || is_batch => Outcome::Skipped,
-            Mode::Standard if is_batch => Outcome::Skipped,
+            Mode::Lite if !IS_PLAIN && (origin.has_signal || is_batch) => Outcome::Skipped,
+            Mode::Standard if !IS_PLAIN && is_batch => Outcome::Skipped,
             _ => {
-                let decision = placed.map_or(decision, |placed| decision.placed(&placed));
-                self.launches.add(queue, Kernel { packet, symbol, decision, placed }, self.entrance.as_mut())
+                let entrance = self.entrance.as_mut().filter(|_| !IS_PLAIN);
+                self.launches.add(queue, Kernel { shape, symbol, decision, placed }, entrance)
             }
         }
     }

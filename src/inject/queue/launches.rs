@@ -3,14 +3,14 @@
 use std::iter;
 
 use rtl_journal::LaunchWriter;
-use rtl_journal::format::Counter;
 use rtl_journal::record::Launch;
 
 use super::Queue;
 use super::decisions::Decision;
+use super::shapes::Shape;
 use crate::graphs::Placed;
 use crate::inject::context::Context;
-use crate::inject::hsa::{Dispatch, LiveSignal, OwnSignal, Packet, Signal};
+use crate::inject::hsa::{Dispatch, LiveSignal, OwnSignal, Signal};
 use crate::inject::profiler::{Entrance, Selected};
 use crate::inject::signals::{LaunchSide, Launched, Pending, RING_ENTRIES, Scan, Work};
 
@@ -30,15 +30,6 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub fn counter(self) -> Counter {
-        match self {
-            Self::NotSelected => Counter::NotSelected,
-            Self::Skipped => Counter::Skipped,
-            Self::Lost => Counter::Lost,
-            Self::OwnSignal(_) | Self::ProgramSignal => Counter::Launched,
-        }
-    }
-
     pub fn name(self) -> &'static str {
         match self {
             Self::NotSelected => "not selected",
@@ -51,9 +42,8 @@ impl Outcome {
 }
 
 /// A kernel that is to be recorded.
-#[derive(Clone, Copy)]
-pub struct Kernel<'p> {
-    pub packet: &'p Packet,
+pub struct Kernel<'s> {
+    pub shape: Shape<'s>,
     pub symbol: u32,
     pub decision: Decision,
     /// None unless it is a graph's.
@@ -83,33 +73,34 @@ impl Launches {
     /// Everything from here to the ring is inlined: passing these small structs through memory stalls the processor.
     #[inline(always)]
     pub fn add(&mut self, queue: &Queue, kernel: Kernel, entrance: Option<&mut Entrance>) -> Outcome {
-        if kernel.packet.completion_signal != Signal::NONE {
-            return self.add_with_its_signal(queue, kernel, entrance);
+        let programs_signal = kernel.shape.packet.completion_signal;
+        let own_signal = match programs_signal {
+            Signal::NONE => match self.pool.ready.pop().ok().or_else(|| self.find_signal(queue)) {
+                None => return Outcome::Lost,
+                signal => signal,
+            },
+            _ => None,
+        };
+        match (self.record(queue, kernel, entrance), own_signal) {
+            (Some(launched), Some(signal)) => {
+                let outcome = Outcome::OwnSignal(signal.handle());
+                self.send(queue, Pending::own(signal, launched));
+                outcome
+            }
+            (Some(launched), None) => self.watch(queue, programs_signal, launched),
+            (None, unused) => {
+                // SAFETY: it was put in no packet.
+                unused.into_iter().for_each(|signal| unsafe { signal.destroy() });
+                Outcome::Lost
+            }
         }
-        let Some(signal) = self.pool.ready.pop().ok().or_else(|| self.find_signal(queue)) else {
-            return Outcome::Lost;
-        };
-        let Some(launched) = self.record(queue, kernel, entrance) else {
-            // SAFETY: it was put in no packet.
-            unsafe { signal.destroy() };
-            return Outcome::Lost;
-        };
-        let outcome = Outcome::OwnSignal(signal.handle());
-        self.send(queue, Pending::Own(signal, launched));
-        outcome
     }
 
-    #[inline(always)]
-    fn add_with_its_signal(
-        &mut self,
-        queue: &Queue,
-        kernel: Kernel,
-        entrance: Option<&mut Entrance>,
-    ) -> Outcome {
-        let Some(launched) = self.record(queue, kernel, entrance) else { return Outcome::Lost };
+    #[inline(never)]
+    fn watch(&mut self, queue: &Queue, signal: Signal, launched: Launched) -> Outcome {
         // SAFETY: a packet's signal exists, and the watch ends before it is destroyed.
-        let signal = unsafe { LiveSignal::new(kernel.packet.completion_signal) };
-        let work = Work::Kernel { agent: queue.agent, queue: queue.id, launched };
+        let signal = unsafe { LiveSignal::new(signal) };
+        let work = Work::Kernel { queue: self.pool.queue, launched };
         self.send(queue, Pending::Program(queue.program_signals.watch(signal, work)));
         Outcome::ProgramSignal
     }
@@ -117,24 +108,26 @@ impl Launches {
     /// Writes the `Launch` record. None if the journal refuses it.
     #[inline(always)]
     fn record(&mut self, queue: &Queue, kernel: Kernel, entrance: Option<&mut Entrance>) -> Option<Launched> {
-        let Kernel { packet, symbol, decision: Decision { mut stamp, stack, region }, placed } = kernel;
+        let Kernel { mut shape, symbol, decision: Decision { mut stamp, stack, region }, placed } = kernel;
         // A queue's launches must be in time order. A thread reads the clock before it takes its index,
         // so the time of an earlier packet, if it is later, still lies within this launch.
         stamp.time_ns = stamp.time_ns.max(self.last_launch_ns);
         self.last_launch_ns = stamp.time_ns;
         self.sequence += 1;
-        let Dispatch { grid, workgroup, private_bytes, group_bytes } = packet.dispatch();
-        let (sequence, workgroup) = (self.sequence, workgroup.map(u32::from));
-        let launch =
-            Launch { sequence, queue: queue.id, symbol, grid, workgroup, group_bytes, private_bytes };
-        self.records.launch(stamp.tid, stamp.time_ns, &launch, stack).then_some(())?;
+        let (sequence, packet, earlier) = (self.sequence, shape.packet, shape.record(stamp.tid));
+        if !self.records.repeat(*earlier, stamp.tid, stamp.time_ns, sequence) {
+            let Dispatch { grid, workgroup, private_bytes, group_bytes } = packet.dispatch();
+            let (queue, workgroup) = (queue.id, workgroup.map(u32::from));
+            let launch = Launch { sequence, queue, symbol, grid, workgroup, group_bytes, private_bytes };
+            *earlier = self.records.launch(stamp.tid, stamp.time_ns, &launch, stack)?;
+        }
         if let Some(placed) = placed
             && !self.records.replayed(&placed.record(queue.id, sequence))
         {
             queue.context.session.lose_event(stamp.tid);
         }
-        let gate = entrance.map(|it| it.select(Selected { stamp, sequence, symbol, region }));
-        Some(Launched { stamp, sequence, gate })
+        entrance.into_iter().for_each(|it| it.select(Selected { stamp, sequence, symbol, region }));
+        Some(Launched { stamp, sequence })
     }
 
     #[inline(always)]

@@ -11,6 +11,7 @@ mod origins;
 mod outgoing;
 mod registry;
 mod replays;
+mod shapes;
 
 use std::cell::UnsafeCell;
 use std::collections::VecDeque;
@@ -26,7 +27,7 @@ use self::dispatch::Dispatcher;
 pub use self::registry::Queues;
 use self::replays::Replays;
 use super::context::Context;
-use super::hsa::{Agent, Packet, Ring};
+use super::hsa::{Packet, Ring};
 use super::lock::Lock;
 use super::signals::{HarvestSide, Pending, ProgramSignals, Progress, Scan};
 use crate::graphs::with_launch;
@@ -42,7 +43,6 @@ unsafe impl<T: Send> Sync for CallbackOnly<T> {}
 pub struct Queue {
     pub id: u32,
     pub ring: Ring,
-    agent: Agent,
     context: &'static Context,
     program_signals: &'static ProgramSignals,
     decisions: Decisions,
@@ -121,7 +121,7 @@ impl Queue {
         unsafe {
             for pending in self.close() {
                 match pending {
-                    Pending::Own(signal, _) => signal.destroy(),
+                    Pending::Own { signal, .. } => signal.destroy(),
                     Pending::Program(watch) => self.program_signals.cancel(watch),
                 }
             }

@@ -36,10 +36,13 @@ impl Origins {
     /// Of the packet at `offset` in the last call of [`Self::find`].
     #[inline]
     pub fn of(&self, offset: usize, packet: &Packet) -> Origin {
-        self.found.get(offset).copied().unwrap_or(Origin {
-            index: self.index(offset),
-            has_signal: packet.completion_signal != Signal::NONE,
-        })
+        self.found.get(offset).copied().unwrap_or_else(|| self.in_the_ring(offset, packet))
+    }
+
+    /// Like [`Self::of`], if [`Self::are_in_the_ring`].
+    #[inline(always)]
+    pub fn in_the_ring(&self, offset: usize, packet: &Packet) -> Origin {
+        Origin { index: self.first_index + offset as u64, has_signal: packet.completion_signal != Signal::NONE }
     }
 
     #[inline]

@@ -19,7 +19,7 @@ use crate::inject::hsa::{Agent, NEXT, Ring, Signal, slots};
 use crate::inject::ids::QUEUE_IDS;
 use crate::inject::lock::{Lock, SharedLock};
 use crate::inject::profiler::Profiler;
-use crate::inject::signals::{self, ProgramSignals, Progress, Scan};
+use crate::inject::signals::{self, OnQueue, ProgramSignals, Progress, Scan};
 use crate::inject::symbols::Symbols;
 
 /// The driver gives a process at most 1,024 queues on a GPU, and programs use a few.
@@ -94,13 +94,13 @@ impl Queues {
 
     fn new_queue(&self, id: u32, agent: Agent, ring: Ring) -> Queue {
         let Self { context, symbols, program_signals, .. } = *self;
-        let (launch_side, harvest_side) = signals::pool(context, program_signals, agent, id);
         let entrance = self.profiler.and_then(|profiler| profiler.entrance(agent, id));
+        let on_queue = OnQueue { id, agent, gate: entrance.as_ref().map(|entrance| entrance.gate) };
+        let (launch_side, harvest_side) = signals::pool(context, program_signals, on_queue);
         let dispatcher = Dispatcher::new(context, symbols, launch_side, entrance);
         Queue {
             id,
             ring,
-            agent,
             context,
             program_signals,
             decisions: Decisions::new(ring.size()),

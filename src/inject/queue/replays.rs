@@ -10,9 +10,12 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, MutexGuard};
 
+use rtl_graphs::Kernel;
+
 use super::Queue;
+use super::shapes::Shape;
 use crate::graphs::{Launch, Placed, Placer, Replay};
-use crate::inject::hsa::{Packet, PacketKind, Ring};
+use crate::inject::hsa::{Dispatch, Packet, PacketKind, Ring};
 use crate::inject::lock::{Guard, Lock, is_held};
 use crate::inject::symbols::{SymbolCache, Symbols};
 
@@ -96,7 +99,7 @@ impl Replays {
                 // has seen it, and the callback needs the lock that is held here.
                 let packet = unsafe { ring.packet(index) };
                 let is_kernel = packet.kind() == PacketKind::Kernel;
-                span.placed_early.extend(is_kernel.then(|| place(&mut placer, &packet, symbols)));
+                span.placed_early.extend(is_kernel.then(|| placer.place(None, || describe(&packet, symbols.in_graph(packet.kernel_object)))));
             }
         }
     }
@@ -132,16 +135,16 @@ impl SpanPlacer<'_> {
     }
 
     #[inline(always)]
-    pub fn place(&mut self, packet: &Packet, symbols: &mut SymbolCache) -> Placed {
+    pub fn place(&mut self, shape: &mut Shape) -> Placed {
         match self.placed_early.pop_front() {
             Some(placed) => placed,
-            None => place(&mut self.placer, packet, symbols),
+            None => self.placer.place(shape.fingerprint(), || describe(shape.packet, shape.in_graph())),
         }
     }
 }
 
 #[inline(always)]
-fn place(placer: &mut Placer, packet: &Packet, symbols: &mut SymbolCache) -> Placed {
-    let dispatch = packet.dispatch();
-    placer.place(symbols.in_graph(packet.kernel_object), dispatch.workgroup.map(u32::from), dispatch.grid)
+fn describe(packet: &Packet, kernel: Kernel) -> (Kernel, [u32; 3], [u32; 3]) {
+    let Dispatch { workgroup, grid, .. } = packet.dispatch();
+    (kernel, workgroup.map(u32::from), grid)
 }

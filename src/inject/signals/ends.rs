@@ -20,13 +20,20 @@ const MOVED: &str = "another tool, such as rocprofiler-sdk, took over the signal
 pub struct Launched {
     pub stamp: Stamp,
     pub sequence: u64,
+}
+
+/// The queue that a kernel ran on.
+#[derive(Clone, Copy)]
+pub struct OnQueue {
+    pub id: u32,
+    pub agent: Agent,
     /// Where its counters or its thread trace may be pending.
     pub gate: Option<&'static Gate>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Work {
-    Kernel { agent: Agent, queue: u32, launched: Launched },
+    Kernel { queue: OnQueue, launched: Launched },
     Copy(Stamp),
 }
 
@@ -71,7 +78,7 @@ impl Ends {
     #[inline(always)]
     fn write(&mut self, work: Work, Times { start: start_ns, end: end_ns }: Times) {
         let is_written = match work {
-            Work::Kernel { queue, launched: Launched { stamp, sequence, gate }, .. } => {
+            Work::Kernel { queue: OnQueue { id: queue, gate, .. }, launched: Launched { stamp, sequence } } => {
                 gate.inspect(|gate| gate.settle(queue, sequence));
                 let completion = Completion { sequence, queue, reserved: 0, start_ns, end_ns };
                 self.records.completion(stamp.tid, stamp.time_ns, &completion)
@@ -82,8 +89,8 @@ impl Ends {
         };
         if !is_written {
             match work {
-                Work::Kernel { queue, launched, .. } => {
-                    self.context.session.journal.note_refused_end(Some(queue), launched.stamp.time_ns)
+                Work::Kernel { queue, launched } => {
+                    self.context.session.journal.note_refused_end(Some(queue.id), launched.stamp.time_ns)
                 }
                 Work::Copy(stamp) => self.context.session.journal.note_refused_end(None, stamp.time_ns),
             }

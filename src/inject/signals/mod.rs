@@ -8,7 +8,7 @@ mod program;
 mod repair;
 mod scan;
 
-pub use self::ends::{Launched, Work};
+pub use self::ends::{Launched, OnQueue, Work};
 pub use self::pool::{HarvestSide, LaunchSide, Pending, RING_ENTRIES, pool};
 pub use self::program::{ProgramSignals, WatchId};
 pub use self::scan::{Progress, Scan, remove_finished};

@@ -9,11 +9,12 @@ use std::iter;
 use rtl_journal::clock::now_ns;
 use rtrb::{Consumer, Producer, RingBuffer};
 
-use super::ends::{Ends, Launched, Work};
+use super::ends::{Ends, Launched, OnQueue, Work};
 use super::program::{ProgramSignals, WatchId};
 use super::scan::{Progress, Scan, remove_finished};
 use crate::inject::context::Context;
-use crate::inject::hsa::{Agent, GpuClock, OwnSignal};
+use crate::inject::hsa::{GpuClock, OwnSignal};
+use crate::recorder::Stamp;
 
 /// More than a thread launches between two harvests. It is no limit: a launch that finds a ring full
 /// or empty harvests by itself.
@@ -21,49 +22,55 @@ pub const RING_ENTRIES: usize = 4096;
 
 /// A kernel in flight, by whose signal it carries.
 pub enum Pending {
-    Own(OwnSignal, Launched),
+    /// With the fields of a [`Launched`] it takes half a cache line.
+    Own { signal: OwnSignal, sequence: u64, time_ns: u64, tid: u32 },
     Program(WatchId),
 }
 
+impl Pending {
+    #[inline(always)]
+    pub fn own(signal: OwnSignal, Launched { stamp: Stamp { tid, time_ns }, sequence }: Launched) -> Self {
+        Self::Own { signal, sequence, time_ns, tid }
+    }
+}
+
 pub struct LaunchSide {
+    pub queue: OnQueue,
     pub launches: Producer<Pending>,
     pub ready: Consumer<OwnSignal>,
 }
 
 pub struct HarvestSide {
-    agent: Agent,
-    queue: u32,
+    queue: OnQueue,
     program_signals: &'static ProgramSignals,
     launches: Consumer<Pending>,
     ready: Producer<OwnSignal>,
     waiting: VecDeque<Pending>,
     clock: GpuClock,
     /// Ready signals for which the ring has no room.
-    spare: Vec<OwnSignal>,
+    spare: VecDeque<OwnSignal>,
     ends: Ends,
 }
 
-/// The two sides of the pool of the queue with this id.
+/// The two sides of the pool of a queue.
 pub fn pool(
     context: &'static Context,
     program_signals: &'static ProgramSignals,
-    agent: Agent,
-    queue: u32,
+    queue: OnQueue,
 ) -> (LaunchSide, HarvestSide) {
     let (launches, launches_out) = RingBuffer::new(RING_ENTRIES);
     let (ready, ready_out) = RingBuffer::new(RING_ENTRIES);
     let harvest_side = HarvestSide {
-        agent,
         queue,
         program_signals,
         launches: launches_out,
         ready,
         waiting: VecDeque::new(),
-        clock: GpuClock::new(agent),
-        spare: Vec::new(),
+        clock: GpuClock::new(queue.agent),
+        spare: VecDeque::new(),
         ends: Ends::new(context),
     };
-    (LaunchSide { launches, ready: ready_out }, harvest_side)
+    (LaunchSide { queue, launches, ready: ready_out }, harvest_side)
 }
 
 impl HarvestSide {
@@ -71,24 +78,25 @@ impl HarvestSide {
         if let Ok(launches) = self.launches.read_chunk(self.launches.slots()) {
             self.waiting.extend(launches);
         }
-        let (agent, queue, mut seen_ns) = (self.agent, self.queue, 0);
+        let (queue, mut seen_ns) = (self.queue, 0);
         let progress = remove_finished(&mut self.waiting, scan, |pending| match pending {
-            Pending::Own(mut signal, launched) if signal.has_fired() => {
+            Pending::Own { mut signal, sequence, time_ns, tid } if signal.has_fired() => {
+                let launched = Launched { stamp: Stamp { tid, time_ns }, sequence };
                 let times = signal.take_ticks().and_then(|ticks| self.clock.times(ticks));
                 // One reading serves all kernels that lie well before it.
-                if times.is_none_or(|it| it.start < launched.stamp.time_ns || it.start.max(it.end) > seen_ns)
+                if times.is_none_or(|it| it.start < time_ns || it.start.max(it.end) > seen_ns)
                 {
                     seen_ns = now_ns();
                 }
-                self.ends.record(Work::Kernel { agent, queue, launched }, signal.handle(), times, seen_ns);
-                self.spare.push(signal);
+                self.ends.record(Work::Kernel { queue, launched }, signal.handle(), times, seen_ns);
+                self.spare.push_back(signal);
                 None
             }
             Pending::Program(watch) if self.program_signals.poll(watch) => None,
             unfinished => Some(unfinished),
         });
         if let Ok(room) = self.ready.write_chunk_uninit(self.spare.len().min(self.ready.slots())) {
-            room.fill_from_iter(iter::from_fn(|| self.spare.pop()));
+            room.fill_from_iter(iter::from_fn(|| self.spare.pop_front()));
         }
         progress
     }

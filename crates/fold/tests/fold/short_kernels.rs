@@ -1,12 +1,13 @@
 //! The short records of kernels read exactly as the whole ones that they stand for.
 
+use std::collections::HashMap;
 use std::fs;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rtl_journal::format::{BLOCK_BYTES, Word};
 use rtl_journal::record::{Completion, Event, Launch, Replayed};
-use rtl_journal::{CompletionWriter, Description, LaunchWriter};
+use rtl_journal::{CompletionWriter, Description, LaunchWriter, Place};
 
 use crate::scene::Scene;
 use crate::short_records::{Read, read};
@@ -31,13 +32,17 @@ fn write(scene: &Scene, kernels: impl IntoIterator<Item = Kernel>) -> Vec<Read> 
     let (mut launches, mut completions) =
         (LaunchWriter::new(&scene.journal), CompletionWriter::new(&scene.journal));
     let (mut now_ns, mut sequence, mut running, mut written) = (0, 0, Vec::new(), Vec::new());
+    let mut places = HashMap::new();
     for kernel in kernels {
         let [tid, stack, queue, symbol, x, y, z, wx, wy, wz, group_bytes, private_bytes] =
             std::array::from_fn(|index| 1 + u32::from(index == kernel.odd_number));
         (now_ns, sequence) = (now_ns + 1 + kernel.after_ns[0], sequence + 1 + kernel.skipped_sequences);
         let (grid, workgroup) = ([x, y, z], [wx, wy, wz]);
         let launch = Launch { sequence, queue, symbol, grid, workgroup, group_bytes, private_bytes };
-        assert!(launches.launch(tid, now_ns, &launch, if kernel.has_stack { stack } else { 0 }));
+        let earlier = places.entry((kernel.odd_number, kernel.has_stack)).or_insert(Place::NOWHERE);
+        if !launches.repeat(*earlier, tid, now_ns, sequence) {
+            *earlier = launches.launch(tid, now_ns, &launch, if kernel.has_stack { stack } else { 0 }).unwrap();
+        }
         let text = if kernel.has_stack { stack.to_le_bytes().into() } else { Vec::new() };
         written.push((now_ns, tid, Event::Launch(launch), text));
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use zerocopy::IntoBytes;
+use zerocopy::{FromZeros, IntoBytes};
 
 use super::disk::{Disk, Extent};
 use crate::format::{
@@ -16,7 +16,7 @@ use crate::format::{
 use crate::record::Body;
 
 /// Where a record was appended. No two in a process have the same, even if their chunk was reused.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, FromZeros)]
 pub struct Place(u64);
 
 impl Place {

@@ -2,16 +2,13 @@
 //!
 //! A kernel then takes 24 bytes in place of 112, and a replayed one 32 in place of 160.
 
-use zerocopy::FromBytes;
-
 use super::Journal;
-use super::chunk::{Chunk, Place};
+use super::chunk::Place;
 use super::writer::EventWriter;
-use crate::format::{BLOCK_BYTES, RecordHeader, ShortCompletion, ShortRecord, ShortReplayed, with_kind};
+use crate::format::{BLOCK_BYTES, ShortCompletion, ShortRecord, ShortReplayed, with_kind};
 use crate::record::{Completion, Launch, Replayed, Transferred};
 use crate::stack::NO_STACK;
 
-const RECENT_LAUNCHES: usize = 1024;
 /// A reader expands such a chunk to ten times its size, and holds one for each queue.
 const LARGEST_CHUNK_BYTES: usize = 2 * BLOCK_BYTES;
 
@@ -24,11 +21,9 @@ struct Last {
     sequence: u64,
 }
 
-/// Its methods return false if the disk refused the record.
+/// Writes the launches of one queue.
 pub struct LaunchWriter<'j> {
     events: EventWriter<'j>,
-    /// The whole launches that were written last, by [`slot`].
-    recent: Box<[Place; RECENT_LAUNCHES]>,
     last: Last,
     /// The last whole [`Replayed`], with its graph and replay.
     replay: (Place, u32, u32),
@@ -38,40 +33,40 @@ impl<'j> LaunchWriter<'j> {
     pub fn new(journal: &'j Journal) -> Self {
         Self {
             events: journal.writer().with_largest_chunk(LARGEST_CHUNK_BYTES),
-            recent: vec![Place::NOWHERE; RECENT_LAUNCHES].try_into().unwrap_or_else(|_| unreachable!()),
             last: Last::default(),
             replay: (Place::NOWHERE, 0, 0),
         }
     }
 
-    #[inline(always)]
+    /// Writes `launch` whole, with the number of its call stack. Returns where, or None if the disk refused it.
+    #[inline(never)]
     #[must_use]
-    pub fn launch(&mut self, tid: u32, time_ns: u64, launch: &Launch, stack: u32) -> bool {
-        let Launch { queue, sequence, .. } = *launch;
-        let whole = &mut self.recent[slot(launch, stack)];
-        let is_short = self.events.chunk_for_short_records().is_some_and(
-            #[inline(always)]
-            |chunk| {
-                sequence == self.last.sequence.wrapping_add(1)
-                    && repeats(chunk, *whole, tid, launch, stack) == Some(true)
-                    && chunk.append_short(
-                        ShortRecord::LAUNCH,
-                        *whole,
-                        time_ns.wrapping_sub(self.last.time_ns),
-                    )
-            },
-        );
-        if !is_short {
-            let number = stack.to_le_bytes();
-            let text = if stack == NO_STACK { &[][..] } else { &number };
-            let Some(place) = self.events.append_placed(tid, time_ns, launch, text) else { return false };
-            *whole = place;
-        }
-        self.last = Last { tid, queue, time_ns, sequence };
-        true
+    pub fn launch(&mut self, tid: u32, time_ns: u64, launch: &Launch, stack: u32) -> Option<Place> {
+        let number = stack.to_le_bytes();
+        let text = if stack == NO_STACK { &[][..] } else { &number };
+        let place = self.events.append_placed(tid, time_ns, launch, text)?;
+        self.last = Last { tid, queue: launch.queue, time_ns, sequence: launch.sequence };
+        Some(place)
     }
 
-    /// For the launch that was just written, whose queue and sequence `replayed` has.
+    /// Writes a launch that differs from the one at `earlier` only in its time and sequence. False if that takes
+    /// a whole record.
+    #[inline(always)]
+    #[must_use]
+    pub fn repeat(&mut self, earlier: Place, tid: u32, time_ns: u64, sequence: u64) -> bool {
+        let after_ns = time_ns.wrapping_sub(self.last.time_ns);
+        let is_written = sequence == self.last.sequence.wrapping_add(1)
+            && self.events.chunk_for_short_records().is_some_and(
+                #[inline(always)]
+                |chunk| chunk.append_short(ShortRecord::LAUNCH, earlier, after_ns),
+            );
+        if is_written {
+            self.last = Last { tid, time_ns, sequence, ..self.last };
+        }
+        is_written
+    }
+
+    /// For the launch that was just written, whose queue and sequence `replayed` has. False if the disk refused it.
     #[inline(always)]
     #[must_use]
     pub fn replayed(&mut self, replayed: &Replayed) -> bool {
@@ -84,33 +79,14 @@ impl<'j> LaunchWriter<'j> {
         {
             return true;
         }
-        let place = self.events.append_placed(self.last.tid, self.last.time_ns, replayed, &[]);
-        place.inspect(|&place| self.replay = (place, graph, replay)).is_some()
+        self.replayed_whole(*replayed)
     }
-}
 
-#[inline(always)]
-fn slot(launch: &Launch, stack: u32) -> usize {
-    let [x, y, z] = launch.grid.map(u64::from);
-    let key = u64::from(launch.symbol) ^ x << 12 ^ y << 28 ^ z << 40 ^ u64::from(stack) << 48;
-    (key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - RECENT_LAUNCHES.ilog2())) as usize
-}
-
-/// Whether the whole launch at `place` differs only in its time and sequence. None if it is not in this chunk.
-#[inline(always)]
-fn repeats(chunk: &Chunk, place: Place, tid: u32, launch: &Launch, stack: u32) -> Option<bool> {
-    let (header, rest) = RecordHeader::ref_from_prefix(chunk.records_from(place)?).ok()?;
-    let (earlier, rest) = Launch::ref_from_prefix(rest).ok()?;
-    let has_stack = header.bytes() > size_of::<RecordHeader>() + size_of::<Launch>();
-    let its_stack = if has_stack { u32::read_from_prefix(rest).ok()?.0 } else { NO_STACK };
-    // Number by number, so that the new launch can stay in registers.
-    let numbers = |it: &Launch| {
-        let Launch {
-            queue, symbol, grid: [x, y, z], workgroup: [a, b, c], group_bytes, private_bytes, ..
-        } = *it;
-        (queue, symbol, x, y, z, a, b, c, group_bytes, private_bytes)
-    };
-    Some((header.tid, its_stack) == (tid, stack) && numbers(earlier) == numbers(launch))
+    #[cold]
+    fn replayed_whole(&mut self, replayed: Replayed) -> bool {
+        let place = self.events.append_placed(self.last.tid, self.last.time_ns, &replayed, &[]);
+        place.inspect(|&place| self.replay = (place, replayed.graph, replayed.replay)).is_some()
+    }
 }
 
 /// Writes the records that end work.
