@@ -45,6 +45,6 @@ impl Copies {
         if !self.is_used.load(Relaxed) {
             return Progress::Idle;
         }
-        remove_finished(&mut self.waiting.lock(), scan, |watch| (!self.signals.poll(watch)).then_some(watch))
+        remove_finished(&mut self.waiting.lock(), scan, |&watch| self.signals.poll(watch), drop)
     }
 }

@@ -31,6 +31,9 @@ unsafe extern "C" fn wait<const VARIANT: usize>(
     how: u32,
 ) -> i64 {
     let (mut left_ns, mut turn_ns) = (timeout_ns, if how == SPIN { FIRST_TURN_NS } else { u64::MAX });
+    if how == SPIN && timeout_ns > 0 {
+        with_runtime(|runtime| runtime.harvest(Scan::Oldest));
+    }
     loop {
         // SAFETY: passed on, with a part of the timeout.
         let seen = unsafe { NEXT.get(WAIT[VARIANT])(signal, condition, value, turn_ns.min(left_ns), how) };

@@ -1,6 +1,7 @@
 //! Records a selected kernel, and finds the signal that will time it.
 
 use std::iter;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rtl_journal::LaunchWriter;
 use rtl_journal::record::Launch;
@@ -133,8 +134,9 @@ impl Launches {
     #[inline(always)]
     fn send(&mut self, queue: &Queue, pending: Pending) {
         while self.pool.launches.is_full() {
-            queue.harvest(Scan::Oldest);
+            queue.harvest_now(Scan::Oldest);
         }
+        queue.sent.store(queue.sent.load(Relaxed) + 1, Relaxed);
         // Only this side fills the ring, so it still has room.
         let _ = self.pool.launches.push(pending);
     }
@@ -143,7 +145,7 @@ impl Launches {
     #[cold]
     fn find_signal(&mut self, queue: &Queue) -> Option<OwnSignal> {
         if self.signals_to_make == 0 {
-            queue.harvest(Scan::Oldest);
+            queue.harvest_now(Scan::Oldest);
             if let Ok(signal) = self.pool.ready.pop() {
                 return Some(signal);
             }

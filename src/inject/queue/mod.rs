@@ -17,6 +17,8 @@ use std::cell::UnsafeCell;
 use std::collections::VecDeque;
 use std::mem;
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, atomic};
 
 use self::backpressure::Backpressure;
@@ -50,6 +52,11 @@ pub struct Queue {
     backpressure: Backpressure,
     dispatcher: CallbackOnly<Dispatcher>,
     harvest_side: Lock<Option<HarvestSide>>,
+    /// How many kernels were sent to the harvest side. Only the callback changes it. It orders nothing: a thread
+    /// that has waited for a kernel is ordered after its launch.
+    sent: AtomicU64,
+    /// How many of them have their end in the journal, which releasing it publishes.
+    ended: AtomicU64,
 }
 
 impl Queue {
@@ -101,8 +108,19 @@ impl Queue {
         any_recorded
     }
 
+    #[inline(always)]
     fn harvest(&self, scan: Scan) -> Progress {
-        self.harvest_side.lock().as_mut().map_or(Progress::Idle, |side| side.harvest(scan))
+        if self.ended.load(Acquire) == self.sent.load(Relaxed) { Progress::Idle } else { self.harvest_now(scan) }
+    }
+
+    #[inline(never)]
+    fn harvest_now(&self, scan: Scan) -> Progress {
+        let mut side = self.harvest_side.lock();
+        let progress = side.as_mut().map_or(Progress::Idle, |side| side.harvest(scan));
+        if let Progress::Busy { ended } = progress {
+            self.ended.store(self.ended.load(Relaxed) + ended as u64, Release);
+        }
+        progress
     }
 
     /// Harvests for the last time, and returns the work that never ended.

@@ -2,7 +2,7 @@
 
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use rtl_journal::record;
 
@@ -108,6 +108,8 @@ impl Queues {
             backpressure: Backpressure::new(context, ring, dispatcher.packets_per_dispatch()),
             dispatcher: CallbackOnly(Some(dispatcher).into()),
             harvest_side: Lock::new(Some(harvest_side)),
+            sent: AtomicU64::new(0),
+            ended: AtomicU64::new(0),
         }
     }
 

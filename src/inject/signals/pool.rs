@@ -47,7 +47,7 @@ pub struct HarvestSide {
     ready: Producer<OwnSignal>,
     waiting: VecDeque<Pending>,
     clock: GpuClock,
-    /// Ready signals for which the ring has no room.
+    /// Ready signals for which the ring has no room. Kept in order, they go on lying side by side in memory.
     spare: VecDeque<OwnSignal>,
     ends: Ends,
 }
@@ -79,21 +79,20 @@ impl HarvestSide {
             self.waiting.extend(launches);
         }
         let (queue, mut seen_ns) = (self.queue, 0);
-        let progress = remove_finished(&mut self.waiting, scan, |pending| match pending {
-            Pending::Own { mut signal, sequence, time_ns, tid } if signal.has_fired() => {
-                let launched = Launched { stamp: Stamp { tid, time_ns }, sequence };
-                let times = signal.take_ticks().and_then(|ticks| self.clock.times(ticks));
-                // One reading serves all kernels that lie well before it.
-                if times.is_none_or(|it| it.start < time_ns || it.start.max(it.end) > seen_ns)
-                {
-                    seen_ns = now_ns();
-                }
-                self.ends.record(Work::Kernel { queue, launched }, signal.handle(), times, seen_ns);
-                self.spare.push_back(signal);
-                None
+        let has_ended = |pending: &Pending| match pending {
+            Pending::Own { signal, .. } => signal.has_fired(),
+            Pending::Program(watch) => self.program_signals.poll(*watch),
+        };
+        let progress = remove_finished(&mut self.waiting, scan, has_ended, #[inline(always)] |pending| {
+            let Pending::Own { mut signal, sequence, time_ns, tid } = pending else { return };
+            let times = signal.take_ticks().and_then(|ticks| self.clock.times(ticks));
+            // One reading serves all kernels that lie well before it.
+            if times.is_none_or(|it| it.start < time_ns || it.start.max(it.end) > seen_ns) {
+                seen_ns = now_ns();
             }
-            Pending::Program(watch) if self.program_signals.poll(watch) => None,
-            unfinished => Some(unfinished),
+            let launched = Launched { stamp: Stamp { tid, time_ns }, sequence };
+            self.ends.record(Work::Kernel { queue, launched }, signal.handle(), times, seen_ns);
+            self.spare.push_back(signal);
         });
         if let Ok(room) = self.ready.write_chunk_uninit(self.spare.len().min(self.ready.slots())) {
             room.fill_from_iter(iter::from_fn(|| self.spare.pop_front()));

@@ -20,23 +20,24 @@ pub enum Progress {
     },
 }
 
-/// Offers the items to `finish`, which gives back those that have not ended. These keep their order.
+/// Gives `finish` the items that have ended. The others keep their order.
+#[inline(always)]
 pub fn remove_finished<T>(
     waiting: &mut VecDeque<T>,
     scan: Scan,
-    mut finish: impl FnMut(T) -> Option<T>,
+    has_ended: impl Fn(&T) -> bool,
+    mut finish: impl FnMut(T),
 ) -> Progress {
     const LOOK_AHEAD: usize = 16;
     let before = waiting.len();
     let (mut kept, mut misses) = (0, 0);
     while kept < waiting.len() && (misses < LOOK_AHEAD || scan == Scan::All) {
-        match waiting.pop_front().and_then(&mut finish) {
-            Some(unfinished) => {
-                waiting.push_back(unfinished);
-                kept += 1;
-                misses += 1;
-            }
-            None => misses = 0,
+        if has_ended(&waiting[0]) {
+            waiting.pop_front().map(&mut finish);
+            misses = 0;
+        } else {
+            waiting.rotate_left(1);
+            (kept, misses) = (kept + 1, misses + 1);
         }
     }
     waiting.rotate_right(kept);
@@ -51,11 +52,11 @@ mod tests {
 
     #[test]
     fn a_scan_passes_stuck_work_and_keeps_the_order() {
-        let finish = |item: u32| (item == 3 || (50..90).contains(&item)).then_some(item);
+        let has_ended = |item: &u32| *item != 3 && !(50..90).contains(item);
         let mut waiting = (0..100).collect();
-        assert!(remove_finished(&mut waiting, Scan::Oldest, finish) == Progress::Busy { ended: 49 });
+        assert!(remove_finished(&mut waiting, Scan::Oldest, has_ended, drop) == Progress::Busy { ended: 49 });
         assert!(waiting.iter().copied().eq(iter::once(3).chain(50..100)));
-        remove_finished(&mut waiting, Scan::All, finish);
+        remove_finished(&mut waiting, Scan::All, has_ended, drop);
         assert!(waiting.iter().copied().eq(iter::once(3).chain(50..90)));
     }
 }
