@@ -137,7 +137,11 @@ type Described = (Kernel, [u32; 3], [u32; 3]);
 impl Placer<'_> {
     /// Takes the kernels in the order in which the launching thread wrote them.
     #[inline(always)]
-    pub fn place(&mut self, fingerprint: Option<Fingerprint>, describe: impl FnOnce() -> Described) -> Placed {
+    pub fn place(
+        &mut self,
+        fingerprint: Option<Fingerprint>,
+        describe: impl FnOnce() -> Described,
+    ) -> Placed {
         #[inline(never)]
         fn place_unexpected(cursor: &mut Cursor, (kernel, workgroup, grid): Described) -> Placement {
             let placement = cursor.place(kernel, workgroup, grid);

@@ -1,4 +1,4 @@
-//! `slot.rs` takes loom's atomics and cells under this flag.
+//! `slot.rs` and `channel.rs` take loom's atomics and cells under this flag.
 
 fn main() {
     println!("cargo::rustc-check-cfg=cfg(loom)");

@@ -26,7 +26,7 @@ pub struct Plan {
 }
 
 struct Expected {
-    kernels: Vec<(Fingerprint, Label)>,
+    kernels: Arc<[(Fingerprint, Label)]>,
     blits: Blits,
 }
 
@@ -76,6 +76,8 @@ pub enum Doubt {
 /// The progress of one replay.
 pub struct Cursor {
     plan: Arc<Plan>,
+    /// The plan's expected kernels, at hand. Empty if their order does not hold.
+    expected_kernels: Arc<[(Fingerprint, Label)]>,
     position: u32,
     /// How many of the program's kernels have come.
     kernels: usize,
@@ -85,14 +87,16 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn new(plan: Arc<Plan>) -> Self {
-        let is_ordered = plan.expected.is_some() && !plan.is_refuted.load(Relaxed);
-        Self { plan, position: 0, kernels: 0, turns: (!is_ordered).then(HashMap::default) }
+        let expected = plan.expected.as_ref().filter(|_| !plan.is_refuted.load(Relaxed));
+        let expected_kernels = expected.map(|it| Arc::clone(&it.kernels)).unwrap_or_default();
+        let turns = expected.is_none().then(HashMap::default);
+        Self { plan, expected_kernels, position: 0, kernels: 0, turns }
     }
 
     /// A quick [`Self::place`] for a kernel that is the expected one, as nearly all are. None for any other.
     #[inline(always)]
     pub fn place_expected(&mut self, kernel: Fingerprint) -> Option<Placement> {
-        let &(_, label) = self.expected()?.kernels.get(self.kernels).filter(|(next, _)| *next == kernel)?;
+        let &(_, label) = self.expected_kernels.get(self.kernels).filter(|(next, _)| *next == kernel)?;
         (self.kernels, self.position) = (self.kernels + 1, self.position + 1);
         Some(Placement { position: self.position - 1, label, doubt: None })
     }
@@ -143,7 +147,7 @@ impl Cursor {
         for signature in self.plan.steps.iter().filter_map(|step| step.kernel).take(self.kernels) {
             *turns.entry(signature).or_default() += 1;
         }
-        self.turns = Some(turns);
+        (self.turns, self.expected_kernels) = (Some(turns), Arc::default());
         self.plan.is_refuted.store(true, Relaxed);
     }
 

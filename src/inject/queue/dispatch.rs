@@ -159,16 +159,31 @@ impl Dispatcher {
         queue: &Queue,
         packets: &[Packet],
         offsets: Range<usize>,
-        mut placer: Option<&mut SpanPlacer>,
+        placer: Option<&mut SpanPlacer>,
     ) {
         self.shapes.refresh();
-        let count = |counter, kernels| queue.context.session.journal.count_dispatches(counter, queue.id as usize, kernels);
+        let count = |counter, kernels| {
+            queue.context.session.journal.count_dispatches(counter, queue.id as usize, kernels)
+        };
         let (mut launched, mut not_selected) = (0, 0);
+        // One call of `hipGraphLaunch` wrote them all, so the decision for the first serves the rest.
+        let mut replay = placer.map(|placer| (placer, decision(queue, self.origins.index(offsets.start))));
         for (offset, packet) in offsets.clone().zip(&packets[offsets]) {
-            let origin = if IS_PLAIN { self.origins.in_the_ring(offset, packet) } else { self.origins.of(offset, packet) };
+            let origin = if IS_PLAIN {
+                self.origins.in_the_ring(offset, packet)
+            } else {
+                self.origins.of(offset, packet)
+            };
             let outcome = is_kernel(queue, packet).then(
                 #[inline(always)]
-                || self.kernel::<IS_PLAIN>(queue, packet, origin, placer.as_deref_mut()),
+                || {
+                    self.kernel::<IS_PLAIN>(
+                        queue,
+                        packet,
+                        origin,
+                        replay.as_mut().map(|(placer, decision)| (&mut **placer, *decision)),
+                    )
+                },
             );
             if !IS_PLAIN && self.debug > 1 {
                 debug::print_packet(queue.id, packet, origin.index, outcome.map(Outcome::name));
@@ -206,24 +221,17 @@ impl Dispatcher {
         queue: &Queue,
         packet: &Packet,
         origin: Origin,
-        placer: Option<&mut SpanPlacer>,
+        replay: Option<(&mut SpanPlacer, Option<Decision>)>,
     ) -> Outcome {
-        let (mut shape, mut placed) = (None, None);
-        if let Some(placer) = placer {
-            let found = placer.place(shape.insert(self.shapes.of(packet, NO_STACK)));
-            if !found.is_selected {
-                return Outcome::NotSelected;
-            }
-            placed = Some(found);
-        }
-        // The index is unknown if the program moved the write index without calling the runtime.
-        let Some(decision) = queue.decisions.get(origin.index).unwrap_or_else(Decision::now) else {
-            return Outcome::NotSelected;
-        };
-        let decision = placed.map_or(decision, |placed| decision.placed(&placed));
-        let mut shape = match shape {
-            Some(shape) if decision.stack == NO_STACK => shape,
-            _ => self.shapes.of(packet, decision.stack),
+        let (mut shape, decision, placed) = if let Some((placer, decision)) = replay {
+            let mut shape = self.shapes.of(packet, NO_STACK);
+            let placed = placer.place(&mut shape);
+            let Some(decision) = decision.filter(|_| placed.is_selected) else { return Outcome::NotSelected };
+            let shape = if placed.stack == NO_STACK { shape } else { self.shapes.of(packet, placed.stack) };
+            (shape, decision.placed(&placed), Some(placed))
+        } else {
+            let Some(decision) = decision(queue, origin.index) else { return Outcome::NotSelected };
+            (self.shapes.of(packet, decision.stack), decision, None)
         };
         let Some(symbol) = shape.selected_id() else { return Outcome::NotSelected };
         let is_batch = self.origins.is_batch();
@@ -236,6 +244,12 @@ impl Dispatcher {
             }
         }
     }
+}
+
+#[inline(always)]
+fn decision(queue: &Queue, index: u64) -> Option<Decision> {
+    // The index is unknown if the program moved the write index without calling the runtime.
+    queue.decisions.get(index).unwrap_or_else(Decision::now)
 }
 
 #[inline]

@@ -1,6 +1,7 @@
 //! Records a selected kernel, and finds the signal that will time it.
 
 use std::iter;
+use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rtl_journal::LaunchWriter;
@@ -13,7 +14,7 @@ use crate::graphs::Placed;
 use crate::inject::context::Context;
 use crate::inject::hsa::{Dispatch, LiveSignal, OwnSignal, Signal};
 use crate::inject::profiler::{Entrance, Selected};
-use crate::inject::signals::{LaunchSide, Launched, Pending, RING_ENTRIES, Scan, Work};
+use crate::inject::signals::{CHANNEL_SIZE, LaunchSide, Launched, Pending, Scan, Work};
 
 /// With nothing ready after a harvest, this many launches make new signals before the next one.
 const GROWTH: usize = 256;
@@ -63,20 +64,20 @@ pub struct Launches {
 impl Launches {
     pub fn new(context: &Context, pool: LaunchSide) -> Self {
         let records = LaunchWriter::new(&context.session.journal);
-        Self { records, pool, signals_to_make: RING_ENTRIES, sequence: 0, last_launch_ns: 0 }
+        Self { records, pool, signals_to_make: CHANNEL_SIZE, sequence: 0, last_launch_ns: 0 }
     }
 
     pub fn into_ready_signals(self) -> impl Iterator<Item = OwnSignal> {
         let mut ready = self.pool.ready;
-        iter::from_fn(move || ready.pop().ok())
+        iter::from_fn(move || ready.receive())
     }
 
-    /// Everything from here to the ring is inlined: passing these small structs through memory stalls the processor.
+    /// Everything from here to the channel is inlined: passing these small structs through memory stalls the processor.
     #[inline(always)]
     pub fn add(&mut self, queue: &Queue, kernel: Kernel, entrance: Option<&mut Entrance>) -> Outcome {
         let programs_signal = kernel.shape.packet.completion_signal;
         let own_signal = match programs_signal {
-            Signal::NONE => match self.pool.ready.pop().ok().or_else(|| self.find_signal(queue)) {
+            Signal::NONE => match self.pool.ready.receive().or_else(|| self.find_signal(queue)) {
                 None => return Outcome::Lost,
                 signal => signal,
             },
@@ -85,7 +86,7 @@ impl Launches {
         match (self.record(queue, kernel, entrance), own_signal) {
             (Some(launched), Some(signal)) => {
                 let outcome = Outcome::OwnSignal(signal.handle());
-                self.send(queue, Pending::own(signal, launched));
+                self.send(queue, Pending::Own(signal, launched));
                 outcome
             }
             (Some(launched), None) => self.watch(queue, programs_signal, launched),
@@ -114,7 +115,8 @@ impl Launches {
         // so the time of an earlier packet, if it is later, still lies within this launch.
         stamp.time_ns = stamp.time_ns.max(self.last_launch_ns);
         self.last_launch_ns = stamp.time_ns;
-        self.sequence += 1;
+        let number = NonZeroU64::MIN.saturating_add(self.sequence);
+        self.sequence = number.get();
         let (sequence, packet, earlier) = (self.sequence, shape.packet, shape.record(stamp.tid));
         if !self.records.repeat(*earlier, stamp.tid, stamp.time_ns, sequence) {
             let Dispatch { grid, workgroup, private_bytes, group_bytes } = packet.dispatch();
@@ -128,17 +130,17 @@ impl Launches {
             queue.context.session.lose_event(stamp.tid);
         }
         entrance.into_iter().for_each(|it| it.select(Selected { stamp, sequence, symbol, region }));
-        Some(Launched { stamp, sequence })
+        Some(Launched { stamp, sequence: number })
     }
 
     #[inline(always)]
     fn send(&mut self, queue: &Queue, pending: Pending) {
-        while self.pool.launches.is_full() {
+        while !self.pool.launches.has_room() {
             queue.harvest_now(Scan::Oldest);
         }
         queue.sent.store(queue.sent.load(Relaxed) + 1, Relaxed);
-        // Only this side fills the ring, so it still has room.
-        let _ = self.pool.launches.push(pending);
+        // Only this side fills the channel, so it still has room.
+        let _ = self.pool.launches.send(pending);
     }
 
     /// The pool grows with the work in flight, but not because the harvester is short of CPU time.
@@ -146,7 +148,7 @@ impl Launches {
     fn find_signal(&mut self, queue: &Queue) -> Option<OwnSignal> {
         if self.signals_to_make == 0 {
             queue.harvest_now(Scan::Oldest);
-            if let Ok(signal) = self.pool.ready.pop() {
+            if let Some(signal) = self.pool.ready.receive() {
                 return Some(signal);
             }
             self.signals_to_make = GROWTH;

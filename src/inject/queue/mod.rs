@@ -110,7 +110,11 @@ impl Queue {
 
     #[inline(always)]
     fn harvest(&self, scan: Scan) -> Progress {
-        if self.ended.load(Acquire) == self.sent.load(Relaxed) { Progress::Idle } else { self.harvest_now(scan) }
+        if self.ended.load(Acquire) == self.sent.load(Relaxed) {
+            Progress::Idle
+        } else {
+            self.harvest_now(scan)
+        }
     }
 
     #[inline(never)]
@@ -139,7 +143,7 @@ impl Queue {
         unsafe {
             for pending in self.close() {
                 match pending {
-                    Pending::Own { signal, .. } => signal.destroy(),
+                    Pending::Own(signal, _) => signal.destroy(),
                     Pending::Program(watch) => self.program_signals.cancel(watch),
                 }
             }

@@ -42,7 +42,10 @@ impl Origins {
     /// Like [`Self::of`], if [`Self::are_in_the_ring`].
     #[inline(always)]
     pub fn in_the_ring(&self, offset: usize, packet: &Packet) -> Origin {
-        Origin { index: self.first_index + offset as u64, has_signal: packet.completion_signal != Signal::NONE }
+        Origin {
+            index: self.first_index + offset as u64,
+            has_signal: packet.completion_signal != Signal::NONE,
+        }
     }
 
     #[inline]

@@ -99,7 +99,9 @@ impl Replays {
                 // has seen it, and the callback needs the lock that is held here.
                 let packet = unsafe { ring.packet(index) };
                 let is_kernel = packet.kind() == PacketKind::Kernel;
-                span.placed_early.extend(is_kernel.then(|| placer.place(None, || describe(&packet, symbols.in_graph(packet.kernel_object)))));
+                span.placed_early.extend(is_kernel.then(|| {
+                    placer.place(None, || describe(&packet, symbols.in_graph(packet.kernel_object)))
+                }));
             }
         }
     }

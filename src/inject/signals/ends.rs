@@ -1,5 +1,7 @@
 //! Writes the record that ends a kernel or a copy.
 
+use std::num::NonZeroU64;
+
 use rtl_journal::CompletionWriter;
 use rtl_journal::format::Counter;
 use rtl_journal::record::{Completion, Transferred};
@@ -19,7 +21,8 @@ const MOVED: &str = "another tool, such as rocprofiler-sdk, took over the signal
 #[derive(Clone, Copy)]
 pub struct Launched {
     pub stamp: Stamp,
-    pub sequence: u64,
+    /// Never 0, which lets a kernel in flight fit in half a cache line.
+    pub sequence: NonZeroU64,
 }
 
 /// The queue that a kernel ran on.
@@ -78,7 +81,11 @@ impl Ends {
     #[inline(always)]
     fn write(&mut self, work: Work, Times { start: start_ns, end: end_ns }: Times) {
         let is_written = match work {
-            Work::Kernel { queue: OnQueue { id: queue, gate, .. }, launched: Launched { stamp, sequence } } => {
+            Work::Kernel {
+                queue: OnQueue { id: queue, gate, .. },
+                launched: Launched { stamp, sequence },
+            } => {
+                let sequence = sequence.get();
                 gate.inspect(|gate| gate.settle(queue, sequence));
                 let completion = Completion { sequence, queue, reserved: 0, start_ns, end_ns };
                 self.records.completion(stamp.tid, stamp.time_ns, &completion)

@@ -2,6 +2,7 @@
 //!
 //! To *harvest* is to do that for all work that has ended.
 
+mod channel;
 mod ends;
 mod pool;
 mod program;
@@ -9,6 +10,6 @@ mod repair;
 mod scan;
 
 pub use self::ends::{Launched, OnQueue, Work};
-pub use self::pool::{HarvestSide, LaunchSide, Pending, RING_ENTRIES, pool};
+pub use self::pool::{CHANNEL_SIZE, HarvestSide, LaunchSide, Pending, pool};
 pub use self::program::{ProgramSignals, WatchId};
 pub use self::scan::{Progress, Scan, remove_finished};

@@ -50,7 +50,9 @@ impl Watch {
 
     fn times(&self) -> Option<Times> {
         match self.work? {
-            Work::Kernel { queue, .. } => self.signal.dispatch_times(queue.agent).filter(|_| self.has_ended()),
+            Work::Kernel { queue, .. } => {
+                self.signal.dispatch_times(queue.agent).filter(|_| self.has_ended())
+            }
             Work::Copy(_) => self.signal.copy_times(),
         }
     }

@@ -41,7 +41,8 @@ fn write(scene: &Scene, kernels: impl IntoIterator<Item = Kernel>) -> Vec<Read> 
         let launch = Launch { sequence, queue, symbol, grid, workgroup, group_bytes, private_bytes };
         let earlier = places.entry((kernel.odd_number, kernel.has_stack)).or_insert(Place::NOWHERE);
         if !launches.repeat(*earlier, tid, now_ns, sequence) {
-            *earlier = launches.launch(tid, now_ns, &launch, if kernel.has_stack { stack } else { 0 }).unwrap();
+            *earlier =
+                launches.launch(tid, now_ns, &launch, if kernel.has_stack { stack } else { 0 }).unwrap();
         }
         let text = if kernel.has_stack { stack.to_le_bytes().into() } else { Vec::new() };
         written.push((now_ns, tid, Event::Launch(launch), text));
