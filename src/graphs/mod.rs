@@ -19,7 +19,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rtl_graphs::Doubt;
 
 pub use self::hip::follow_hip;
-pub use self::replay::{Launch, Placed, Placer, Replay, with_launch};
+pub use self::replay::{Described, Launch, Placed, Placer, Replay, with_launch};
 use crate::recorder::session;
 
 /// A reason why replayed kernels may lack their ranges.

@@ -132,7 +132,7 @@ pub struct Placer<'r> {
 }
 
 /// A packet's kernel, its workgroup, and its grid in work-items.
-type Described = (Kernel, [u32; 3], [u32; 3]);
+pub type Described = (Kernel, [u32; 3], [u32; 3]);
 
 impl Placer<'_> {
     /// Takes the kernels in the order in which the launching thread wrote them.

@@ -4,17 +4,18 @@ use std::iter;
 use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rtl_journal::LaunchWriter;
-use rtl_journal::record::Launch;
+use rtl_journal::record::{Launch, Replayed};
+use rtl_journal::{LaunchWriter, Place};
 
 use super::Queue;
 use super::decisions::Decision;
 use super::shapes::Shape;
 use crate::graphs::Placed;
 use crate::inject::context::Context;
-use crate::inject::hsa::{Dispatch, LiveSignal, OwnSignal, Signal};
+use crate::inject::hsa::{Dispatch, LiveSignal, OwnSignal, Packet, Signal};
 use crate::inject::profiler::{Entrance, Selected};
 use crate::inject::signals::{CHANNEL_SIZE, LaunchSide, Launched, Pending, Scan, Work};
+use crate::recorder::Stamp;
 
 /// With nothing ready after a harvest, this many launches make new signals before the next one.
 const GROWTH: usize = 256;
@@ -118,19 +119,32 @@ impl Launches {
         let number = NonZeroU64::MIN.saturating_add(self.sequence);
         self.sequence = number.get();
         let (sequence, packet, earlier) = (self.sequence, shape.packet, shape.record(stamp.tid));
-        if !self.records.repeat(*earlier, stamp.tid, stamp.time_ns, sequence) {
-            let Dispatch { grid, workgroup, private_bytes, group_bytes } = packet.dispatch();
-            let (queue, workgroup) = (queue.id, workgroup.map(u32::from));
-            let launch = Launch { sequence, queue, symbol, grid, workgroup, group_bytes, private_bytes };
-            *earlier = self.records.launch(stamp.tid, stamp.time_ns, &launch, stack)?;
-        }
-        if let Some(placed) = placed
-            && !self.records.replayed(&placed.record(queue.id, sequence))
-        {
-            queue.context.session.lose_event(stamp.tid);
+        let replayed = || placed.map(|placed| placed.record(queue.id, sequence));
+        if !self.records.repeat(*earlier, stamp.tid, stamp.time_ns, sequence, replayed()) {
+            *earlier = self.write_whole(queue, packet, (symbol, stack), stamp, replayed())?;
         }
         entrance.into_iter().for_each(|it| it.select(Selected { stamp, sequence, symbol, region }));
         Some(Launched { stamp, sequence: number })
+    }
+
+    #[inline(never)]
+    fn write_whole(
+        &mut self,
+        queue: &Queue,
+        packet: &Packet,
+        (symbol, stack): (u32, u32),
+        stamp: Stamp,
+        replayed: Option<Replayed>,
+    ) -> Option<Place> {
+        let Dispatch { grid, workgroup, private_bytes, group_bytes } = packet.dispatch();
+        let (sequence, workgroup) = (self.sequence, workgroup.map(u32::from));
+        let launch =
+            Launch { sequence, queue: queue.id, symbol, grid, workgroup, group_bytes, private_bytes };
+        let place = self.records.launch(stamp.tid, stamp.time_ns, &launch, stack)?;
+        if replayed.is_some_and(|replayed| !self.records.replayed(&replayed)) {
+            queue.context.session.lose_event(stamp.tid);
+        }
+        Some(place)
     }
 
     #[inline(always)]

@@ -10,12 +10,10 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, MutexGuard};
 
-use rtl_graphs::Kernel;
-
 use super::Queue;
-use super::shapes::Shape;
+use super::shapes::{Shape, describe};
 use crate::graphs::{Launch, Placed, Placer, Replay};
-use crate::inject::hsa::{Dispatch, Packet, PacketKind, Ring};
+use crate::inject::hsa::{PacketKind, Ring};
 use crate::inject::lock::{Guard, Lock, is_held};
 use crate::inject::symbols::{SymbolCache, Symbols};
 
@@ -99,9 +97,8 @@ impl Replays {
                 // has seen it, and the callback needs the lock that is held here.
                 let packet = unsafe { ring.packet(index) };
                 let is_kernel = packet.kind() == PacketKind::Kernel;
-                span.placed_early.extend(is_kernel.then(|| {
-                    placer.place(None, || describe(&packet, symbols.in_graph(packet.kernel_object)))
-                }));
+                span.placed_early
+                    .extend(is_kernel.then(|| placer.place(None, || describe(&packet, symbols))));
             }
         }
     }
@@ -140,13 +137,7 @@ impl SpanPlacer<'_> {
     pub fn place(&mut self, shape: &mut Shape) -> Placed {
         match self.placed_early.pop_front() {
             Some(placed) => placed,
-            None => self.placer.place(shape.fingerprint(), || describe(shape.packet, shape.in_graph())),
+            None => self.placer.place(shape.fingerprint(), || shape.describe()),
         }
     }
-}
-
-#[inline(always)]
-fn describe(packet: &Packet, kernel: Kernel) -> (Kernel, [u32; 3], [u32; 3]) {
-    let Dispatch { workgroup, grid, .. } = packet.dispatch();
-    (kernel, workgroup.map(u32::from), grid)
 }

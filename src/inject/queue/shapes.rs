@@ -8,6 +8,7 @@ use rtl_graphs::{Fingerprint, Kernel, Signature};
 use rtl_journal::Place;
 use zerocopy::{FromZeros, transmute};
 
+use crate::graphs::Described;
 use crate::inject::hsa::{Dispatch, Packet};
 use crate::inject::symbols::{SymbolCache, Symbols};
 
@@ -60,27 +61,34 @@ impl Shapes {
     #[inline(always)]
     pub fn of<'s>(&'s mut self, packet: &'s Packet, stack: u32) -> Shape<'s> {
         let key = key(packet, stack);
+        let [first, second, grid, sizes, kernel] = key;
         let mut hasher = FixedState::default().build_hasher();
-        hasher.write_u64(key[0] ^ key[2] ^ key[4].rotate_left(13));
-        hasher.write_u64(key[1] ^ key[3].rotate_left(7));
+        hasher.write_u64(first ^ grid ^ kernel);
+        hasher.write_u64(second.wrapping_add(sizes));
         let entry = &mut self.entries[hasher.finish() as usize % ENTRIES];
         // Word by word, so that the key can stay in registers.
         if (0..key.len()).any(|word| entry.key[word] != key[word]) {
-            *entry = Entry { key, ..Entry::new_zeroed() };
+            entry.begin(packet, stack);
             self.is_empty = false;
         }
         Shape { packet, entry, symbols: &mut self.symbols }
     }
 }
 
-/// The packet up to its kernel. The stack takes the place of the header, of which only the type matters.
+impl Entry {
+    #[cold]
+    #[inline(never)]
+    fn begin(&mut self, packet: &Packet, stack: u32) {
+        *self = Self { key: key(packet, stack), ..Self::new_zeroed() };
+    }
+}
+
+/// The packet up to its kernel, with the stack in the place of the header. Of that only the type matters, which
+/// goes in the top of the kernel's address.
 #[inline(always)]
 fn key(packet: &Packet, stack: u32) -> [u64; 5] {
     let [first, second, grid, sizes, kernel, ..]: [u64; 8] = transmute!(*packet);
-    const RESERVED: u64 = 0xFFFF << 16;
-    // Never 0, as an entry's is at first.
-    let packet_type = (first & 0xFF) + 1;
-    [first >> 32 << 32 | u64::from(stack), second & !RESERVED | packet_type << 16, grid, sizes, kernel]
+    [first >> 32 << 32 | u64::from(stack), second, grid, sizes, kernel ^ first << 56]
 }
 
 impl Shape<'_> {
@@ -104,8 +112,8 @@ impl Shape<'_> {
     }
 
     #[inline(always)]
-    pub fn in_graph(&mut self) -> Kernel {
-        self.symbols.in_graph(self.packet.kernel_object)
+    pub fn describe(&mut self) -> Described {
+        describe(self.packet, self.symbols)
     }
 
     /// Where the journal has a launch of this shape by this thread.
@@ -118,9 +126,15 @@ impl Shape<'_> {
     }
 }
 
+#[inline(never)]
+pub fn describe(packet: &Packet, symbols: &mut SymbolCache) -> Described {
+    let Dispatch { workgroup, grid, .. } = packet.dispatch();
+    (symbols.in_graph(packet.kernel_object), workgroup.map(u32::from), grid)
+}
+
 #[cold]
+#[inline(never)]
 fn fingerprint(packet: &Packet, symbols: &mut SymbolCache) -> Option<Fingerprint> {
-    let Kernel::Program(name) = symbols.in_graph(packet.kernel_object) else { return None };
-    let Dispatch { grid, workgroup, .. } = packet.dispatch();
-    Some(Signature::of_packet(name, workgroup.map(u32::from), grid).fingerprint())
+    let (Kernel::Program(name), workgroup, grid) = describe(packet, symbols) else { return None };
+    Some(Signature::of_packet(name, workgroup, grid).fingerprint())
 }

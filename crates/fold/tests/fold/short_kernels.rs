@@ -40,9 +40,19 @@ fn write(scene: &Scene, kernels: impl IntoIterator<Item = Kernel>) -> Vec<Read> 
         let (grid, workgroup) = ([x, y, z], [wx, wy, wz]);
         let launch = Launch { sequence, queue, symbol, grid, workgroup, group_bytes, private_bytes };
         let earlier = places.entry((kernel.odd_number, kernel.has_stack)).or_insert(Place::NOWHERE);
-        if !launches.repeat(*earlier, tid, now_ns, sequence) {
+        let replayed = kernel.replayed.map(|[graph, replay, position]| Replayed {
+            sequence,
+            queue,
+            graph,
+            replay,
+            position,
+            range: !position,
+            reserved: 0,
+        });
+        if !launches.repeat(*earlier, tid, now_ns, sequence, replayed) {
             *earlier =
                 launches.launch(tid, now_ns, &launch, if kernel.has_stack { stack } else { 0 }).unwrap();
+            assert!(replayed.is_none_or(|replayed| launches.replayed(&replayed)));
         }
         let text = if kernel.has_stack { stack.to_le_bytes().into() } else { Vec::new() };
         written.push((now_ns, tid, Event::Launch(launch), text));
@@ -55,12 +65,7 @@ fn write(scene: &Scene, kernels: impl IntoIterator<Item = Kernel>) -> Vec<Read> 
             assert!(completions.completion(tid, time_ns, &completion));
             written.push((time_ns, tid, Event::Completion(completion), Vec::new()));
         }
-        if let Some([graph, replay, position]) = kernel.replayed {
-            let replayed =
-                Replayed { sequence, queue, graph, replay, position, range: !position, reserved: 0 };
-            assert!(launches.replayed(&replayed));
-            written.push((now_ns, tid, Event::Replayed(replayed), Vec::new()));
-        }
+        written.extend(replayed.map(|replayed| (now_ns, tid, Event::Replayed(replayed), Vec::new())));
     }
     written.sort_by_key(|(time_ns, _, event, _)| (*time_ns, matches!(event, Event::Replayed(_))));
     written

@@ -139,9 +139,14 @@ impl Chunk {
     /// Appends a short record about the one at `place`, if that is in this chunk, not long ago, and there is room.
     #[inline(always)]
     pub fn append_short(&mut self, kind: u8, place: Place, after_ns: u64) -> bool {
-        let (Some(at), Ok(after_ns)) = (self.offset_of(place), after_ns.try_into()) else { return false };
-        let kind_and_distance = u32::from(kind) | ((self.used - at) as u32) << 8;
-        self.append_bare(&ShortRecord { kind_and_distance, after_ns })
+        self.short_record(kind, place, after_ns).is_some_and(|record| self.append_bare(&record))
+    }
+
+    /// What [`Self::append_short`] would append.
+    #[inline(always)]
+    pub fn short_record(&self, kind: u8, place: Place, after_ns: u64) -> Option<ShortRecord> {
+        let kind_and_distance = u32::from(kind) | ((self.used - self.offset_of(place)?) as u32) << 8;
+        Some(ShortRecord { kind_and_distance, after_ns: after_ns.try_into().ok()? })
     }
 
     /// Appends any short record, if there is room. Its time is not before that of all earlier ones.

@@ -2,8 +2,10 @@
 //!
 //! A kernel then takes 24 bytes in place of 112, and a replayed one 32 in place of 160.
 
+use zerocopy::IntoBytes;
+
 use super::Journal;
-use super::chunk::Place;
+use super::chunk::{Chunk, Place};
 use super::writer::EventWriter;
 use crate::format::{BLOCK_BYTES, ShortCompletion, ShortRecord, ShortReplayed, with_kind};
 use crate::record::{Completion, Launch, Replayed, Transferred};
@@ -16,7 +18,6 @@ const LARGEST_CHUNK_BYTES: usize = 2 * BLOCK_BYTES;
 #[derive(Clone, Copy, Default)]
 struct Last {
     tid: u32,
-    queue: u32,
     time_ns: u64,
     sequence: u64,
 }
@@ -25,8 +26,7 @@ struct Last {
 pub struct LaunchWriter<'j> {
     events: EventWriter<'j>,
     last: Last,
-    /// The last whole [`Replayed`], with its graph and replay.
-    replay: (Place, u32, u32),
+    replay: LastReplay,
 }
 
 impl<'j> LaunchWriter<'j> {
@@ -34,7 +34,7 @@ impl<'j> LaunchWriter<'j> {
         Self {
             events: journal.writer().with_largest_chunk(LARGEST_CHUNK_BYTES),
             last: Last::default(),
-            replay: (Place::NOWHERE, 0, 0),
+            replay: LastReplay { place: Place::NOWHERE, graph: 0, replay: 0 },
         }
     }
 
@@ -45,47 +45,71 @@ impl<'j> LaunchWriter<'j> {
         let number = stack.to_le_bytes();
         let text = if stack == NO_STACK { &[][..] } else { &number };
         let place = self.events.append_placed(tid, time_ns, launch, text)?;
-        self.last = Last { tid, queue: launch.queue, time_ns, sequence: launch.sequence };
+        self.last = Last { tid, time_ns, sequence: launch.sequence };
         Some(place)
     }
 
-    /// Writes a launch that differs from the one at `earlier` only in its time and sequence. False if that takes
-    /// a whole record.
-    #[inline(always)]
-    #[must_use]
-    pub fn repeat(&mut self, earlier: Place, tid: u32, time_ns: u64, sequence: u64) -> bool {
-        let after_ns = time_ns.wrapping_sub(self.last.time_ns);
-        let is_written = sequence == self.last.sequence.wrapping_add(1)
-            && self.events.chunk_for_short_records().is_some_and(
-                #[inline(always)]
-                |chunk| chunk.append_short(ShortRecord::LAUNCH, earlier, after_ns),
-            );
-        if is_written {
-            self.last = Last { tid, time_ns, sequence, ..self.last };
-        }
-        is_written
-    }
-
     /// For the launch that was just written, whose queue and sequence `replayed` has. False if the disk refused it.
-    #[inline(always)]
     #[must_use]
     pub fn replayed(&mut self, replayed: &Replayed) -> bool {
-        let Replayed { graph, replay, position, range, .. } = *replayed;
         if let Some(chunk) = self.events.chunk_for_short_records()
-            && chunk.holds(self.replay.0)
-            && (graph, replay) == (self.replay.1, self.replay.2)
-            && let Some(kind_and_position) = with_kind(ShortReplayed::KIND, position.into())
-            && chunk.append_bare(&ShortReplayed { kind_and_position, range })
+            && self.replay.shorten(replayed, chunk).is_some_and(|short| chunk.append_bare(&short))
         {
             return true;
         }
-        self.replayed_whole(*replayed)
+        let (Replayed { graph, replay, .. }, Last { tid, time_ns, .. }) = (*replayed, self.last);
+        let place = self.events.append_placed(tid, time_ns, replayed, &[]);
+        place.inspect(|&place| self.replay = LastReplay { place, graph, replay }).is_some()
     }
 
-    #[cold]
-    fn replayed_whole(&mut self, replayed: Replayed) -> bool {
-        let place = self.events.append_placed(self.last.tid, self.last.time_ns, &replayed, &[]);
-        place.inspect(|&place| self.replay = (place, replayed.graph, replayed.replay)).is_some()
+    /// Writes a launch that differs from the one at `earlier` only in its time and sequence, and its place in a
+    /// graph if it has one. False, and nothing is written, if either takes a whole record.
+    #[inline(always)]
+    #[must_use]
+    pub fn repeat(
+        &mut self,
+        earlier: Place,
+        tid: u32,
+        time_ns: u64,
+        sequence: u64,
+        replayed: Option<Replayed>,
+    ) -> bool {
+        let Some(chunk) = self.events.chunk_for_short_records() else { return false };
+        let after_ns = time_ns.wrapping_sub(self.last.time_ns);
+        let launch = chunk.short_record(ShortRecord::LAUNCH, earlier, after_ns);
+        let Some(launch) = launch.filter(|_| sequence == self.last.sequence.wrapping_add(1)) else {
+            return false;
+        };
+        let is_written = match replayed.map(|replayed| self.replay.shorten(&replayed, chunk)) {
+            None => chunk.append_bare(&launch),
+            Some(Some(replayed)) => chunk.append_bare(&ShortPair(launch, replayed)),
+            Some(None) => false,
+        };
+        if is_written {
+            self.last = Last { tid, time_ns, sequence };
+        }
+        is_written
+    }
+}
+
+#[derive(Clone, Copy, IntoBytes)]
+#[repr(C)]
+struct ShortPair(ShortRecord, ShortReplayed);
+
+/// Of the last whole [`Replayed`].
+struct LastReplay {
+    place: Place,
+    graph: u32,
+    replay: u32,
+}
+
+impl LastReplay {
+    #[inline(always)]
+    fn shorten(&self, replayed: &Replayed, chunk: &Chunk) -> Option<ShortReplayed> {
+        let Replayed { graph, replay, position, range, .. } = *replayed;
+        let kind_and_position = with_kind(ShortReplayed::KIND, position.into())?;
+        (chunk.holds(self.place) && (graph, replay) == (self.graph, self.replay))
+            .then_some(ShortReplayed { kind_and_position, range })
     }
 }
 
@@ -94,13 +118,14 @@ pub struct CompletionWriter<'j> {
     events: EventWriter<'j>,
     /// Of the last whole completion.
     place: Place,
+    queue: u32,
     last: Last,
 }
 
 impl<'j> CompletionWriter<'j> {
     pub fn new(journal: &'j Journal) -> Self {
         let events = journal.writer().with_largest_chunk(LARGEST_CHUNK_BYTES);
-        Self { events, place: Place::NOWHERE, last: Last::default() }
+        Self { events, place: Place::NOWHERE, queue: 0, last: Last::default() }
     }
 
     /// `tid` and `time_ns` are those of the launch. False if the disk refused it.
@@ -120,14 +145,14 @@ impl<'j> CompletionWriter<'j> {
         };
         let is_short = self.events.chunk_for_short_records().is_some_and(|chunk| {
             chunk.holds(self.place)
-                && (tid, queue) == (last.tid, last.queue)
+                && (tid, queue) == (last.tid, self.queue)
                 && short().is_some_and(|short| chunk.append_bare(&short))
         });
         if !is_short {
             let Some(place) = self.events.append_placed(tid, time_ns, completion, &[]) else { return false };
-            self.place = place;
+            (self.place, self.queue) = (place, queue);
         }
-        self.last = Last { tid, queue, time_ns, sequence };
+        self.last = Last { tid, time_ns, sequence };
         true
     }
 
