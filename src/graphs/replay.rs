@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ptr;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use rtl_graphs::{Cursor, Fingerprint, Kernel, Placement};
@@ -21,8 +22,8 @@ rtl_sys::zeroed_thread_local!(fn with_current: Cell<*const Launch> = "rtl_graph_
 pub struct Launch {
     /// None if none of its kernels is selected.
     pub replay: Option<Arc<Replay>>,
-    /// The handle of the queue that it last wrote to.
-    pub last_queue: Cell<usize>,
+    /// The handle of the queue that it last wrote to, and the end of its span there.
+    pub last_span: Cell<Option<(usize, Arc<AtomicU64>)>>,
 }
 
 /// A launch with selected kernels. It lasts until the last of its packets has been seen.
@@ -86,7 +87,7 @@ pub(super) fn launch(handle: ExecutableHandle, hip_launch: impl FnOnce() -> bool
         });
         decide(&mut lock(&executable))
     });
-    let launch = Launch { replay, last_queue: Cell::new(0) };
+    let launch = Launch { replay, last_span: Cell::new(None) };
     let leave = Leave;
     with_current(|it| it.set(&launch));
     let has_launched = hip_launch();
@@ -120,6 +121,7 @@ fn decide(executable: &mut Executable) -> Option<Arc<Replay>> {
 }
 
 impl Replay {
+    #[inline(always)]
     pub fn placer(&self) -> Placer<'_> {
         Placer { replay: self, cursor: lock(&self.cursor) }
     }

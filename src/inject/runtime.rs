@@ -53,8 +53,9 @@ impl Runtime {
         Self::latest().filter(|latest| latest.is_loaded.load(Relaxed) && !lock::is_held())
     }
 
+    /// For a first look at whether there is anything to do. It may have shut down.
     #[inline]
-    fn latest() -> Option<&'static Self> {
+    pub fn latest() -> Option<&'static Self> {
         // SAFETY: it is null or leaked.
         unsafe { LATEST.load(Acquire).as_ref() }
     }

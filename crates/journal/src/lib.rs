@@ -23,4 +23,6 @@ pub use process::{Liveness, ProcessIdentity, host_name};
 pub use read::{Events, Head, Reader};
 pub use rtl_sys::{CriticalSection, apart};
 pub use run_counters::{RunCounter, RunCounters};
-pub use write::{CompletionWriter, EventWriter, Hooks, Journal, LaunchWriter, Place, RecentNames};
+pub use write::{
+    CompletionWriter, DispatchCounts, EventWriter, Hooks, Journal, LaunchWriter, Place, RecentNames,
+};

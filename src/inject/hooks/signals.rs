@@ -4,6 +4,7 @@ use super::{must_leak, with_runtime};
 use crate::inject::hsa::types::{SUCCESS, Status};
 use crate::inject::hsa::{NEXT, Signal, Slot, Tables, slots};
 use crate::inject::queue::Queue;
+use crate::inject::runtime::Runtime;
 
 const STORE: [Slot<unsafe extern "C" fn(Signal, i64)>; 4] = [
     slots::hsa_signal_store_relaxed,
@@ -19,6 +20,21 @@ pub fn install(tables: &Tables) {
 
 /// Every doorbell comes through here too.
 unsafe extern "C" fn store<const VARIANT: usize>(signal: Signal, value: i64) {
+    let has_work =
+        Runtime::latest().is_some_and(|it| !it.program_signals.is_empty()) || Queue::any_was_short_of_room();
+    // SAFETY: the caller keeps the signal alive.
+    if !(has_work && unsafe { before_store(signal) }) {
+        // SAFETY: passed on.
+        unsafe { NEXT.get(STORE[VARIANT])(signal, value) }
+    }
+}
+
+/// True if it is a doorbell that will be rung later.
+///
+/// # Safety
+/// The signal exists.
+#[inline(never)]
+unsafe fn before_store(signal: Signal) -> bool {
     let is_deferred = with_runtime(|runtime| {
         if !runtime.program_signals.is_empty() {
             runtime.program_signals.before_store(signal);
@@ -31,10 +47,7 @@ unsafe extern "C" fn store<const VARIANT: usize>(signal: Signal, value: i64) {
         }
         is_deferred
     });
-    if is_deferred != Some(true) {
-        // SAFETY: passed on.
-        unsafe { NEXT.get(STORE[VARIANT])(signal, value) }
-    }
+    is_deferred == Some(true)
 }
 
 unsafe extern "C" fn destroy(signal: Signal) -> Status {

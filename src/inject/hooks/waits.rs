@@ -31,18 +31,18 @@ unsafe extern "C" fn wait<const VARIANT: usize>(
     how: u32,
 ) -> i64 {
     let (mut left_ns, mut turn_ns) = (timeout_ns, if how == SPIN { FIRST_TURN_NS } else { u64::MAX });
-    let harvest = |scan| with_runtime(|runtime| runtime.harvest(scan));
+    let harvest = || with_runtime(|runtime| runtime.harvest(Scan::Oldest));
+    // What the program waits for is mostly a barrier, which ends a little after the last kernel.
     if how == SPIN && timeout_ns > 0 {
-        harvest(Scan::Front);
+        harvest();
     }
     loop {
         // SAFETY: passed on, with a part of the timeout.
         let seen = unsafe { NEXT.get(WAIT[VARIANT])(signal, condition, value, turn_ns.min(left_ns), how) };
+        let progress = harvest();
         if turn_ns >= left_ns || is_met(seen, condition, value) {
-            harvest(Scan::Oldest);
             return seen;
         }
-        let progress = harvest(Scan::Front);
         // The runtime takes the greatest timeout for none.
         left_ns -= if left_ns == u64::MAX { 0 } else { turn_ns };
         turn_ns = match progress {

@@ -4,6 +4,7 @@
 //! the packet's index is sure to run on the launching thread.
 
 use std::collections::BTreeMap;
+use std::iter;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -88,7 +89,16 @@ impl Decisions {
 
     #[inline(always)]
     pub fn put(&self, packets: Range<u64>, decision: &Option<Decision>) {
-        let packets = packets.take(self.entries.len());
+        // Knowing the length, the compiler drops the loop.
+        if packets.end == packets.start.wrapping_add(1) {
+            self.put_each(iter::once(packets.start), decision);
+        } else {
+            self.put_each(packets.take(self.entries.len()), decision);
+        }
+    }
+
+    #[inline(always)]
+    fn put_each(&self, packets: impl Iterator<Item = u64>, decision: &Option<Decision>) {
         let Some(Decision { stamp: Stamp { tid, time_ns }, stack, region }) = *decision else {
             return packets.for_each(|index| self.entry(index).owner.store(tag(index), Relaxed));
         };
@@ -108,8 +118,8 @@ impl Decisions {
         }
     }
 
-    /// Packets are asked for in order, so this forgets the reservations before `index`.
-    #[cold]
+    /// Packets are asked for in order, so this forgets the reservations before `index`. The outer None means that no
+    /// hook saw its index being taken.
     fn get_far_ahead(&self, index: u64) -> Option<Option<Decision>> {
         let mut far_ahead = self.far_ahead.lock();
         while far_ahead.first_key_value()?.0 <= &index {
@@ -124,15 +134,23 @@ impl Decisions {
         packets.all(|index| self.entry(index).owner.load(Relaxed) == tag(index))
     }
 
-    /// The decision for a packet. The outer None means that no hook saw its index being taken.
+    /// For a packet that has no entry.
+    #[cold]
+    #[inline(never)]
+    fn get_unusual(&self, index: u64) -> Option<Decision> {
+        // The index is unknown if the program moved the write index without calling the runtime.
+        self.get_far_ahead(index).unwrap_or_else(Decision::now)
+    }
+
+    /// The decision for a packet. None if it is not selected.
     #[inline(always)]
-    pub fn get(&self, index: u64) -> Option<Option<Decision>> {
+    pub fn get(&self, index: u64) -> Option<Decision> {
         let entry = self.entry(index);
         let Ok(tid) = u32::try_from(entry.owner.load(Relaxed) ^ tag(index)) else {
-            return self.get_far_ahead(index);
+            return self.get_unusual(index);
         };
         let stamp = Stamp { tid, time_ns: entry.time_ns.load(Relaxed) };
         let (stack, region) = (entry.stack.load(Relaxed), entry.region.load(Relaxed));
-        Some((tid != 0).then_some(Decision { stamp, stack, region }))
+        (tid != 0).then_some(Decision { stamp, stack, region })
     }
 }

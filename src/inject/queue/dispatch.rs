@@ -1,7 +1,9 @@
 //! What happens to each packet on its way to the GPU.
 
 use std::ops::Range;
+use std::slice;
 
+use rtl_journal::DispatchCounts;
 use rtl_journal::format::Counter;
 use rtl_journal::stack::NO_STACK;
 use rtl_settings::Mode;
@@ -22,6 +24,7 @@ use crate::inject::symbols::Symbols;
 pub struct Dispatcher {
     mode: Mode,
     debug: u8,
+    counts: DispatchCounts<'static>,
     launches: Launches,
     shapes: Shapes,
     origins: Origins,
@@ -48,6 +51,7 @@ impl Dispatcher {
             mode,
             debug,
             is_plain: debug == 0 && entrance.is_none() && !matches!(mode, Mode::Lite | Mode::Standard),
+            counts: DispatchCounts::new(&context.session.journal, pool.queue.id as usize),
             launches: Launches::new(context, pool),
             shapes: Shapes::new(symbols),
             origins: Origins::default(),
@@ -68,7 +72,7 @@ impl Dispatcher {
     }
 
     /// Takes the packets from `first_index` on. Returns those to pass on, and whether any was recorded.
-    #[inline]
+    #[inline(always)]
     pub fn dispatch<'a>(
         &'a mut self,
         queue: &Queue,
@@ -88,11 +92,17 @@ impl Dispatcher {
         self.has_recorded = false;
         if self.needs_only_counting(queue, first_index..first_index + packets.len() as u64) {
             let kernels = packets.iter().filter(|packet| is_kernel(queue, packet)).count() as u64;
-            queue.context.session.journal.count_dispatches(Counter::NotSelected, queue.id as usize, kernels);
-        } else if queue.replays.may_have_packets() {
-            self.take_with_replays(queue, packets);
+            self.counts.add(Counter::NotSelected, kernels);
         } else {
-            self.take_unplaced(queue, packets, 0..packets.len());
+            // Each of these has a copy of `take` that does nothing it need not.
+            match (self.is_plain && self.origins.are_in_the_ring(), queue.replays.may_have_packets(), packets)
+            {
+                (true, false, [packet]) => self.take::<true>(queue, slice::from_ref(packet), 0..1, None),
+                (true, true, [packet]) => self.take_one_of_a_replay(queue, packet),
+                (true, true, _) => self.take_spans::<true>(queue, packets),
+                (false, true, _) => self.take_spans::<false>(queue, packets),
+                (_, false, _) => self.take_unplaced(queue, packets, 0..packets.len()),
+            }
         }
         (self.outgoing.finish(packets), self.has_recorded)
     }
@@ -107,18 +117,25 @@ impl Dispatcher {
     }
 
     #[inline(never)]
-    fn take_with_replays(&mut self, queue: &Queue, packets: &[Packet]) {
+    fn take_one_of_a_replay(&mut self, queue: &Queue, packet: &Packet) {
+        let index = self.origins.first_index();
+        let mut spans = queue.replays.lock(index);
+        let Some(mut placer) = spans.placer_at(index).0 else {
+            return self.take_unplaced(queue, slice::from_ref(packet), 0..1);
+        };
+        placer.cover(index);
+        self.take::<true>(queue, slice::from_ref(packet), 0..1, Some(&mut placer));
+    }
+
+    #[inline(never)]
+    fn take_spans<const IS_PLAIN: bool>(&mut self, queue: &Queue, packets: &[Packet]) {
         let (mut spans, mut offset) = (queue.replays.lock(self.origins.first_index()), 0);
         while offset < packets.len() {
             let (placer, until) = spans.placer_at(self.origins.index(offset));
             let end = self.origins.count_below(until, packets.len());
             if let Some(mut placer) = placer {
                 placer.cover(self.origins.index(end - 1));
-                if self.are_plain() {
-                    self.take::<true>(queue, packets, offset..end, Some(&mut placer));
-                } else {
-                    self.take_in_general(queue, packets, offset..end, Some(&mut placer));
-                }
+                self.take::<IS_PLAIN>(queue, packets, offset..end, Some(&mut placer));
             } else {
                 self.take_unplaced(queue, packets, offset..end);
             }
@@ -126,30 +143,9 @@ impl Dispatcher {
         }
     }
 
-    /// This and its two neighbours each have a copy of [`Self::take`], so that none pays for what it does not use.
     #[inline(never)]
     fn take_unplaced(&mut self, queue: &Queue, packets: &[Packet], offsets: Range<usize>) {
-        if self.are_plain() {
-            self.take::<true>(queue, packets, offsets, None);
-        } else {
-            self.take_in_general(queue, packets, offsets, None);
-        }
-    }
-
-    #[inline(never)]
-    fn take_in_general(
-        &mut self,
-        queue: &Queue,
-        packets: &[Packet],
-        offsets: Range<usize>,
-        placer: Option<&mut SpanPlacer>,
-    ) {
-        self.take::<false>(queue, packets, offsets, placer);
-    }
-
-    #[inline(always)]
-    fn are_plain(&self) -> bool {
-        self.is_plain && self.origins.are_in_the_ring()
+        self.take::<false>(queue, packets, offsets, None);
     }
 
     /// Takes the packets at these offsets, which are all in the span of `placer`, or in none.
@@ -159,32 +155,25 @@ impl Dispatcher {
         queue: &Queue,
         packets: &[Packet],
         offsets: Range<usize>,
-        placer: Option<&mut SpanPlacer>,
+        mut placer: Option<&mut SpanPlacer>,
     ) {
         self.shapes.refresh();
-        let count = |counter, kernels| {
-            queue.context.session.journal.count_dispatches(counter, queue.id as usize, kernels)
-        };
         let (mut launched, mut not_selected) = (0, 0);
         // One call of `hipGraphLaunch` wrote them all, so the decision for the first serves the rest.
-        let mut replay = placer.map(|placer| (placer, decision(queue, self.origins.index(offsets.start))));
+        let replays_decision =
+            if placer.is_some() { queue.decisions.get(self.origins.index(offsets.start)) } else { None };
         for (offset, packet) in offsets.clone().zip(&packets[offsets]) {
             let origin = if IS_PLAIN {
                 self.origins.in_the_ring(offset, packet)
             } else {
                 self.origins.of(offset, packet)
             };
-            let outcome = is_kernel(queue, packet).then(
-                #[inline(always)]
-                || {
-                    self.kernel::<IS_PLAIN>(
-                        queue,
-                        packet,
-                        origin,
-                        replay.as_mut().map(|(placer, decision)| (&mut **placer, *decision)),
-                    )
-                },
-            );
+            let replay = placer.as_deref_mut().map(|placer| (placer, replays_decision));
+            let outcome = if is_kernel(queue, packet) {
+                Some(self.kernel::<IS_PLAIN>(queue, packet, origin, replay))
+            } else {
+                None
+            };
             if !IS_PLAIN && self.debug > 1 {
                 debug::print_packet(queue.id, packet, origin.index, outcome.map(Outcome::name));
             }
@@ -192,8 +181,8 @@ impl Dispatcher {
                 None => continue,
                 Some(Outcome::OwnSignal(_) | Outcome::ProgramSignal) => launched += 1,
                 Some(Outcome::NotSelected) => not_selected += 1,
-                Some(Outcome::Skipped) => count(Counter::Skipped, 1),
-                Some(Outcome::Lost) => count(Counter::Lost, 1),
+                Some(Outcome::Skipped) => self.counts.add(Counter::Skipped, 1),
+                Some(Outcome::Lost) => self.counts.add(Counter::Lost, 1),
             }
             let own_signal = if let Some(Outcome::OwnSignal(signal)) = outcome { Some(signal) } else { None };
             let completion_signal = own_signal.unwrap_or(packet.completion_signal);
@@ -207,11 +196,11 @@ impl Dispatcher {
             }
         }
         if launched > 0 {
-            count(Counter::Launched, launched);
+            self.counts.add(Counter::Launched, launched);
             self.has_recorded = true;
         }
         if not_selected > 0 {
-            count(Counter::NotSelected, not_selected);
+            self.counts.add(Counter::NotSelected, not_selected);
         }
     }
 
@@ -230,7 +219,7 @@ impl Dispatcher {
             let shape = if placed.stack == NO_STACK { shape } else { self.shapes.of(packet, placed.stack) };
             (shape, decision.placed(&placed), Some(placed))
         } else {
-            let Some(decision) = decision(queue, origin.index) else { return Outcome::NotSelected };
+            let Some(decision) = queue.decisions.get(origin.index) else { return Outcome::NotSelected };
             (self.shapes.of(packet, decision.stack), decision, None)
         };
         let Some(symbol) = shape.selected_id() else { return Outcome::NotSelected };
@@ -247,12 +236,6 @@ impl Dispatcher {
 }
 
 #[inline(always)]
-fn decision(queue: &Queue, index: u64) -> Option<Decision> {
-    // The index is unknown if the program moved the write index without calling the runtime.
-    queue.decisions.get(index).unwrap_or_else(Decision::now)
-}
-
-#[inline]
 fn is_kernel(queue: &Queue, packet: &Packet) -> bool {
     let kind = packet.kind();
     if let PacketKind::UnknownFormat(format) = kind {

@@ -40,13 +40,18 @@ pub(super) fn watch_doorbells() {
 }
 
 impl Queue {
+    #[inline]
+    pub fn any_was_short_of_room() -> bool {
+        WATCHES_DOORBELLS.load(Relaxed)
+    }
+
     /// The queue whose doorbell this is, if it may lack room.
     ///
     /// # Safety
     /// As for [`Self::find`].
     #[inline]
     pub unsafe fn short_of_room<'a>(doorbell: Signal) -> Option<&'a Self> {
-        let queue = WATCHES_DOORBELLS.load(Relaxed).then(|| BY_HANDLE.get(doorbell.0 as usize))??;
+        let queue = Self::any_was_short_of_room().then(|| BY_HANDLE.get(doorbell.0 as usize))??;
         // SAFETY: an entry is removed only when its queue is destroyed.
         Some(unsafe { &*queue })
     }

@@ -7,7 +7,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, MutexGuard};
 
 use super::Queue;
@@ -32,7 +32,9 @@ pub struct Spans {
 /// Neighbouring slots that one replay has reserved.
 struct Span {
     replay: Arc<Replay>,
-    slots: Range<u64>,
+    start: u64,
+    /// The launch moves it on without the lock. It orders nothing, like [`Replays::has_spans`].
+    end: Arc<AtomicU64>,
     /// The packets below this index have been placed.
     placed_until: u64,
     /// The kernels that were placed from the ring, and that the callback has yet to see.
@@ -46,29 +48,45 @@ impl Replays {
     }
 
     /// The calling thread, inside `launch`, is about to write these slots of `ring`.
+    #[inline(always)]
     pub fn reserve(&self, launch: &Launch, ring: Ring, slots: Range<u64>) {
         // With a lock held, these are the slots of a signal handler that has interrupted the callback.
         let Some(replay) = launch.replay.as_ref().filter(|_| !is_held()) else { return };
-        let last_queue = launch.last_queue.replace(ring.handle().addr());
-        if last_queue != 0 && last_queue != ring.handle().addr() {
+        let span = match launch.last_span.take() {
+            // The callback drops a span only once it has seen a packet past its end, so this one is still there.
+            Some((queue, end)) if queue == ring.handle().addr() && end.load(Relaxed) == slots.start => {
+                end.store(slots.end, Relaxed);
+                (queue, end)
+            }
+            last => self.begin_span(replay, last.map(|(queue, _)| queue), ring, slots),
+        };
+        launch.last_span.set(Some(span));
+    }
+
+    #[inline(never)]
+    fn begin_span(
+        &self,
+        replay: &Arc<Replay>,
+        last_queue: Option<usize>,
+        ring: Ring,
+        slots: Range<u64>,
+    ) -> (usize, Arc<AtomicU64>) {
+        let (queue, end) = (ring.handle().addr(), Arc::new(AtomicU64::new(slots.end)));
+        if let Some(last_queue) = last_queue.filter(|&last| last != queue) {
             // SAFETY: HIP keeps the queues of a graph's streams while it launches the graph.
             let last_queue = unsafe { Queue::find(ptr::without_provenance_mut(last_queue)) };
             last_queue.inspect(|queue| queue.replays.place_from_ring(replay, queue.ring));
         }
-        let spans = &mut self.spans.lock().all;
-        match spans
-            .last_mut()
-            .filter(|last| last.slots.end == slots.start && Arc::ptr_eq(&last.replay, replay))
-        {
-            Some(last) => last.slots.end = slots.end,
-            None => spans.push(Span {
-                replay: Arc::clone(replay),
-                placed_until: slots.start,
-                slots,
-                placed_early: VecDeque::new(),
-            }),
-        }
+        let mut spans = self.spans.lock();
+        spans.all.push(Span {
+            replay: Arc::clone(replay),
+            start: slots.start,
+            end: Arc::clone(&end),
+            placed_until: slots.start,
+            placed_early: VecDeque::new(),
+        });
         self.has_spans.store(true, Relaxed);
+        (queue, end)
     }
 
     #[inline]
@@ -77,11 +95,11 @@ impl Replays {
     }
 
     /// For a callback whose packets begin at `first_index`.
-    #[inline]
+    #[inline(always)]
     pub fn lock(&self, first_index: u64) -> Guard<MutexGuard<'_, Spans>> {
         let mut spans = self.spans.lock();
-        if spans.all.iter().any(|span| span.slots.end <= first_index) {
-            spans.all.retain(|span| span.slots.end > first_index);
+        if spans.all.iter().any(|span| span.end.load(Relaxed) <= first_index) {
+            spans.all.retain(|span| span.end.load(Relaxed) > first_index);
             self.has_spans.store(!spans.all.is_empty(), Relaxed);
         }
         spans
@@ -92,7 +110,8 @@ impl Replays {
         let mut placer = replay.placer();
         symbols.refresh();
         for span in all.iter_mut().filter(|span| Arc::ptr_eq(&span.replay, replay)) {
-            for index in std::mem::replace(&mut span.placed_until, span.slots.end)..span.slots.end {
+            let end = span.end.load(Relaxed);
+            for index in std::mem::replace(&mut span.placed_until, end)..end {
                 // SAFETY: this thread wrote the packet. The runtime frees its slot only after the callback
                 // has seen it, and the callback needs the lock that is held here.
                 let packet = unsafe { ring.packet(index) };
@@ -108,12 +127,12 @@ impl Spans {
     /// For the span that has the packet at `index`, if one does. Also returns the index up to which that holds.
     #[inline(always)]
     pub fn placer_at(&mut self, index: u64) -> (Option<SpanPlacer<'_>>, u64) {
-        let ahead = self.all.iter_mut().filter(|span| span.slots.end > index);
-        match ahead.min_by_key(|span| span.slots.start) {
+        let ahead = self.all.iter_mut().filter(|span| span.end.load(Relaxed) > index);
+        match ahead.min_by_key(|span| span.start) {
             None => (None, u64::MAX),
-            Some(span) if span.slots.start > index => (None, span.slots.start),
-            Some(Span { replay, slots, placed_until, placed_early }) => {
-                (Some(SpanPlacer { placer: replay.placer(), placed_until, placed_early }), slots.end)
+            Some(span) if span.start > index => (None, span.start),
+            Some(Span { replay, end, placed_until, placed_early, .. }) => {
+                (Some(SpanPlacer { placer: replay.placer(), placed_until, placed_early }), end.load(Relaxed))
             }
         }
     }

@@ -138,3 +138,28 @@ fn fingerprint(packet: &Packet, symbols: &mut SymbolCache) -> Option<Fingerprint
     let (Kernel::Program(name), workgroup, grid) = describe(packet, symbols) else { return None };
     Some(Signature::of_packet(name, workgroup, grid).fingerprint())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::inject::hsa::packet::{TYPE_DISPATCH, TYPE_VENDOR};
+
+    #[test]
+    fn launches_share_a_key_exactly_if_their_records_would_be_equal() {
+        let first =
+            Packet { header: TYPE_DISPATCH.into(), kernel_object: 0x7F00_0000_1000, ..Packet::default() };
+        let mut others = vec![
+            Packet { header: TYPE_VENDOR.into(), ..first },
+            Packet { private_bytes: 1, ..first },
+            Packet { group_bytes: 1, ..first },
+            Packet { kernel_object: 0x7F00_0000_1040, ..first },
+        ];
+        for axis in 0..3 {
+            let one = [0, 1, 2].map(|it| u16::from(it == axis));
+            others.extend([Packet { workgroup: one, ..first }, Packet { grid: one.map(u32::from), ..first }]);
+        }
+        let keys = others.iter().map(|packet| key(packet, 0)).chain([key(&first, 0), key(&first, 1)]);
+        assert_eq!(foldhash::HashSet::from_iter(keys).len(), others.len() + 2);
+        assert_eq!(key(&Packet { kernarg_address: 64, ..first }.after_all_before(), 0), key(&first, 0));
+    }
+}

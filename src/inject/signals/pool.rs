@@ -4,7 +4,6 @@
 //! and signals that are ready again come back.
 
 use std::collections::VecDeque;
-use std::iter;
 
 use rtl_journal::clock::now_ns;
 
@@ -67,7 +66,10 @@ pub fn pool(
 impl HarvestSide {
     pub fn harvest(&mut self, scan: Scan) -> Progress {
         // No more than it holds, or a thread that goes on launching would keep this one here.
-        self.waiting.extend(iter::from_fn(|| self.launches.receive()).take(CHANNEL_SIZE));
+        for _ in 0..CHANNEL_SIZE {
+            let Some(pending) = self.launches.receive() else { break };
+            self.waiting.push_back(pending);
+        }
         let (queue, mut seen_ns) = (self.queue, 0);
         let has_ended = |pending: &Pending| match pending {
             Pending::Own(signal, _) => signal.has_fired(),

@@ -5,8 +5,6 @@ use std::collections::VecDeque;
 /// How far a harvest looks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scan {
-    /// Stops at the first unfinished item, for a harvest that another will soon follow.
-    Front,
     /// Work ends nearly in order, so this stops after a run of unfinished items.
     Oldest,
     All,
@@ -30,14 +28,10 @@ pub fn remove_finished<T>(
     has_ended: impl Fn(&T) -> bool,
     mut finish: impl FnMut(T),
 ) -> Progress {
-    let most_misses = match scan {
-        Scan::Front => 1,
-        Scan::Oldest => 16,
-        Scan::All => usize::MAX,
-    };
+    const LOOK_AHEAD: usize = 16;
     let before = waiting.len();
     let (mut kept, mut misses) = (0, 0);
-    while kept < waiting.len() && misses < most_misses {
+    while kept < waiting.len() && (misses < LOOK_AHEAD || scan == Scan::All) {
         if has_ended(&waiting[0]) {
             waiting.pop_front().map(&mut finish);
             misses = 0;

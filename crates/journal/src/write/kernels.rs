@@ -2,12 +2,15 @@
 //!
 //! A kernel then takes 24 bytes in place of 112, and a replayed one 32 in place of 160.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
 use zerocopy::IntoBytes;
 
 use super::Journal;
 use super::chunk::{Chunk, Place};
 use super::writer::EventWriter;
-use crate::format::{BLOCK_BYTES, ShortCompletion, ShortRecord, ShortReplayed, with_kind};
+use crate::format::{BLOCK_BYTES, Counter, LANES, ShortCompletion, ShortRecord, ShortReplayed, with_kind};
 use crate::record::{Completion, Launch, Replayed, Transferred};
 use crate::stack::NO_STACK;
 
@@ -110,6 +113,41 @@ impl LastReplay {
         let kind_and_position = with_kind(ShortReplayed::KIND, position.into())?;
         (chunk.holds(self.place) && (graph, replay) == (self.graph, self.replay))
             .then_some(ShortReplayed { kind_and_position, range })
+    }
+}
+
+/// Counts what became of the dispatches of one queue. The first queues have a lane of counters each, which spares
+/// their launches a locked instruction, and the others share the last.
+pub struct DispatchCounts<'j> {
+    journal: &'j Journal,
+    /// [`Counter::Launched`] and [`Counter::NotSelected`] in its own lane.
+    own: Option<[&'j AtomicU64; 2]>,
+}
+
+impl<'j> DispatchCounts<'j> {
+    const SHARED_LANE: usize = LANES - 1;
+
+    /// There must be only one for each `queue`.
+    pub fn new(journal: &'j Journal, queue: usize) -> Self {
+        let word = |counter: Counter| journal.head.word(counter.offset(queue));
+        let has_lane = queue < Self::SHARED_LANE && !journal.disk.plain;
+        Self { journal, own: has_lane.then(|| [Counter::Launched, Counter::NotSelected].map(word)) }
+    }
+
+    #[inline(always)]
+    pub fn add(&self, counter: Counter, dispatches: u64) {
+        match (counter, self.own) {
+            // Release: a launch that is counted is in its chunk.
+            (Counter::Launched, Some([word, _])) | (Counter::NotSelected, Some([_, word])) => {
+                word.store(word.load(Relaxed) + dispatches, Release);
+            }
+            _ => self.add_shared(counter, dispatches),
+        }
+    }
+
+    #[inline(never)]
+    fn add_shared(&self, counter: Counter, dispatches: u64) {
+        self.journal.count(counter, Self::SHARED_LANE, dispatches);
     }
 }
 

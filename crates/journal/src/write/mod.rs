@@ -24,7 +24,7 @@ pub use self::chunk::Place;
 use self::chunk::{Chunk, record_size};
 use self::disk::Disk;
 use self::instances::Instances;
-pub use self::kernels::{CompletionWriter, LaunchWriter};
+pub use self::kernels::{CompletionWriter, DispatchCounts, LaunchWriter};
 pub use self::ranges::RecentNames;
 use self::reclaim::Reclaimer;
 use self::space::Space;
@@ -143,18 +143,6 @@ impl Journal {
         let offset = queue.map_or(Word::RefusedCopyEndNs.offset(), refused_end_offset);
         self.head.word(offset).fetch_max(launch_ns, Relaxed);
         self.write_through_if_plain(offset);
-    }
-
-    /// Counts dispatches. Calls for one `queue` must not overlap: the first queues have a lane each, which
-    /// spares their launches a locked instruction, and the others share the last.
-    #[inline]
-    pub fn count_dispatches(&self, counter: Counter, queue: usize, count: u64) {
-        const SHARED_LANE: usize = crate::format::LANES - 1;
-        if queue >= SHARED_LANE || self.disk.plain {
-            return self.count(counter, SHARED_LANE, count);
-        }
-        let word = self.head.word(counter.offset(queue));
-        word.store(word.load(Relaxed) + count, Release);
     }
 
     /// The sum of a counter's lanes.
