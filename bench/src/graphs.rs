@@ -6,9 +6,8 @@ use anyhow::Result;
 use rtl_testkit::Program;
 
 use crate::launches::{UNREAD, heading_on_rocm, pass_through, under, unread_signal};
-use crate::markers::printed;
-use crate::measure::{Bench, EARLIER, LIBRARY};
-use crate::table::ratio;
+use crate::measure::{Bench, EARLIER, LIBRARY, by_round};
+use crate::table::paired_ratio;
 use crate::variant::Variant;
 
 pub fn run(bench: &Bench) -> Result<()> {
@@ -27,7 +26,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         ("The capture alone", &followed, 0),
         ("Both, under a selector that has not matched yet", &unselected, 1),
     ] {
-        ratio(work, printed(sample, index), ("untraced", printed(&untraced, index)), "ns");
+        paired_ratio(work, &by_round(sample, index), ("untraced", &by_round(&untraced, index)), "ns");
     }
 
     let samples = bench.compare(
@@ -44,16 +43,18 @@ pub fn run(bench: &Bench) -> Result<()> {
                 .map(|it| graph("1000", Some(&it)).env("RTL_SELECTED_REGIONS", "elsewhere")),
         ],
     )?;
-    let [untraced, passed, unread, all, some, none, earlier] = samples.map(|sample| printed(&sample, 2));
-    let passed = ("a pass-through queue", passed);
+    let [untraced, passed_through, unread, all, some, none, earlier] =
+        samples.map(|sample| by_round(&sample, 2));
+    let passed = ("a pass-through queue", &passed_through);
     for (work, ns, floor) in [
-        ("Replaying 1,000, all recorded", all, (UNREAD, unread)),
-        ("One range in ten selected", some, passed),
-        ("None selected", none, passed),
+        ("Replaying 1,000, all recorded", &all, (UNREAD, &unread)),
+        ("One range in ten selected", &some, passed),
+        ("None selected", &none, passed),
     ] {
-        ratio(work, ns, ("untraced", untraced), "ns");
-        ratio("", ns, floor, "ns");
+        paired_ratio(work, ns, ("untraced", &untraced), "ns");
+        paired_ratio("", ns, floor, "ns");
     }
-    ratio("", none, (EARLIER, earlier), "ns");
+    paired_ratio("", &none, (EARLIER, &earlier), "ns");
+    paired_ratio("A pass-through queue alone", &passed_through, ("untraced", &untraced), "ns");
     Ok(())
 }

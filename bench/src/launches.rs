@@ -6,8 +6,8 @@ use anyhow::Result;
 use rtl_testkit::{Program, Rocm};
 
 use crate::markers::{printed, two_clock_readings};
-use crate::measure::{Bench, EARLIER, LIBRARY};
-use crate::table::{figure, heading, ratio};
+use crate::measure::{Bench, EARLIER, LIBRARY, by_round};
+use crate::table::{figure, heading, paired_ratio, ratio};
 use crate::variant::Variant;
 
 fn program() -> PathBuf {
@@ -60,8 +60,8 @@ pub fn run(bench: &Bench) -> Result<()> {
 }
 
 /// The program shares its cores with the simulated GPU, so these vary the most, and take more rounds.
-fn compare<const N: usize>(bench: &Bench, variants: [Option<Variant>; N]) -> Result<[Option<f64>; N]> {
-    Ok(bench.compare(3 * bench.rounds, variants)?.map(|sample| printed(&sample, 0)))
+fn compare<const N: usize>(bench: &Bench, variants: [Option<Variant>; N]) -> Result<[Option<Vec<f64>>; N]> {
+    Ok(bench.compare(3 * bench.rounds, variants)?.map(|sample| by_round(&sample, 0)))
 }
 
 fn bursts(bench: &Bench, work: &str, pattern: &str) -> Result<()> {
@@ -85,13 +85,12 @@ fn bursts(bench: &Bench, work: &str, pattern: &str) -> Result<()> {
             bench.earlier(LIBRARY).map(|library| burst(Some(&library))),
         ],
     )?;
-    let passed = ("a pass-through queue", passed);
-    ratio(work, recorded, ("untraced", untraced), "ns");
-    ratio("", recorded, (UNREAD, unread), "ns");
-    ratio("", recorded, ("the peer", peer), "ns");
-    ratio("", recorded, ("rocprofv3", rocprofv3), "ns");
-    ratio("", recorded, (EARLIER, earlier), "ns");
-    ratio("The same, none selected", unselected, passed, "ns");
+    paired_ratio(work, &recorded, ("untraced", &untraced), "ns");
+    paired_ratio("", &recorded, (UNREAD, &unread), "ns");
+    paired_ratio("", &recorded, ("the peer", &peer), "ns");
+    paired_ratio("", &recorded, ("rocprofv3", &rocprofv3), "ns");
+    paired_ratio("", &recorded, (EARLIER, &earlier), "ns");
+    paired_ratio("The same, none selected", &unselected, ("a pass-through queue", &passed), "ns");
     Ok(())
 }
 
@@ -106,9 +105,9 @@ fn synchronised(bench: &Bench) -> Result<()> {
             bench.earlier(LIBRARY).map(|library| each(Some(&library))),
         ],
     )?;
-    ratio("Launch and synchronise, recorded", recorded, ("untraced", untraced), "ns");
-    ratio("", recorded, (UNREAD, unread), "ns");
-    ratio("", recorded, (EARLIER, earlier), "ns");
+    paired_ratio("Launch and synchronise, recorded", &recorded, ("untraced", &untraced), "ns");
+    paired_ratio("", &recorded, (UNREAD, &unread), "ns");
+    paired_ratio("", &recorded, (EARLIER, &earlier), "ns");
     Ok(())
 }
 

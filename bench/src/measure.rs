@@ -98,16 +98,23 @@ impl Bench {
     }
 }
 
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// One of the printed numbers, in each round.
+pub fn by_round(sample: &Option<Sample>, index: usize) -> Option<Vec<f64>> {
+    sample.as_ref()?.printed_by_round.iter().map(|printed| printed.get(index).copied()).collect()
+}
+
 fn medians(samples: &[Sample]) -> Option<Sample> {
-    let median = |of: &dyn Fn(&Sample) -> f64| {
-        let mut values: Vec<_> = samples.iter().map(of).collect();
-        values.sort_by(f64::total_cmp);
-        values[values.len() / 2]
-    };
     let numbers = samples.iter().map(|it| it.printed.len()).min()?;
     Some(Sample {
-        printed: (0..numbers).map(|index| median(&|it| it.printed[index])).collect(),
-        seconds: median(&|it| it.seconds),
-        peak_mb: median(&|it| it.peak_mb),
+        printed: (0..numbers).map(|index| median(samples.iter().map(|it| it.printed[index]))).collect(),
+        printed_by_round: samples.iter().map(|it| it.printed.clone()).collect(),
+        seconds: median(samples.iter().map(|it| it.seconds)),
+        peak_mb: median(samples.iter().map(|it| it.peak_mb)),
     })
 }

@@ -1,5 +1,7 @@
 //! Prints results as Markdown.
 
+use crate::measure::median;
+
 /// Begins a table. The rest are its rows.
 pub fn heading(title: &str) {
     println!("\n| {title} | Measured | Against | Ratio |\n|---|--:|---|--:|");
@@ -8,7 +10,24 @@ pub fn heading(title: &str) {
 /// Leaves the row out if a peer that it needs was not given.
 pub fn ratio(work: &str, measured: Option<f64>, (name, base): (&str, Option<f64>), unit: &str) {
     let (Some(measured), Some(base)) = (measured, base) else { return };
-    let (ratio, measured, base) = (times(measured / base), amount(measured), amount(base));
+    row(work, measured, (name, base), measured / base, unit);
+}
+
+/// Like [`ratio`], for variants that ran side by side. The ratio is the median of those of the rounds, since the
+/// machine may be fast in half of them, and the two medians then come from either half.
+pub fn paired_ratio(
+    work: &str,
+    measured: &Option<Vec<f64>>,
+    (name, base): (&str, &Option<Vec<f64>>),
+    unit: &str,
+) {
+    let (Some(measured), Some(base)) = (measured, base) else { return };
+    let ratio = median(measured.iter().zip(base).map(|(measured, base)| measured / base));
+    row(work, median(measured.clone()), (name, median(base.clone())), ratio, unit);
+}
+
+fn row(work: &str, measured: f64, (name, base): (&str, f64), ratio: f64, unit: &str) {
+    let (ratio, measured, base) = (times(ratio), amount(measured), amount(base));
     println!("| {work} | {measured} {unit} | {name}, {base} {unit} | {ratio} |");
 }
 

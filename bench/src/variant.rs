@@ -13,6 +13,8 @@ use anyhow::{Context, Result, ensure};
 pub struct Sample {
     /// The numbers that it printed.
     pub printed: Vec<f64>,
+    /// The same for each of several runs.
+    pub printed_by_round: Vec<Vec<f64>>,
     pub seconds: f64,
     pub peak_mb: f64,
 }
@@ -137,7 +139,12 @@ impl Process {
         if self.is_timed_from_exit {
             seconds = time_of_day - printed.last().context("the program printed no time")?;
         }
-        Ok(Some(Sample { printed, seconds, peak_mb: usage.ru_maxrss as f64 / 1024.0 }))
+        Ok(Some(Sample {
+            printed,
+            printed_by_round: Vec::new(),
+            seconds,
+            peak_mb: usage.ru_maxrss as f64 / 1024.0,
+        }))
     }
 
     fn send(&self, signal: libc::c_int) {
