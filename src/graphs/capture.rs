@@ -24,6 +24,8 @@ pub struct Captures {
     log: range_log::Reader,
     open: OpenRanges,
     pub labels: Labels,
+    /// The graph and thread of the last launch, and its label. That holds until the log has news.
+    last: Option<((GraphHandle, u64), Label)>,
 }
 
 struct Capture {
@@ -35,13 +37,12 @@ struct Capture {
     /// Whether the ranges of its thread also enclose what other threads launch into it.
     spans_threads: bool,
     takes_stacks: bool,
-    /// The last answer of [`Self::innermost`], with the thread and the count of changes that it is for.
-    last: Option<((u64, u64), Option<u32>)>,
 }
 
 impl Captures {
     /// A `graph` that is new may have the handle of one that is gone.
     pub fn begin(&mut self, origin: Stream, graph: GraphHandle, is_new: bool) {
+        self.last = None;
         self.running.retain(|capture| !capture.began_on(origin) && capture.graph != graph);
         if self.running.is_empty() {
             self.open.restart(&mut self.log);
@@ -59,7 +60,6 @@ impl Captures {
             first_serial: self.open.next_serial,
             spans_threads: settings.is_some_and(|it| it.policy.scope == Scope::Process),
             takes_stacks: settings.is_some_and(|it| it.stacks),
-            last: None,
         });
         range_log::switch(true);
     }
@@ -67,6 +67,7 @@ impl Captures {
     /// Ends the capture that began on `origin`. Unless it `has_succeeded`, HIP has destroyed its graph.
     pub fn end(&mut self, origin: Stream, has_succeeded: bool) {
         let Some(index) = self.running.iter().position(|capture| capture.began_on(origin)) else { return };
+        self.last = None;
         let Capture { graph, first_serial, .. } = self.running.swap_remove(index);
         self.open.catch_up(&mut self.log);
         if !has_succeeded {
@@ -80,14 +81,29 @@ impl Captures {
     }
 
     /// The calling thread has just launched into `graph`, whose newest node on that stream is `node`.
-    #[inline]
+    #[inline(always)]
     pub fn label_node(&mut self, graph: GraphHandle, node: NodeHandle, launched: Option<&KernelCall>) {
-        let Some(capture) = self.running.iter_mut().find(|capture| capture.graph == graph) else { return };
+        let label = match self.last {
+            Some((launcher, label)) if launcher == (graph, this_thread()) && !self.log.has_news() => {
+                Some(label)
+            }
+            _ => self.find_label(graph),
+        };
+        if let Some(label) = label {
+            self.labels.of(graph).nodes.add(node, label, launched);
+        }
+    }
+
+    /// None if the capture's beginning was not seen.
+    #[inline(never)]
+    fn find_label(&mut self, graph: GraphHandle) -> Option<Label> {
+        let capture = self.running.iter().find(|capture| capture.graph == graph)?;
         self.open.catch_up(&mut self.log);
-        let labels = self.labels.of(graph);
-        let range = capture.innermost(&self.open, &mut labels.ranges);
+        let range = capture.innermost(&self.open, &mut self.labels.of(graph).ranges);
         let stack = capture.takes_stacks.then(|| with_thread(|thread| thread.stack_id())).flatten();
-        labels.nodes.add(node, Label { range, stack: stack.unwrap_or(NO_STACK) }, launched);
+        let label = Label { range, stack: stack.unwrap_or(NO_STACK) };
+        self.last = (!capture.takes_stacks).then_some(((graph, this_thread()), label));
+        Some(label)
     }
 }
 
@@ -98,17 +114,11 @@ impl Capture {
 
     /// Captures the ranges around the calling thread, and returns the innermost.
     #[inline]
-    fn innermost(&mut self, open: &OpenRanges, ranges: &mut CapturedRanges) -> Option<u32> {
-        let thread = this_thread();
-        if let Some((_, range)) = self.last.filter(|(valid_for, _)| *valid_for == (thread, open.changes)) {
-            return range;
-        }
+    fn innermost(&self, open: &OpenRanges, ranges: &mut CapturedRanges) -> Option<u32> {
         // PyTorch launches a captured backward pass from another thread.
-        let is_helper = self.spans_threads && thread != self.thread;
+        let is_helper = self.spans_threads && this_thread() != self.thread;
         let around = if is_helper { open.of(self.thread, self.first_serial) } else { &[] };
-        let enclosing = around.iter().chain(open.of(thread, self.first_serial));
-        let range = enclosing.fold(None, |parent, range| Some(range.capture(self.graph, parent, ranges)));
-        self.last = Some(((thread, open.changes), range));
-        range
+        let enclosing = around.iter().chain(open.of(this_thread(), self.first_serial));
+        enclosing.fold(None, |parent, range| Some(range.capture(self.graph, parent, ranges)))
     }
 }

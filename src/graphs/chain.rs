@@ -50,13 +50,9 @@ impl CapturedNodes {
 
     #[inline(always)]
     pub fn add(&mut self, handle: NodeHandle, label: Label, launched: Option<&KernelCall>) {
-        let source = (launched.copied(), label.stack);
         let source = match &self.recent {
-            Some((recent, number)) if *recent == source => *number,
-            _ => {
-                let number = self.numbers.get(&source).copied().unwrap_or_else(|| self.add_source(source));
-                self.recent.insert((source, number)).1
-            }
+            Some(((call, stack), number)) if call.as_ref() == launched && *stack == label.stack => *number,
+            _ => self.find_source(launched, label.stack),
         };
         if self.newer.len() == self.newer.capacity() {
             // Pages cost nothing until they are used, but moving them interrupts the program's other threads.
@@ -66,12 +62,14 @@ impl CapturedNodes {
         self.newer.push(CapturedNode { handle, range, source });
     }
 
-    #[cold]
-    fn add_source(&mut self, source: Source) -> u32 {
-        let number = self.sources.len() as u32;
-        self.sources.push(source);
-        self.numbers.insert(source, number);
-        number
+    #[inline(never)]
+    fn find_source(&mut self, launched: Option<&KernelCall>, stack: u32) -> u32 {
+        let source = (launched.copied(), stack);
+        let number = *self.numbers.entry(source).or_insert_with(|| {
+            self.sources.push(source);
+            self.sources.len() as u32 - 1
+        });
+        self.recent.insert((source, number)).1
     }
 
     /// All the nodes, in one list that a [`Chain`] can share.

@@ -47,20 +47,10 @@ pub struct OpenRanges {
     /// The thread of each started range, since another may stop it.
     starters: HashMap<u64, u64>,
     pub next_serial: u64,
-    /// Rises whenever a range opens or closes.
-    pub changes: u64,
 }
 
 impl OpenRanges {
-    #[inline(always)]
     pub fn catch_up(&mut self, log: &mut Reader) {
-        if log.has_news() {
-            self.read(log);
-        }
-    }
-
-    #[inline(never)]
-    fn read(&mut self, log: &mut Reader) {
         if !log.drain(|entry| self.take(entry)) {
             self.forget();
             Gap::TooManyRanges.report();
@@ -77,17 +67,16 @@ impl OpenRanges {
     #[inline]
     pub fn of(&self, thread: u64, first_serial: u64) -> &[OpenRange] {
         let ranges = self.by_thread.get(thread).map_or(&[][..], Vec::as_slice);
-        &ranges[ranges.partition_point(|range| range.serial < first_serial)..]
+        // Mostly none is older.
+        &ranges[ranges.iter().take_while(|range| range.serial < first_serial).count()..]
     }
 
     fn forget(&mut self) {
         self.by_thread.all().clear();
         self.starters.clear();
-        self.changes += 1;
     }
 
     fn take(&mut self, Entry { thread, key, name }: Entry) {
-        self.changes += 1;
         if let Some(name) = name {
             let (serial, ranges) = (self.next_serial, self.by_thread.of(thread));
             ranges.push(OpenRange { serial, name: SmallVec::new(), key, captured: RefCell::default() });

@@ -25,6 +25,31 @@ fn kernels_have_their_names_and_shapes_though_they_were_loaded_while_paused() {
 
 #[test]
 #[ignore = "needs ROCm"]
+fn launches_that_differ_in_one_number_or_their_thread_are_not_taken_for_repeats() {
+    let scratch = Scratch::new();
+    hip(&scratch, "shapes 3").ok();
+    let sql =
+        "SELECT format('%d,%d,%d %d,%d,%d %d', grid_x, grid_y, grid_z, workgroup_x, workgroup_y, workgroup_z,
+                             group_bytes), tid = pid
+               FROM kernels WHERE name = 'touch' ORDER BY launch_ns";
+    let shapes = [
+        "1000,2,2 1,1,1 32",
+        "1000,2,2 2,1,1 32",
+        "1000,2,2 1,2,1 32",
+        "1000,2,2 1,1,2 32",
+        "2000,2,2 1,1,1 32",
+        "1000,4,2 1,1,1 32",
+        "1000,2,4 1,1,1 32",
+        "1000,2,2 1,1,1 64",
+    ];
+    let on_main_thread = [true, true, false].repeat(3).into_iter();
+    let expected =
+        Vec::from_iter(on_main_thread.flat_map(|is_main| shapes.map(|it| (it.to_owned(), is_main))));
+    assert_eq!(whole_trace(&scratch).rows::<(String, bool)>(sql), expected);
+}
+
+#[test]
+#[ignore = "needs ROCm"]
 fn a_reused_address_gives_each_kernel_the_name_it_had_at_launch() {
     let scratch = Scratch::new();
     hip(&scratch, "reload 6").ok();

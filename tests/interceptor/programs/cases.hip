@@ -259,6 +259,25 @@ static void names()
     hipLaunchKernelGGL(scale<int>, dim3(1003), dim3(1), 0, stream, nullptr);
 }
 
+// Each launch differs from the first in one number. Two threads take turns at making them all.
+static void shapes()
+{
+    hipStream_t stream = new_stream();
+    auto each_shape = [&] {
+        for (unsigned odd = 0; odd < 8; odd++) {
+            auto size = [&](unsigned which) { return odd == which ? 2u : 1u; };
+            dim3 workgroup(size(1), size(2), size(3));
+            dim3 workgroups(1000 * size(4) / workgroup.x, 2 * size(5) / workgroup.y, 2 * size(6) / workgroup.z);
+            hipLaunchKernelGGL(touch, workgroups, workgroup, 32 * size(7), stream, nullptr);
+        }
+    };
+    for (int round = 0; round < count; round++) {
+        each_shape();
+        each_shape();
+        std::thread(each_shape).join();
+    }
+}
+
 // Loads this program's own device code again and again, each time with another name for one kernel.
 static void reload()
 {
@@ -305,6 +324,7 @@ int main(int argc, char **argv)
         {"own-signals", own_signals},
         {"host-callback", host_callback},
         {"names", names},
+        {"shapes", shapes},
         {"reload", reload},
         {"plain", launch_all},
         {"exit-early", [] { launch_all(), exit(0); }},
