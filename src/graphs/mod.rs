@@ -103,6 +103,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 fn this_thread() -> u64 {
     let control_block;
     // SAFETY: the ABI keeps the address of the thread's control block there.
-    unsafe { asm!("mov {}, fs:0", out(reg) control_block, options(nostack, pure, nomem, preserves_flags)) };
+    unsafe {
+        asm!("mov {}, fs:0", out(reg) control_block, options(nostack, pure, readonly, preserves_flags))
+    };
     control_block
 }

@@ -16,7 +16,7 @@ use super::this_thread;
 const WORDS: u32 = 1 << 20;
 /// An entry is a header, the thread, the key's number, and then the name.
 const FIXED_WORDS: u32 = 3;
-/// The reader frees this many at a time.
+/// The reader frees at least this many at a time.
 const BATCH_WORDS: u32 = 256;
 /// How long to wait for a thread that is halfway through an entry.
 const PATIENCE: Duration = Duration::from_secs(2);

@@ -137,7 +137,7 @@ pub struct Placer<'r> {
 pub type Described = (Kernel, [u32; 3], [u32; 3]);
 
 impl Placer<'_> {
-    /// Takes the kernels in the order in which the launching thread wrote them.
+    /// Takes the kernels in the order in which the launching thread wrote them. A `fingerprint` only makes it quicker.
     #[inline(always)]
     pub fn place(
         &mut self,

@@ -1,5 +1,5 @@
-//! All of the library's memory comes from its own heap. The program's allocator may be locked by the very
-//! thread that a signal handler interrupted to call roctx, or `exit`.
+//! The library's memory comes from its own heap. The program's allocator may be locked by the very thread that a
+//! signal handler interrupted to call roctx, or `exit`. Only inside a call of HIP's, which uses it anyway, do we.
 
 use std::alloc::{self, Layout};
 use std::ffi::{c_int, c_void};

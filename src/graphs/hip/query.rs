@@ -208,7 +208,7 @@ impl Hip {
     }
 }
 
-/// Memory from HIP's own allocator. HIP goes on to use its pages, so they are not touched for us alone.
+/// Memory from the program's allocator. HIP goes on to use its pages, so they are not touched for us alone.
 struct Scratch(NonNull<[NodeHandle]>);
 
 impl Scratch {

@@ -32,7 +32,7 @@ unsafe extern "C" fn wait<const VARIANT: usize>(
 ) -> i64 {
     let (mut left_ns, mut turn_ns) = (timeout_ns, if how == SPIN { FIRST_TURN_NS } else { u64::MAX });
     let harvest = || with_runtime(|runtime| runtime.harvest(Scan::Oldest));
-    // What the program waits for is mostly a barrier, which ends a little after the last kernel.
+    // The program mostly waits for a barrier behind its kernels, so these can be harvested before the wait is over.
     if how == SPIN && timeout_ns > 0 {
         harvest();
     }

@@ -134,6 +134,18 @@ impl Decisions {
         packets.all(|index| self.entry(index).owner.load(Relaxed) == tag(index))
     }
 
+    /// Whether one call is known to have reserved all these packets, and they are selected. A thread's clock never
+    /// gives the same time twice.
+    #[inline(always)]
+    pub fn are_reserved_together(&self, packets: Range<u64>) -> bool {
+        let stamp = |index| {
+            let entry = self.entry(index);
+            let tid = u32::try_from(entry.owner.load(Relaxed) ^ tag(index)).ok().filter(|&tid| tid != 0)?;
+            Some((tid, entry.time_ns.load(Relaxed)))
+        };
+        !packets.is_empty() && stamp(packets.start).is_some_and(|first| Some(first) == stamp(packets.end - 1))
+    }
+
     /// For a packet that has no entry.
     #[cold]
     #[inline(never)]

@@ -33,8 +33,8 @@ pub struct Dispatcher {
     entrance: Option<Entrance>,
     /// The runtime can name the hardware's ring, and has not been asked yet.
     must_ask_for_ring: bool,
-    /// It has no debug lines to print and no entrance, and the mode skips nothing. Most have.
-    is_plain: bool,
+    /// Like most queues, it prints no debug lines, has no entrance, and its mode skips nothing.
+    is_usual: bool,
     /// In the callback that is running.
     has_recorded: bool,
 }
@@ -50,7 +50,7 @@ impl Dispatcher {
         Self {
             mode,
             debug,
-            is_plain: debug == 0 && entrance.is_none() && !matches!(mode, Mode::Lite | Mode::Standard),
+            is_usual: debug == 0 && entrance.is_none() && !matches!(mode, Mode::Lite | Mode::Standard),
             counts: DispatchCounts::new(&context.session.journal, pool.queue.id as usize),
             launches: Launches::new(context, pool),
             shapes: Shapes::new(symbols),
@@ -90,17 +90,20 @@ impl Dispatcher {
         }
         self.origins.find(queue.ring, packets, first_index);
         self.has_recorded = false;
-        if self.needs_only_counting(queue, first_index..first_index + packets.len() as u64) {
+        let indices = first_index..first_index + packets.len() as u64;
+        if self.needs_only_counting(queue, indices.clone()) {
             let kernels = packets.iter().filter(|packet| is_kernel(queue, packet)).count() as u64;
             self.counts.add(Counter::NotSelected, kernels);
         } else {
             // Each of these has a copy of `take` that does nothing it need not.
-            match (self.is_plain && self.origins.are_in_the_ring(), queue.replays.may_have_packets(), packets)
+            match (self.is_usual && self.origins.are_in_the_ring(), queue.replays.may_have_packets(), packets)
             {
                 (true, false, [packet]) => self.take::<true>(queue, slice::from_ref(packet), 0..1, None),
                 (true, true, [packet]) => self.take_one_of_a_replay(queue, packet),
-                (true, true, _) => self.take_spans::<true>(queue, packets),
-                (false, true, _) => self.take_spans::<false>(queue, packets),
+                (true, true, _) if queue.decisions.are_reserved_together(indices) => {
+                    self.take_spans::<true>(queue, packets)
+                }
+                (_, true, _) => self.take_spans::<false>(queue, packets),
                 (_, false, _) => self.take_unplaced(queue, packets, 0..packets.len()),
             }
         }
@@ -128,14 +131,14 @@ impl Dispatcher {
     }
 
     #[inline(never)]
-    fn take_spans<const IS_PLAIN: bool>(&mut self, queue: &Queue, packets: &[Packet]) {
+    fn take_spans<const IS_USUAL: bool>(&mut self, queue: &Queue, packets: &[Packet]) {
         let (mut spans, mut offset) = (queue.replays.lock(self.origins.first_index()), 0);
         while offset < packets.len() {
             let (placer, until) = spans.placer_at(self.origins.index(offset));
             let end = self.origins.count_below(until, packets.len());
             if let Some(mut placer) = placer {
                 placer.cover(self.origins.index(end - 1));
-                self.take::<IS_PLAIN>(queue, packets, offset..end, Some(&mut placer));
+                self.take::<IS_USUAL>(queue, packets, offset..end, Some(&mut placer));
             } else {
                 self.take_unplaced(queue, packets, offset..end);
             }
@@ -148,9 +151,10 @@ impl Dispatcher {
         self.take::<false>(queue, packets, offsets, None);
     }
 
-    /// Takes the packets at these offsets, which are all in the span of `placer`, or in none.
+    /// Takes the packets at these offsets, which are all in the span of `placer`, or in none. Under `IS_USUAL`
+    /// the queue is usual, and the callback's packets are the ring's own and were reserved together.
     #[inline(always)]
-    fn take<const IS_PLAIN: bool>(
+    fn take<const IS_USUAL: bool>(
         &mut self,
         queue: &Queue,
         packets: &[Packet],
@@ -158,35 +162,31 @@ impl Dispatcher {
         mut placer: Option<&mut SpanPlacer>,
     ) {
         self.shapes.refresh();
-        let (mut launched, mut not_selected) = (0, 0);
-        // One call of `hipGraphLaunch` wrote them all, so the decision for the first serves the rest.
-        let replays_decision =
-            if placer.is_some() { queue.decisions.get(self.origins.index(offsets.start)) } else { None };
+        let shared_decision = if IS_USUAL && placer.is_some() {
+            Some(queue.decisions.get(self.origins.first_index()))
+        } else {
+            None
+        };
         for (offset, packet) in offsets.clone().zip(&packets[offsets]) {
-            let origin = if IS_PLAIN {
+            let origin = if IS_USUAL {
                 self.origins.in_the_ring(offset, packet)
             } else {
                 self.origins.of(offset, packet)
             };
-            let replay = placer.as_deref_mut().map(|placer| (placer, replays_decision));
             let outcome = if is_kernel(queue, packet) {
-                Some(self.kernel::<IS_PLAIN>(queue, packet, origin, replay))
+                Some(self.kernel::<IS_USUAL>(queue, packet, origin, shared_decision, placer.as_deref_mut()))
             } else {
                 None
             };
-            if !IS_PLAIN && self.debug > 1 {
+            if !IS_USUAL && self.debug > 1 {
                 debug::print_packet(queue.id, packet, origin.index, outcome.map(Outcome::name));
             }
-            match outcome {
-                None => continue,
-                Some(Outcome::OwnSignal(_) | Outcome::ProgramSignal) => launched += 1,
-                Some(Outcome::NotSelected) => not_selected += 1,
-                Some(Outcome::Skipped) => self.counts.add(Counter::Skipped, 1),
-                Some(Outcome::Lost) => self.counts.add(Counter::Lost, 1),
-            }
-            let own_signal = if let Some(Outcome::OwnSignal(signal)) = outcome { Some(signal) } else { None };
+            let Some(outcome) = outcome else { continue };
+            self.counts.add(outcome.counter(), 1);
+            self.has_recorded |= matches!(outcome, Outcome::OwnSignal(_) | Outcome::ProgramSignal);
+            let own_signal = if let Outcome::OwnSignal(signal) = outcome { Some(signal) } else { None };
             let completion_signal = own_signal.unwrap_or(packet.completion_signal);
-            if !IS_PLAIN
+            if !IS_USUAL
                 && let Some(entrance) = &mut self.entrance
                 && let Some(gated) = entrance.pass(Packet { completion_signal, ..*packet })
             {
@@ -195,40 +195,38 @@ impl Dispatcher {
                 self.outgoing.set_signal(packets, offset, signal);
             }
         }
-        if launched > 0 {
-            self.counts.add(Counter::Launched, launched);
-            self.has_recorded = true;
-        }
-        if not_selected > 0 {
-            self.counts.add(Counter::NotSelected, not_selected);
-        }
     }
 
     #[inline(always)]
-    fn kernel<const IS_PLAIN: bool>(
+    fn kernel<const IS_USUAL: bool>(
         &mut self,
         queue: &Queue,
         packet: &Packet,
         origin: Origin,
-        replay: Option<(&mut SpanPlacer, Option<Decision>)>,
+        shared_decision: Option<Option<Decision>>,
+        placer: Option<&mut SpanPlacer>,
     ) -> Outcome {
-        let (mut shape, decision, placed) = if let Some((placer, decision)) = replay {
+        let decision = shared_decision.unwrap_or_else(
+            #[inline(always)]
+            || queue.decisions.get(origin.index),
+        );
+        let (mut shape, decision, placed) = if let Some(placer) = placer {
             let mut shape = self.shapes.of(packet, NO_STACK);
             let placed = placer.place(&mut shape);
             let Some(decision) = decision.filter(|_| placed.is_selected) else { return Outcome::NotSelected };
             let shape = if placed.stack == NO_STACK { shape } else { self.shapes.of(packet, placed.stack) };
             (shape, decision.placed(&placed), Some(placed))
         } else {
-            let Some(decision) = queue.decisions.get(origin.index) else { return Outcome::NotSelected };
+            let Some(decision) = decision else { return Outcome::NotSelected };
             (self.shapes.of(packet, decision.stack), decision, None)
         };
         let Some(symbol) = shape.selected_id() else { return Outcome::NotSelected };
         let is_batch = self.origins.is_batch();
         match self.mode {
-            Mode::Lite if !IS_PLAIN && (origin.has_signal || is_batch) => Outcome::Skipped,
-            Mode::Standard if !IS_PLAIN && is_batch => Outcome::Skipped,
+            Mode::Lite if !IS_USUAL && (origin.has_signal || is_batch) => Outcome::Skipped,
+            Mode::Standard if !IS_USUAL && is_batch => Outcome::Skipped,
             _ => {
-                let entrance = self.entrance.as_mut().filter(|_| !IS_PLAIN);
+                let entrance = self.entrance.as_mut().filter(|_| !IS_USUAL);
                 self.launches.add(queue, Kernel { shape, symbol, decision, placed }, entrance)
             }
         }

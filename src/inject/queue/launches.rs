@@ -4,6 +4,7 @@ use std::iter;
 use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rtl_journal::format::Counter;
 use rtl_journal::record::{Launch, Replayed};
 use rtl_journal::{LaunchWriter, Place};
 
@@ -33,6 +34,16 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    #[inline(always)]
+    pub fn counter(self) -> Counter {
+        match self {
+            Self::NotSelected => Counter::NotSelected,
+            Self::Skipped => Counter::Skipped,
+            Self::Lost => Counter::Lost,
+            Self::OwnSignal(_) | Self::ProgramSignal => Counter::Launched,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::NotSelected => "not selected",
@@ -121,18 +132,19 @@ impl Launches {
         let (sequence, packet, earlier) = (self.sequence, shape.packet, shape.record(stamp.tid));
         let replayed = || placed.map(|placed| placed.record(queue.id, sequence));
         if !self.records.repeat(*earlier, stamp.tid, stamp.time_ns, sequence, replayed()) {
-            *earlier = self.write_whole(queue, packet, (symbol, stack), stamp, replayed())?;
+            *earlier = self.write_apart(queue, packet, (symbol, stack, *earlier), stamp, replayed())?;
         }
         entrance.into_iter().for_each(|it| it.select(Selected { stamp, sequence, symbol, region }));
         Some(Launched { stamp, sequence: number })
     }
 
+    /// For a launch that needs a whole record, or whose place in its graph does. Returns where its shape is written.
     #[inline(never)]
-    fn write_whole(
+    fn write_apart(
         &mut self,
         queue: &Queue,
         packet: &Packet,
-        (symbol, stack): (u32, u32),
+        (symbol, stack, earlier): (u32, u32, Place),
         stamp: Stamp,
         replayed: Option<Replayed>,
     ) -> Option<Place> {
@@ -140,7 +152,13 @@ impl Launches {
         let (sequence, workgroup) = (self.sequence, workgroup.map(u32::from));
         let launch =
             Launch { sequence, queue: queue.id, symbol, grid, workgroup, group_bytes, private_bytes };
-        let place = self.records.launch(stamp.tid, stamp.time_ns, &launch, stack)?;
+        let is_repeat =
+            replayed.is_some() && self.records.repeat(earlier, stamp.tid, stamp.time_ns, sequence, None);
+        let place = if is_repeat {
+            earlier
+        } else {
+            self.records.launch(stamp.tid, stamp.time_ns, &launch, stack)?
+        };
         if replayed.is_some_and(|replayed| !self.records.replayed(&replayed)) {
             queue.context.session.lose_event(stamp.tid);
         }

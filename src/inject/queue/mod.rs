@@ -55,7 +55,7 @@ pub struct Queue {
     /// How many kernels were sent to the harvest side. Only the callback changes it. It orders nothing: a thread
     /// that has waited for a kernel is ordered after its launch.
     sent: AtomicU64,
-    /// How many of them have their end in the journal, which releasing it publishes.
+    /// How many of them were harvested. It changes under `harvest_side`, and releasing it publishes their records.
     ended: AtomicU64,
 }
 

@@ -1,7 +1,5 @@
 //! A bounded channel from one thread to one other, which never waits. `tests/models` checks it under every
 //! order of events.
-//!
-//! Each launch uses two. With their size a constant, that takes a third of the instructions of `rtrb`.
 
 use std::mem::MaybeUninit;
 use std::sync::Arc;

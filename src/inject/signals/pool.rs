@@ -1,6 +1,6 @@
 //! The kernels of one queue that are in flight, and the pool of signals that times them.
 //!
-//! The launching side and the harvesting side share only two channels: launches go one way,
+//! The launching side and the harvesting side are joined by two channels: launches go one way,
 //! and signals that are ready again come back.
 
 use std::collections::VecDeque;

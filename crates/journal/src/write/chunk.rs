@@ -187,7 +187,7 @@ impl Chunk {
     }
 
     #[inline(always)]
-    pub fn records_from(&self, place: Place) -> Option<&[u8]> {
+    fn records_from(&self, place: Place) -> Option<&[u8]> {
         self.content().get(self.offset_of(place)?..)
     }
 

@@ -120,8 +120,8 @@ impl LastReplay {
 /// their launches a locked instruction, and the others share the last.
 pub struct DispatchCounts<'j> {
     journal: &'j Journal,
-    /// [`Counter::Launched`] and [`Counter::NotSelected`] in its own lane.
-    own: Option<[&'j AtomicU64; 2]>,
+    /// The first counters of its own lane.
+    own: Option<[&'j AtomicU64; 4]>,
 }
 
 impl<'j> DispatchCounts<'j> {
@@ -131,17 +131,20 @@ impl<'j> DispatchCounts<'j> {
     pub fn new(journal: &'j Journal, queue: usize) -> Self {
         let word = |counter: Counter| journal.head.word(counter.offset(queue));
         let has_lane = queue < Self::SHARED_LANE && !journal.disk.plain;
-        Self { journal, own: has_lane.then(|| [Counter::Launched, Counter::NotSelected].map(word)) }
+        Self {
+            journal,
+            own: has_lane.then(|| {
+                [Counter::Launched, Counter::NotSelected, Counter::Skipped, Counter::Lost].map(word)
+            }),
+        }
     }
 
     #[inline(always)]
     pub fn add(&self, counter: Counter, dispatches: u64) {
-        match (counter, self.own) {
+        match self.own.as_ref().and_then(|own| own.get(counter as usize)) {
             // Release: a launch that is counted is in its chunk.
-            (Counter::Launched, Some([word, _])) | (Counter::NotSelected, Some([_, word])) => {
-                word.store(word.load(Relaxed) + dispatches, Release);
-            }
-            _ => self.add_shared(counter, dispatches),
+            Some(word) => word.store(word.load(Relaxed) + dispatches, Release),
+            None => self.add_shared(counter, dispatches),
         }
     }
 
