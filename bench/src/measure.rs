@@ -67,7 +67,7 @@ impl Bench {
         variants: [Option<Variant>; N],
     ) -> Result<[Option<Sample>; N]> {
         let mut samples = [const { Vec::new() }; N];
-        for _ in 0..rounds {
+        for round in 0..usize::from(rounds) {
             // A variant is started at its first turn, and most end in that.
             let mut waiting = VecDeque::from_iter(
                 variants
@@ -75,6 +75,8 @@ impl Bench {
                     .enumerate()
                     .filter_map(|(index, variant)| Some((index, variant.as_ref()?, None))),
             );
+            // A turn is quicker or slower for its place in the order, so each variant gets every place.
+            waiting.rotate_left(round.checked_rem(waiting.len()).unwrap_or(0));
             while let Some((index, variant, stopped)) = waiting.pop_front() {
                 let (mut process, scratch) = match stopped {
                     None => self.start(variant)?,
