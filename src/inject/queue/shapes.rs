@@ -1,4 +1,4 @@
-//! Remembers what was worked out for a launch, for the next of its shape: the same kernel, sizes and call stack.
+//! Remembers what was worked out for a launch, for the next with the same shape and call stack.
 
 use std::hash::{BuildHasher, Hasher};
 use std::num::NonZeroU32;
