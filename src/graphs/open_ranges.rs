@@ -67,8 +67,7 @@ impl OpenRanges {
     #[inline]
     pub fn of(&self, thread: u64, first_serial: u64) -> &[OpenRange] {
         let ranges = self.by_thread.get(thread).map_or(&[][..], Vec::as_slice);
-        // Mostly none is older.
-        &ranges[ranges.iter().take_while(|range| range.serial < first_serial).count()..]
+        &ranges[ranges.partition_point(|range| range.serial < first_serial)..]
     }
 
     fn forget(&mut self) {
@@ -92,9 +91,7 @@ impl OpenRanges {
         if let Some(ranges) = opener.map(|thread| self.by_thread.of(thread))
             && let Some(index) = ranges.iter().rposition(|range| range.key == key)
         {
-            // Mostly it is the last, and then nothing moves.
-            ranges[index..].rotate_left(1);
-            ranges.truncate(ranges.len() - 1);
+            ranges.remove(index);
         }
     }
 }

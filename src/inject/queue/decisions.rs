@@ -138,11 +138,7 @@ impl Decisions {
     /// gives the same time twice.
     #[inline(always)]
     pub fn are_reserved_together(&self, packets: Range<u64>) -> bool {
-        let stamp = |index| {
-            let entry = self.entry(index);
-            let tid = u32::try_from(entry.owner.load(Relaxed) ^ tag(index)).ok().filter(|&tid| tid != 0)?;
-            Some((tid, entry.time_ns.load(Relaxed)))
-        };
+        let stamp = |index| self.get_entered(index).flatten().map(|it| (it.stamp.tid, it.stamp.time_ns));
         !packets.is_empty() && stamp(packets.start).is_some_and(|first| Some(first) == stamp(packets.end - 1))
     }
 
@@ -157,12 +153,16 @@ impl Decisions {
     /// The decision for a packet. None if it is not selected.
     #[inline(always)]
     pub fn get(&self, index: u64) -> Option<Decision> {
+        self.get_entered(index).unwrap_or_else(|| self.get_unusual(index))
+    }
+
+    /// The outer None means that the packet has no entry.
+    #[inline(always)]
+    fn get_entered(&self, index: u64) -> Option<Option<Decision>> {
         let entry = self.entry(index);
-        let Ok(tid) = u32::try_from(entry.owner.load(Relaxed) ^ tag(index)) else {
-            return self.get_unusual(index);
-        };
+        let tid = u32::try_from(entry.owner.load(Relaxed) ^ tag(index)).ok()?;
         let stamp = Stamp { tid, time_ns: entry.time_ns.load(Relaxed) };
         let (stack, region) = (entry.stack.load(Relaxed), entry.region.load(Relaxed));
-        (tid != 0).then_some(Decision { stamp, stack, region })
+        Some((tid != 0).then_some(Decision { stamp, stack, region }))
     }
 }

@@ -1,6 +1,7 @@
 //! The journal as its process sees it. Its locks are only taken `uninterrupted`.
 
 mod chunk;
+mod counts;
 mod disk;
 mod fast;
 mod file_thread;
@@ -22,9 +23,10 @@ use zerocopy::IntoBytes;
 
 pub use self::chunk::Place;
 use self::chunk::{Chunk, record_size};
+pub use self::counts::DispatchCounts;
 use self::disk::Disk;
 use self::instances::Instances;
-pub use self::kernels::{CompletionWriter, DispatchCounts, LaunchWriter};
+pub use self::kernels::{CompletionWriter, LaunchWriter};
 pub use self::ranges::RecentNames;
 use self::reclaim::Reclaimer;
 use self::space::Space;
