@@ -99,7 +99,7 @@ impl Captures {
     fn find_label(&mut self, graph: GraphHandle) -> Option<Label> {
         let capture = self.running.iter().find(|capture| capture.graph == graph)?;
         self.open.catch_up(&mut self.log);
-        let range = capture.innermost(&self.open, &mut self.labels.of(graph).ranges);
+        let range = capture.innermost(&self.open, self.labels.of(graph).ranges.change());
         let stack = capture.takes_stacks.then(|| with_thread(|thread| thread.stack_id())).flatten();
         let label = Label { range, stack: stack.unwrap_or(NO_STACK) };
         self.last = (!capture.takes_stacks).then_some(((graph, this_thread()), label));
@@ -118,7 +118,10 @@ impl Capture {
         // PyTorch launches a captured backward pass from another thread.
         let is_helper = self.spans_threads && this_thread() != self.thread;
         let around = if is_helper { open.of(self.thread, self.first_serial) } else { &[] };
-        let enclosing = around.iter().chain(open.of(this_thread(), self.first_serial));
-        enclosing.fold(None, |parent, range| Some(range.capture(self.graph, parent, ranges)))
+        let mut innermost = None;
+        for range in around.iter().chain(open.of(this_thread(), self.first_serial)) {
+            innermost = Some(range.capture(self.graph, innermost, ranges));
+        }
+        innermost
     }
 }

@@ -3,20 +3,18 @@
 //! A capture on one stream makes a chain of them. Two calls of HIP's confirm that, and its launches have said
 //! what most nodes do, so instantiating such a graph takes next to no questions and copies nothing.
 
-use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use rtl_graphs::{Graph, Label, Node, Signature, Work};
+use foldhash::{HashMap, HashMapExt};
+use rtl_graphs::{CapturedNode, Graph, Label, Node, NodeList, Signature, Work};
 
 use super::hip::{GraphHandle, Hip, KernelCall, NodeHandle, Reader};
+use super::shareable::Shareable;
 
 #[derive(Clone, Default)]
 pub struct CapturedNodes {
-    /// The nodes are these and then the `newer`. A call that adds no node repeats the one before, so a node's
-    /// first entry counts.
-    shared: Arc<Vec<CapturedNode>>,
-    newer: Vec<CapturedNode>,
+    /// A call that adds no node repeats the one before, so a node's first entry counts.
+    nodes: Shareable<NodeList>,
     /// By number. Calls are dropped when the program may have given a node other parameters.
     sources: Vec<Source>,
     numbers: HashMap<Source, u32>,
@@ -27,25 +25,15 @@ pub struct CapturedNodes {
 /// What many nodes have in common: the launch, if that says what it does, and the number of its call stack.
 type Source = (Option<KernelCall>, u32);
 
-/// Kept small, since fresh pages are much of what following a capture costs.
-#[derive(Clone, Copy)]
-struct CapturedNode {
-    handle: NodeHandle,
-    /// Its range's index plus one.
-    range: Option<NonZeroU32>,
-    source: u32,
-}
-
-impl CapturedNode {
-    fn label(self, stack: u32) -> Label {
-        Label { range: self.range.map(|range| range.get() - 1), stack }
-    }
-}
-
 impl CapturedNodes {
-    pub fn labels(&self) -> impl DoubleEndedIterator<Item = (NodeHandle, Label)> {
-        let nodes = self.shared.iter().chain(&self.newer);
-        nodes.map(|node| (node.handle, node.label(self.sources[node.source as usize].1)))
+    pub fn labels(&self) -> HashMap<NodeHandle, Label> {
+        let mut labels = HashMap::with_capacity(self.nodes.count());
+        for CapturedNode { handle, range, source } in self.nodes.all() {
+            labels
+                .entry(NodeHandle(handle))
+                .or_insert(Label { range, stack: self.sources[source as usize].1 });
+        }
+        labels
     }
 
     #[inline(always)]
@@ -54,12 +42,7 @@ impl CapturedNodes {
             Some(((call, stack), number)) if call.as_ref() == launched && *stack == label.stack => *number,
             _ => self.find_source(launched, label.stack),
         };
-        if self.newer.len() == self.newer.capacity() {
-            // Pages cost nothing until they are used, but moving them interrupts the program's other threads.
-            self.newer.reserve(15 * self.newer.len());
-        }
-        let range = label.range.map(|range| NonZeroU32::MIN.saturating_add(range));
-        self.newer.push(CapturedNode { handle, range, source });
+        self.nodes.change().push(CapturedNode { handle: handle.0, range: label.range, source });
     }
 
     #[inline(never)]
@@ -72,20 +55,11 @@ impl CapturedNodes {
         self.recent.insert((source, number)).1
     }
 
-    /// All the nodes, in one list that a [`Chain`] can share.
-    fn gather(&mut self) -> &mut Arc<Vec<CapturedNode>> {
-        if self.shared.is_empty() {
-            self.shared = Arc::new(std::mem::take(&mut self.newer));
-        } else if !self.newer.is_empty() {
-            Arc::make_mut(&mut self.shared).append(&mut self.newer);
-        }
-        &mut self.shared
-    }
-
     /// Gives each node the handle that `rename` has for it, or drops it.
     pub fn rename(&mut self, rename: impl Fn(NodeHandle) -> Option<NodeHandle>) {
-        Arc::make_mut(self.gather())
-            .retain_mut(|node| rename(node.handle).map(|new| node.handle = new).is_some());
+        let renamed =
+            |node: CapturedNode| Some(CapturedNode { handle: rename(NodeHandle(node.handle))?.0, ..node });
+        *self.nodes.change() = self.nodes.all().filter_map(renamed).collect();
     }
 
     pub fn forget_launches(&mut self) {
@@ -97,20 +71,23 @@ impl CapturedNodes {
 
     /// None unless `graph` is a chain of just these nodes.
     pub fn as_chain(&mut self, hip: &Hip, graph: GraphHandle) -> Option<Chain> {
-        let nodes = Arc::clone(self.gather());
-        hip.is_chain(graph, nodes.iter().map(|node| node.handle)).then_some(())?;
+        let nodes = self.nodes.share();
+        hip.is_chain(graph, nodes.count(), nodes.all().map(|node| NodeHandle(node.handle))).then_some(())?;
         let mut reader = Reader::new(hip);
         let read = |&(launched, stack): &Source| (launched.map(|it| reader.signature(it)), stack);
         let sources = Vec::from_iter(self.sources.iter().map(read));
-        let unknown = nodes.iter().filter(|node| sources[node.source as usize].0.is_none());
-        let others = unknown.map(|node| reader.work(node.handle)).collect();
+        let mut others = Vec::new();
+        if sources.iter().any(|(signature, _)| signature.is_none()) {
+            let unknown = nodes.all().filter(|node| sources[node.source as usize].0.is_none());
+            others.extend(unknown.map(|node| reader.work(NodeHandle(node.handle))));
+        }
         reader.children.is_empty().then_some(Chain { nodes, sources, others })
     }
 }
 
 /// All that its [`Graph`] would hold, in a fraction of the memory.
 pub struct Chain {
-    nodes: Arc<Vec<CapturedNode>>,
+    nodes: Arc<NodeList>,
     /// The signature and the stack of each [`Source`].
     sources: Vec<(Option<Signature>, u32)>,
     /// What the nodes without a signature do, in their order.
@@ -120,18 +97,20 @@ pub struct Chain {
 impl Chain {
     /// Its ranges have been appended to others at `offset`.
     pub fn into_graph(self, offset: u32) -> Graph {
-        let (mut others, count) = (self.others.into_iter(), self.nodes.len());
-        let nodes = self.nodes.iter().zip(1..).map(|(node, next)| {
+        let (mut others, count) = (self.others.into_iter(), self.nodes.count());
+        let nodes = self.nodes.all().zip(1..).map(|(node, next)| {
             let (signature, stack) = self.sources[node.source as usize];
             let work = signature.map(Work::Kernel).or_else(|| others.next()).unwrap_or(Work::Other);
             let label = if matches!(work, Work::Other) {
                 Label::default()
             } else {
-                node.label(stack).shifted(offset)
+                Label { range: node.range, stack }.shifted(offset)
             };
             let successors = (next < count).then_some(next as u32).into_iter().collect();
-            Node { handle: node.handle.0, work, label, is_enabled: true, successors }
+            Node { handle: node.handle, work, label, is_enabled: true, successors }
         });
-        Graph { nodes: nodes.collect(), roots: vec![0] }
+        let mut graph = Graph { nodes: Vec::with_capacity(count), roots: vec![0] };
+        graph.nodes.extend(nodes);
+        graph
     }
 }

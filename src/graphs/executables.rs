@@ -55,7 +55,7 @@ pub fn change(handle: ExecutableHandle, change: impl FnOnce(&mut Executable)) {
 pub fn of_chain(hip: &Hip, graph: GraphHandle) -> Option<Executable> {
     let mut captures = captures();
     let (chain, ranges) = captures.labels.chain(hip, graph)?;
-    Some(Executable { chain: Some(chain), ranges: Arc::new(ranges.clone()), ..Executable::default() })
+    Some(Executable { chain: Some(chain), ranges, ..Executable::default() })
 }
 
 pub fn instantiate(hip: &Hip, handle: ExecutableHandle, graph: GraphHandle, of_chain: Option<Executable>) {

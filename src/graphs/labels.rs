@@ -1,19 +1,22 @@
 //! The labels of the graphs that the program holds, kept beside HIP's own nodes until instantiation.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
-use rtl_graphs::{CapturedRanges, Graph, Label, Work};
+use rtl_graphs::{CapturedRanges, Graph, Work};
 
 use super::Gap;
 use super::chain::{CapturedNodes, Chain};
 use super::hip::{GraphHandle, Hip, NodeHandle, Reader};
 use super::recent_map::RecentMap;
+use super::shareable::Shareable;
 
 #[derive(Default)]
 pub struct Labels(RecentMap<GraphHandle, GraphLabels>);
 
 #[derive(Default)]
 pub struct GraphLabels {
-    pub ranges: CapturedRanges,
+    pub ranges: Shareable<CapturedRanges>,
     pub nodes: CapturedNodes,
     /// Ranges opened during its capture, so a kernel without a label may lack some.
     pub was_marked: bool,
@@ -72,15 +75,15 @@ impl Labels {
     }
 
     /// The graph and its ranges, if it is a captured chain.
-    pub fn chain(&mut self, hip: &Hip, handle: GraphHandle) -> Option<(Chain, &CapturedRanges)> {
+    pub fn chain(&mut self, hip: &Hip, handle: GraphHandle) -> Option<(Chain, Arc<CapturedRanges>)> {
         let labels = self.0.all().get_mut(&handle)?;
-        Some((labels.nodes.as_chain(hip, handle)?, &labels.ranges))
+        Some((labels.nodes.as_chain(hip, handle)?, labels.ranges.share()))
     }
 
     /// Reads a graph from HIP, with its labels. Their ranges are added to `ranges`.
     pub fn read(&mut self, hip: &Hip, handle: GraphHandle, ranges: &mut CapturedRanges) -> Graph {
         match self.chain(hip, handle) {
-            Some((chain, own)) => chain.into_graph(ranges.append(own)),
+            Some((chain, own)) => chain.into_graph(ranges.append(&own)),
             None => self.read_each_node(hip, handle, ranges),
         }
     }
@@ -102,8 +105,7 @@ impl Labels {
 }
 
 fn apply(labels: &GraphLabels, offset: u32, graph: &mut Graph) {
-    // Backwards, since a node's first entry counts.
-    let by_node: HashMap<NodeHandle, Label> = labels.nodes.labels().rev().collect();
+    let by_node = labels.nodes.labels();
     for index in 0..graph.nodes.len() {
         let node = &graph.nodes[index];
         if matches!(node.work, Work::Other) {

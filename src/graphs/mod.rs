@@ -10,6 +10,7 @@ mod open_ranges;
 pub mod range_log;
 mod recent_map;
 mod replay;
+mod shareable;
 
 use std::arch::asm;
 use std::sync::atomic::AtomicU32;

@@ -1,23 +1,23 @@
 //! The ranges that opened during a capture and have not closed, as the range log tells.
 
 use std::cell::RefCell;
+use std::mem;
 
 use foldhash::HashMap;
 use rtl_graphs::{CapturedRange, CapturedRanges};
-use smallvec::SmallVec;
 
 use super::Gap;
 use super::hip::GraphHandle;
-use super::range_log::{Entry, Key, Reader};
+use super::range_log::{Entry, Key, Name, Reader};
 use super::recent_map::RecentMap;
 
 pub struct OpenRange {
     /// Counts the openings of all threads.
     serial: u64,
-    name: SmallVec<[u8; 64]>,
+    name: Name,
     key: Key,
     /// One for each graph that has captured it, and each parent there.
-    captured: RefCell<SmallVec<[IndexInGraph; 1]>>,
+    captured: RefCell<Vec<IndexInGraph>>,
 }
 
 struct IndexInGraph {
@@ -34,16 +34,48 @@ impl OpenRange {
         if let Some(known) = captured.iter().find(|it| it.graph == graph && it.parent == parent) {
             return known.index;
         }
-        let index = ranges.add(CapturedRange { name: &self.name, parent });
+        let index = ranges.add(CapturedRange { name: self.name.bytes(), parent });
         captured.push(IndexInGraph { graph, parent, index });
         index
     }
 }
 
+/// One thread's.
+#[derive(Default)]
+struct Stack {
+    /// The first `depth` are open, oldest first. The others are kept for their memory.
+    ranges: Vec<OpenRange>,
+    depth: usize,
+}
+
+impl Stack {
+    /// Exchanges `name` for one that is no longer needed.
+    #[inline(always)]
+    fn open(&mut self, serial: u64, key: Key, name: &mut Name) {
+        if self.depth == self.ranges.len() {
+            self.ranges.push(OpenRange { serial, key, name: Name::default(), captured: RefCell::default() });
+        }
+        let range = &mut self.ranges[self.depth];
+        (range.serial, range.key) = (serial, key);
+        mem::swap(&mut range.name, name);
+        range.captured.get_mut().clear();
+        self.depth += 1;
+    }
+
+    #[inline(always)]
+    fn close(&mut self, key: Key) {
+        let open = &mut self.ranges[..self.depth];
+        let Some(index) = open.iter().rposition(|range| range.key == key) else { return };
+        self.depth -= 1;
+        if index < self.depth {
+            open[index..].rotate_left(1);
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct OpenRanges {
-    /// Oldest first.
-    by_thread: RecentMap<u64, Vec<OpenRange>>,
+    by_thread: RecentMap<u64, Stack>,
     /// The thread of each started range, since another may stop it.
     starters: HashMap<u64, u64>,
     pub next_serial: u64,
@@ -66,8 +98,8 @@ impl OpenRanges {
     /// The ranges of `thread` from `first_serial` on, oldest first.
     #[inline]
     pub fn of(&self, thread: u64, first_serial: u64) -> &[OpenRange] {
-        let ranges = self.by_thread.get(thread).map_or(&[][..], Vec::as_slice);
-        &ranges[ranges.partition_point(|range| range.serial < first_serial)..]
+        let ranges = self.by_thread.get(thread).map_or(&[][..], |stack| &stack.ranges[..stack.depth]);
+        &ranges[ranges.iter().take_while(|range| range.serial < first_serial).count()..]
     }
 
     fn forget(&mut self) {
@@ -77,10 +109,7 @@ impl OpenRanges {
 
     fn take(&mut self, Entry { thread, key, name }: Entry) {
         if let Some(name) = name {
-            let (serial, ranges) = (self.next_serial, self.by_thread.of(thread));
-            ranges.push(OpenRange { serial, name: SmallVec::new(), key, captured: RefCell::default() });
-            // The name is filled in where it stays, since moving what was just copied stalls the processor.
-            ranges.last_mut().into_iter().for_each(|range| range.name.extend_from_slice(name));
+            self.by_thread.of(thread).open(self.next_serial, key, name);
             self.next_serial += 1;
             if let Key::Started { id } = key {
                 self.starters.insert(id, thread);
@@ -88,10 +117,8 @@ impl OpenRanges {
             return;
         }
         let opener = if let Key::Started { id } = key { self.starters.remove(&id) } else { Some(thread) };
-        if let Some(ranges) = opener.map(|thread| self.by_thread.of(thread))
-            && let Some(index) = ranges.iter().rposition(|range| range.key == key)
-        {
-            ranges.remove(index);
+        if let Some(thread) = opener {
+            self.by_thread.of(thread).close(key);
         }
     }
 }

@@ -38,12 +38,28 @@ pub(super) struct Entry<'a> {
     pub thread: u64,
     pub key: Key,
     /// None if it closes.
-    pub name: Option<&'a [u8]>,
+    pub name: Option<&'a mut Name>,
 }
+
+/// A range's name as the ring had it. Whoever keeps one swaps it, so that it is not copied again.
+#[derive(Default)]
+pub(super) struct Name {
+    words: Vec<[u8; 8]>,
+    length: usize,
+}
+
+impl Name {
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        &self.words.as_flattened()[..self.length]
+    }
+}
+
+type Words = [AtomicU64; WORDS as usize];
 
 struct Ring {
     /// Releasing a header publishes the words after it. All words are 0 while they are free.
-    words: Box<[AtomicU64]>,
+    words: Box<Words>,
     /// A [`Taken`]. Releasing it frees the words before its start.
     taken: AtomicU64,
     /// Orders nothing.
@@ -79,10 +95,10 @@ pub(super) fn switch(is_on: bool) {
 }
 
 /// Zeroed memory of this size costs nothing until it is touched.
-fn zeroed_words() -> Box<[AtomicU64]> {
+fn zeroed_words() -> Box<Words> {
     let words = vec![0_u64; WORDS as usize].into_boxed_slice();
-    // SAFETY: on x86-64 the two types have the same size, alignment and valid values.
-    unsafe { Box::from_raw(Box::into_raw(words) as *mut [AtomicU64]) }
+    // SAFETY: it has that length, and on x86-64 the two types have the same size, alignment and valid values.
+    unsafe { Box::from_raw(Box::into_raw(words).cast()) }
 }
 
 /// Notes that a range opens under this `name`, or else that it closes.
@@ -122,7 +138,7 @@ pub fn note(key: Key, name: Option<&[u8]>) {
 pub(super) struct Reader {
     /// The first word that it has not read.
     next: u32,
-    name: Vec<[u8; 8]>,
+    name: Name,
     /// A thread never finished its entry, so nothing after it can be read.
     is_stuck: bool,
 }
@@ -139,30 +155,35 @@ impl Reader {
     pub fn drain(&mut self, mut take: impl FnMut(Entry)) -> bool {
         let Some(ring) = RING.get() else { return true };
         let Taken { start, end } = ring.taken();
-        while self.next != end && !self.is_stuck {
-            let Some(header) = ring.await_header(self.next) else {
+        let mut next = self.next;
+        while next != end && !self.is_stuck {
+            let Some(header) = ring.await_header(next) else {
                 self.is_stuck = true;
                 break;
             };
             let mut take_word = || {
-                let slot = ring.word(self.next);
-                self.next = self.next.wrapping_add(1);
+                let slot = ring.word(next);
+                next = next.wrapping_add(1);
                 let word = slot.load(Relaxed);
                 slot.store(0, Relaxed);
                 word
             };
             let [_, thread, number] = [(); FIXED_WORDS as usize].map(|()| take_word());
-            let length = (header >> FLAG_BITS) as usize;
-            self.name.clear();
-            (0..length.div_ceil(8)).for_each(|_| self.name.push(take_word().to_le_bytes()));
             let key = match header & IS_STARTED {
                 0 => Key::Pushed { depth: number as i32 },
                 _ => Key::Started { id: number },
             };
-            let name = (header & OPENS != 0).then(|| &self.name.as_flattened()[..length]);
+            let name = (header & OPENS != 0).then(|| {
+                let Name { words, length } = &mut self.name;
+                *length = (header >> FLAG_BITS) as usize;
+                words.clear();
+                (0..length.div_ceil(8)).for_each(|_| words.push(take_word().to_le_bytes()));
+                &mut self.name
+            });
             take(Entry { thread, key, name });
         }
-        if self.next.wrapping_sub(start) >= BATCH_WORDS {
+        self.next = next;
+        if next.wrapping_sub(start) >= BATCH_WORDS {
             self.free_what_was_read(ring);
         }
         let has_overflowed = ring.has_overflowed.load(Relaxed) && ring.has_overflowed.swap(false, Relaxed);
@@ -196,13 +217,20 @@ impl Ring {
 
     #[inline(always)]
     fn await_header(&self, index: u32) -> Option<u64> {
-        let mut since = None;
-        loop {
-            match self.word(index).load(Acquire) {
-                0 if since.get_or_insert_with(Instant::now).elapsed() > PATIENCE => return None,
-                0 => std::thread::yield_now(),
-                header => return Some(header),
+        #[cold]
+        fn wait(slot: &AtomicU64) -> Option<u64> {
+            let since = Instant::now();
+            loop {
+                match slot.load(Acquire) {
+                    0 if since.elapsed() > PATIENCE => return None,
+                    0 => std::thread::yield_now(),
+                    header => return Some(header),
+                }
             }
+        }
+        match self.word(index).load(Acquire) {
+            0 => wait(self.word(index)),
+            header => Some(header),
         }
     }
 }

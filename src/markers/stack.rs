@@ -11,14 +11,15 @@ use super::{Name, note_for_capture, sdk};
 use crate::graphs::range_log::Key;
 use crate::recorder::{Misuse, catch_panic, is_active, is_decided, with_local};
 
-/// The bits below; only the last two are ever cleared. It orders nothing: any value but the first two leads to the
-/// general version, which looks for itself.
+/// The bits below; only the last two are ever cleared. It orders nothing: an unusual value leads to the general
+/// version, which looks for itself.
 static ROUTE: AtomicU8 = AtomicU8::new(0);
 const IDLE: u8 = 1;
 const ACTIVE: u8 = 2;
 const HAS_HAD_CALLBACK: u8 = 4;
 const IS_CAPTURING: u8 = 8;
 const HAS_SDK: u8 = 16;
+const ACTIVE_IN_CAPTURE: u8 = ACTIVE | IS_CAPTURING;
 
 pub(super) fn heed_callback() {
     ROUTE.fetch_or(HAS_HAD_CALLBACK, Relaxed);
@@ -46,6 +47,7 @@ pub(super) fn push(name: Name) -> c_int {
     match ROUTE.load(Relaxed) {
         IDLE => push_as::<false>(name),
         ACTIVE => push_as::<true>(name),
+        ACTIVE_IN_CAPTURE => push_in_capture(name),
         _ => push_in_general(name),
     }
 }
@@ -55,6 +57,7 @@ pub(super) fn pop() -> c_int {
     match ROUTE.load(Relaxed) {
         IDLE => pop_as::<false>(),
         ACTIVE => pop_as::<true>(),
+        ACTIVE_IN_CAPTURE => pop_in_capture(),
         _ => pop_in_general(),
     }
 }
@@ -82,6 +85,20 @@ extern "C" fn pop_as<const IS_ACTIVE: bool>() -> c_int {
         }
         depth
     })
+}
+
+#[inline(never)]
+extern "C" fn push_in_capture(name: Name) -> c_int {
+    let depth = push_as::<true>(name);
+    note_for_capture(Key::Pushed { depth }, Some(name));
+    depth
+}
+
+#[inline(never)]
+extern "C" fn pop_in_capture() -> c_int {
+    let depth = pop_as::<true>();
+    note_for_capture(Key::Pushed { depth }, None);
+    depth
 }
 
 #[cold]
@@ -115,7 +132,7 @@ extern "C" fn pop_in_general() -> c_int {
 /// Returns whether the library is active.
 fn learn_route() -> bool {
     let is_active = is_active();
-    if ROUTE.load(Relaxed) == 0 && is_decided() {
+    if ROUTE.load(Relaxed) & (IDLE | ACTIVE) == 0 && is_decided() {
         ROUTE.fetch_or(if is_active { ACTIVE } else { IDLE }, Relaxed);
     }
     is_active

@@ -10,7 +10,7 @@ use crate::selector::{Item, Selector};
 /// How many names are sampled as they come, and how many more if they resemble an item.
 const QUOTA: isize = 512;
 /// After so many, a series of numbered names gets only one more sample as it comes.
-const FIRST_NAMES: isize = 32;
+const FIRST_NAMES: isize = 8;
 const MAX_SAMPLE_BYTES: usize = 200;
 pub(crate) const MAX_NAMES: usize = 1 << 14;
 const MAX_SUGGESTIONS: usize = 3;

@@ -1,5 +1,7 @@
 //! What a node keeps from the moment of its capture.
 
+use crate::growth::make_room;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Label {
     /// The innermost range that was open, as an index into the graph's [`CapturedRanges`].
@@ -51,6 +53,8 @@ impl CapturedRanges {
 
     #[inline]
     pub fn add(&mut self, CapturedRange { name, parent }: CapturedRange) -> u32 {
+        make_room(&mut self.names, name.len());
+        make_room(&mut self.ranges, 1);
         self.names.extend_from_slice(name);
         self.ranges.push((self.names.len(), parent));
         self.count() - 1

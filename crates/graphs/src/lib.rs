@@ -8,12 +8,15 @@
 
 mod candidates;
 mod graph;
+mod growth;
 mod label;
+mod node_list;
 mod order;
 mod plan;
 mod steps;
 
 pub use graph::{Blit, Fingerprint, Graph, Kernel, KernelName, Node, Signature, Work};
 pub use label::{CapturedRange, CapturedRanges, Label};
+pub use node_list::{CapturedNode, NodeList};
 pub use order::Order;
 pub use plan::{Cursor, Doubt, Placement, Plan};

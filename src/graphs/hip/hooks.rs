@@ -210,7 +210,7 @@ fn launch(hip: impl FnOnce() -> Status, describe: impl FnOnce() -> (Stream, Opti
         after(status, |hip| {
             // Only `hipLaunchKernel` says what it launched, and where a question wipes an error, so has that call.
             if (launched.is_some() || !hip.would_wipe_error())
-                && let Some((graph, Some(node))) = hip.capture(stream)
+                && let Some((graph, node)) = hip.last_captured(stream)
             {
                 captures().label_node(graph, node, launched);
             }
@@ -247,7 +247,7 @@ fn instantiate(
 
 fn begin_capture(hip: &Hip, stream: Stream, is_new: bool) {
     hip.release();
-    if let Some((graph, _)) = hip.capture(stream) {
+    if let Some(graph) = hip.captured_graph(stream) {
         captures().begin(stream, graph, is_new);
     }
 }

@@ -121,9 +121,22 @@ impl Hip {
         !keeps_errors && unsafe { (self.last_error)() } != SUCCESS
     }
 
-    /// If `stream` is capturing: the graph, and the node that its next one would follow, if that is just one.
-    #[inline]
-    pub fn capture(&self, stream: Stream) -> Option<(GraphHandle, Option<NodeHandle>)> {
+    /// None unless `stream` is capturing.
+    pub fn captured_graph(&self, stream: Stream) -> Option<GraphHandle> {
+        self.capture(stream).map(|(graph, ..)| graph)
+    }
+
+    /// If `stream` is capturing, and its next node would follow just one: the graph, and that node.
+    #[inline(always)]
+    pub fn last_captured(&self, stream: Stream) -> Option<(GraphHandle, NodeHandle)> {
+        let (graph, last, 1) = self.capture(stream)? else { return None };
+        // SAFETY: HIP points to that many handles, which last until the stream is used again.
+        Some((graph, unsafe { last.read() }))
+    }
+
+    /// The graph, the nodes that the stream's next one would follow, and their count.
+    #[inline(always)]
+    fn capture(&self, stream: Stream) -> Option<(GraphHandle, *const NodeHandle, usize)> {
         // These cannot capture, and the question could fail.
         if stream == Stream::NULL || stream == Stream::LEGACY {
             return None;
@@ -132,9 +145,7 @@ impl Hip {
         // SAFETY: the program has just used the stream.
         let status =
             unsafe { (self.capture_info)(stream, &mut state, &mut 0, &mut graph, &mut last, &mut count) };
-        // SAFETY: HIP points to `count` handles, which last until the stream is used again.
-        (status == SUCCESS && state == CAPTURING)
-            .then(|| (graph, (count == 1).then(|| unsafe { last.read() })))
+        (status == SUCCESS && state == CAPTURING).then_some((graph, last, count))
     }
 
     pub fn nodes(&self, graph: GraphHandle) -> Vec<NodeHandle> {
@@ -157,16 +168,21 @@ impl Hip {
         list(self.successors, node, successors);
     }
 
-    /// Whether the graph is these nodes, each after the one before, and nothing else.
-    pub fn is_chain(&self, graph: GraphHandle, nodes: impl ExactSizeIterator<Item = NodeHandle>) -> bool {
+    /// Whether the graph is these `count` nodes, each after the one before, and nothing else.
+    pub fn is_chain(
+        &self,
+        graph: GraphHandle,
+        count: usize,
+        nodes: impl Iterator<Item = NodeHandle>,
+    ) -> bool {
         // Room for one edge more than a chain has.
-        let (mut edges, mut roots) = (nodes.len(), 0);
+        let (mut edges, mut roots) = (count, 0);
         let Some(mut ends) = Scratch::new(2 * edges) else { return false };
         let (from, to) = ends.handles().split_at_mut(edges);
         // SAFETY: both arrays have room for `edges`, and without an array HIP only counts.
         let has_shape = edges > 0
             && unsafe { (self.edges)(graph, from.as_mut_ptr(), to.as_mut_ptr(), &mut edges) } == SUCCESS
-            && edges + 1 == nodes.len()
+            && edges + 1 == count
             && unsafe { (self.roots)(graph, ptr::null_mut(), &mut roots) } == SUCCESS
             && roots == 1;
         has_shape
