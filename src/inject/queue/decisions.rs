@@ -4,7 +4,6 @@
 //! the packet's index is sure to run on the launching thread.
 
 use std::collections::BTreeMap;
-use std::iter;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -62,6 +61,25 @@ struct Entry {
     region: AtomicU32,
 }
 
+impl Entry {
+    #[inline(always)]
+    fn put(&self, index: u64, decision: &Option<Decision>) {
+        let Some(Decision { stamp: Stamp { tid, time_ns }, stack, region }) = *decision else {
+            return self.owner.store(tag(index), Relaxed);
+        };
+        self.time_ns.store(time_ns, Relaxed);
+        self.stack.store(stack, Relaxed);
+        self.region.store(region, Relaxed);
+        self.owner.store(tag(index) | u64::from(tid), Relaxed);
+    }
+
+    /// 0 if the launch is not selected, and None if the entry is not that packet's.
+    #[inline(always)]
+    fn tid(&self, index: u64) -> Option<u32> {
+        u32::try_from(self.owner.load(Relaxed) ^ tag(index)).ok()
+    }
+}
+
 pub struct Decisions {
     /// By slot of the ring, for the packets that had room when they were reserved.
     entries: Box<[Entry]>,
@@ -89,25 +107,11 @@ impl Decisions {
 
     #[inline(always)]
     pub fn put(&self, packets: Range<u64>, decision: &Option<Decision>) {
-        // Knowing the length, the compiler drops the loop.
         if packets.end == packets.start.wrapping_add(1) {
-            self.put_each(iter::once(packets.start), decision);
+            self.entry(packets.start).put(packets.start, decision);
         } else {
-            self.put_each(packets.take(self.entries.len()), decision);
-        }
-    }
-
-    #[inline(always)]
-    fn put_each(&self, packets: impl Iterator<Item = u64>, decision: &Option<Decision>) {
-        let Some(Decision { stamp: Stamp { tid, time_ns }, stack, region }) = *decision else {
-            return packets.for_each(|index| self.entry(index).owner.store(tag(index), Relaxed));
-        };
-        for index in packets {
-            let entry = self.entry(index);
-            entry.time_ns.store(time_ns, Relaxed);
-            entry.stack.store(stack, Relaxed);
-            entry.region.store(region, Relaxed);
-            entry.owner.store(tag(index) | u64::from(tid), Relaxed);
+            let decision = *decision;
+            packets.take(self.entries.len()).for_each(|index| self.entry(index).put(index, &decision));
         }
     }
 
@@ -138,31 +142,37 @@ impl Decisions {
     /// gives the same time twice.
     #[inline(always)]
     pub fn are_reserved_together(&self, packets: Range<u64>) -> bool {
-        let stamp = |index| self.get_entered(index).flatten().map(|it| (it.stamp.tid, it.stamp.time_ns));
+        let stamp = |index| {
+            let entry = self.entry(index);
+            entry.tid(index).filter(|&tid| tid != 0).map(|tid| (tid, entry.time_ns.load(Relaxed)))
+        };
         !packets.is_empty() && stamp(packets.start).is_some_and(|first| Some(first) == stamp(packets.end - 1))
     }
 
-    /// For a packet that has no entry.
+    /// Makes an entry for a packet that has none.
     #[cold]
     #[inline(never)]
-    fn get_unusual(&self, index: u64) -> Option<Decision> {
+    fn make_entry(&self, index: u64) -> Entry {
+        let entry = Entry::new_zeroed();
         // The index is unknown if the program moved the write index without calling the runtime.
-        self.get_far_ahead(index).unwrap_or_else(Decision::now)
+        entry.put(index, &self.get_far_ahead(index).unwrap_or_else(Decision::now));
+        entry
     }
 
     /// The decision for a packet. None if it is not selected.
     #[inline(always)]
     pub fn get(&self, index: u64) -> Option<Decision> {
-        self.get_entered(index).unwrap_or_else(|| self.get_unusual(index))
-    }
-
-    /// The outer None means that the packet has no entry.
-    #[inline(always)]
-    fn get_entered(&self, index: u64) -> Option<Option<Decision>> {
-        let entry = self.entry(index);
-        let tid = u32::try_from(entry.owner.load(Relaxed) ^ tag(index)).ok()?;
+        // Both ways lead to an entry. A decision from either would pass through memory, and stall the processor.
+        let usual = self.entry(index);
+        let made;
+        let (entry, tid) = if let Some(tid) = usual.tid(index) {
+            (usual, tid)
+        } else {
+            made = self.make_entry(index);
+            (&made, made.tid(index)?)
+        };
         let stamp = Stamp { tid, time_ns: entry.time_ns.load(Relaxed) };
         let (stack, region) = (entry.stack.load(Relaxed), entry.region.load(Relaxed));
-        Some((tid != 0).then_some(Decision { stamp, stack, region }))
+        (tid != 0).then_some(Decision { stamp, stack, region })
     }
 }
