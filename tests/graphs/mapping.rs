@@ -87,6 +87,19 @@ fn started_ranges_and_other_threads_are_captured() {
 
 #[test]
 #[ignore = "needs ROCm"]
+fn a_range_has_nothing_of_those_that_closed_before_it() {
+    let (_scratch, trace) = exactly(
+        "capture; start a rather long name; start b; start c; k 4; stop a rather long name; push d; k 8
+         stop b; pop; push d; k 12; stop c; k 16; pop; push a longer name than all the others; k 20; pop
+         end g; instantiate g; replay g",
+    );
+    let expected =
+        ["4 a rather long name/b/c", "8 b/c/d", "12 c/d", "16 d", "20 a longer name than all the others"];
+    assert_eq!(replayed(&trace), expected);
+}
+
+#[test]
+#[ignore = "needs ROCm"]
 fn two_captures_at_once_keep_their_own_ranges() {
     let (_scratch, trace) = exactly(
         "capture; push outer; k 4; stream 1; capture; push inner; k 8; stream 0; k 12; pop; pop
