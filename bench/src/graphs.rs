@@ -11,16 +11,22 @@ use crate::table::paired_ratio;
 use crate::variant::Variant;
 
 pub fn run(bench: &Bench) -> Result<()> {
+    captures(bench)?;
+    replays(bench)
+}
+
+fn graph(bench: &Bench, nodes: &str, tool: Option<&Path>) -> Variant {
     let program = Program::new("bench/programs/graphs.hip").flags(["-O2"]).build();
-    let (library, pass_through) = (bench.built(LIBRARY), pass_through().build());
-    let graph = |nodes: &str, tool: Option<&Path>| {
-        under(bench, tool, Variant::new(&program).args([nodes])).taking_turns()
-    };
-    let selecting = |nodes, regions| graph(nodes, Some(&library)).env("RTL_SELECTED_REGIONS", regions);
-    let large = [graph("12000", None), graph("12000", Some(&library)), selecting("12000", "elsewhere")];
+    under(bench, tool, Variant::new(program).args([nodes])).taking_turns()
+}
+
+pub fn captures(bench: &Bench) -> Result<()> {
+    let traced = graph(bench, "12000", Some(&bench.built(LIBRARY)));
+    let large =
+        [graph(bench, "12000", None), traced.clone(), traced.env("RTL_SELECTED_REGIONS", "elsewhere")];
     let [untraced, followed, unselected] = bench.compare(3 * bench.rounds, large.map(Some))?;
 
-    heading_on_rocm("A node of a graph");
+    heading_on_rocm("A captured node");
     for (work, sample, index) in [
         ("Capturing and instantiating 12,000, in 1,800 ranges", &followed, 1),
         ("The capture alone", &followed, 0),
@@ -28,23 +34,28 @@ pub fn run(bench: &Bench) -> Result<()> {
     ] {
         paired_ratio(work, &by_round(sample, index), ("untraced", &by_round(&untraced, index)), "ns");
     }
+    Ok(())
+}
 
+fn replays(bench: &Bench) -> Result<()> {
+    let (library, pass_through) = (bench.built(LIBRARY), pass_through().build());
+    let graph = |tool: Option<&Path>| graph(bench, "1000", tool);
+    let selecting = |regions| graph(Some(&library)).env("RTL_SELECTED_REGIONS", regions);
     let samples = bench.compare(
         3 * bench.rounds,
         [
-            Some(graph("1000", None)),
-            Some(graph("1000", Some(&pass_through))),
-            Some(graph("1000", Some(&unread_signal()))),
-            Some(graph("1000", Some(&library))),
-            Some(selecting("1000", "layer 20..24")),
-            Some(selecting("1000", "elsewhere")),
-            bench
-                .earlier(LIBRARY)
-                .map(|it| graph("1000", Some(&it)).env("RTL_SELECTED_REGIONS", "elsewhere")),
+            Some(graph(None)),
+            Some(graph(Some(&pass_through))),
+            Some(graph(Some(&unread_signal()))),
+            Some(graph(Some(&library))),
+            Some(selecting("layer 20..24")),
+            Some(selecting("elsewhere")),
+            bench.earlier(LIBRARY).map(|it| graph(Some(&it)).env("RTL_SELECTED_REGIONS", "elsewhere")),
         ],
     )?;
     let [untraced, passed_through, unread, all, some, none, earlier] =
         samples.map(|sample| by_round(&sample, 2));
+    heading_on_rocm("A replayed node");
     let passed = ("a pass-through queue", &passed_through);
     for (work, ns, floor) in [
         ("Replaying 1,000, all recorded", &all, (UNREAD, &unread)),

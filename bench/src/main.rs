@@ -63,6 +63,8 @@ enum Part {
     Markers,
     Launches,
     Graphs,
+    /// The first half of `graphs`, which needs many rounds
+    Captures,
     /// `--stacks` and `--sample`
     Stacks,
     /// Folding, export and reports on a million kernels
@@ -86,6 +88,7 @@ fn main() -> Result<()> {
             Part::Markers => markers::run(&bench),
             Part::Launches => launches::run(&bench),
             Part::Graphs => graphs::run(&bench),
+            Part::Captures => graphs::captures(&bench),
             Part::Stacks => stacks::run(&bench),
             Part::Files => files::run(&bench),
             Part::Imports => imports::run(&bench),
