@@ -180,9 +180,10 @@ impl Reader {
                 (0..length.div_ceil(8)).for_each(|_| words.push(take_word().to_le_bytes()));
                 &mut self.name
             });
+            // First, so that a panic leaves the reader at an entry.
+            self.next = next;
             take(Entry { thread, key, name });
         }
-        self.next = next;
         if next.wrapping_sub(start) >= BATCH_WORDS {
             self.free_what_was_read(ring);
         }

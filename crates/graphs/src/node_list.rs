@@ -1,4 +1,4 @@
-//! The nodes of a capture, in 4 to 12 bytes each. Fresh pages are much of what following a capture costs.
+//! The nodes of a capture, mostly in 4 to 12 bytes each, so that following it touches few fresh pages.
 
 use std::iter;
 
