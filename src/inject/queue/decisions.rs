@@ -107,6 +107,7 @@ impl Decisions {
 
     #[inline(always)]
     pub fn put(&self, packets: Range<u64>, decision: &Option<Decision>) {
+        // Most reservations are of one packet, which needs no loop.
         if packets.end == packets.start.wrapping_add(1) {
             self.entry(packets.start).put(packets.start, decision);
         } else {
