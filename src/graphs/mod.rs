@@ -6,6 +6,7 @@ mod chain;
 mod executables;
 mod hip;
 mod labels;
+mod launch;
 mod open_ranges;
 pub mod range_log;
 mod recent_map;
@@ -20,7 +21,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rtl_graphs::Doubt;
 
 pub use self::hip::follow_hip;
-pub use self::replay::{Described, Launch, Placed, Placer, Replay, with_launch};
+pub use self::launch::{Launch, Slots, with_launch};
+pub use self::replay::{Described, Placed, Replay};
 use crate::recorder::session;
 
 /// A reason why replayed kernels may lack their ranges.

@@ -1,30 +1,15 @@
 //! One launch of a graph: which of its kernels are selected, and where each stands in it.
 
-use std::cell::Cell;
-use std::ptr;
-use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::sync::{Arc, LazyLock};
 
 use rtl_graphs::{Cursor, Fingerprint, Kernel, Placement};
 use rtl_journal::record::{NONE, Replayed};
 use rtl_journal::stack::NO_STACK;
 use rtl_select::ReplaySelection;
 
-use super::executables::{self, Executable};
-use super::hip::ExecutableHandle;
-use super::{Gap, lock};
-use crate::recorder::{catch_panic, session, with_thread};
-
-// The cell points into the frame of `launch`, while HIP runs below it.
-rtl_sys::zeroed_thread_local!(fn with_current: Cell<*const Launch> = "rtl_graph_launch");
-
-/// A call of `hipGraphLaunch` that has not returned.
-pub struct Launch {
-    /// None if none of its kernels is selected.
-    pub replay: Option<Arc<Replay>>,
-    /// The handle of the queue that it last wrote to, and the end of its span there.
-    pub last_span: Cell<Option<(usize, Arc<AtomicU64>)>>,
-}
+use super::Gap;
+use super::executables::Executable;
+use crate::recorder::{session, with_thread};
 
 /// A launch with selected kernels. It lasts until the last of its packets has been seen.
 pub struct Replay {
@@ -34,7 +19,7 @@ pub struct Replay {
     pub stack: u32,
     first_range_id: u32,
     selection: ReplaySelection,
-    cursor: Mutex<Cursor>,
+    cursor: Cursor,
 }
 
 /// What is known of a replayed kernel.
@@ -58,49 +43,8 @@ impl Placed {
     }
 }
 
-/// Gives `work` the launch that the calling thread is inside, if any.
-#[inline(always)]
-pub fn with_launch<T>(work: impl FnOnce(Option<&Launch>) -> T) -> T {
-    // SAFETY: `launch` resets the pointer before its frame ends, and that frame is above this one.
-    work(unsafe { with_current(Cell::get).as_ref() })
-}
-
-/// Runs `hip_launch`, which replays the graph `handle` and returns whether it could.
-pub(super) fn launch(handle: ExecutableHandle, hip_launch: impl FnOnce() -> bool) {
-    struct Leave;
-    impl Drop for Leave {
-        fn drop(&mut self) {
-            with_current(|it| it.set(ptr::null()));
-        }
-    }
-
-    // One of HIP's launch functions may call another.
-    if !with_current(Cell::get).is_null() {
-        hip_launch();
-        return;
-    }
-    let mut is_unknown = false;
-    let replay = catch_panic(None, || {
-        let executable = executables::find(handle).unwrap_or_else(|| {
-            is_unknown = true;
-            executables::add(handle, Executable::default())
-        });
-        decide(&mut lock(&executable))
-    });
-    let launch = Launch { replay, last_span: Cell::new(None) };
-    let leave = Leave;
-    with_current(|it| it.set(&launch));
-    let has_launched = hip_launch();
-    drop(leave);
-    catch_panic((), || match (is_unknown, has_launched) {
-        (true, true) => Gap::UnseenInstantiation.report(),
-        (true, false) => executables::remove(handle),
-        (false, true) => {}
-        (false, false) => executables::change(handle, |executable| executable.replays -= 1),
-    });
-}
-
-fn decide(executable: &mut Executable) -> Option<Arc<Replay>> {
+/// For a launch by the calling thread. None if none of its kernels is selected.
+pub(super) fn decide(executable: &mut Executable) -> Option<Arc<Replay>> {
     static IS_INDIRECT: LazyLock<bool> =
         LazyLock::new(|| std::env::var_os("AMD_DIRECT_DISPATCH").is_some_and(|value| value == "0"));
     executable.replays = executable.replays.saturating_add(1);
@@ -115,51 +59,44 @@ fn decide(executable: &mut Executable) -> Option<Arc<Replay>> {
         Gap::NoHostTime.report();
     }
     let (plan, first_range_id) = executable.prepare(session);
-    let (graph, number, cursor) = (executable.id, executable.replays, Mutex::new(Cursor::new(plan)));
+    let (graph, number, cursor) = (executable.id, executable.replays, Cursor::new(plan));
     let stack = with_thread(|thread| thread.stack_id())?;
     Some(Arc::new(Replay { graph, number, stack, first_range_id, selection, cursor }))
-}
-
-impl Replay {
-    #[inline(always)]
-    pub fn placer(&self) -> Placer<'_> {
-        Placer { replay: self, cursor: lock(&self.cursor) }
-    }
-}
-
-/// Places a replay's next kernels. HIP submits up to hundreds at once, so they share one lock.
-pub struct Placer<'r> {
-    replay: &'r Replay,
-    cursor: MutexGuard<'r, Cursor>,
 }
 
 /// A packet's kernel, its workgroup, and its grid in work-items.
 pub type Described = (Kernel, [u32; 3], [u32; 3]);
 
-impl Placer<'_> {
-    /// Takes the kernels in the order in which the launching thread wrote them. A `fingerprint` only makes it quicker.
+/// These take the kernels in the order in which the launching thread wrote them, so their callers must take turns.
+impl Replay {
+    /// A `fingerprint` only makes it quicker.
     #[inline(always)]
-    pub fn place(
-        &mut self,
-        fingerprint: Option<Fingerprint>,
-        describe: impl FnOnce() -> Described,
-    ) -> Placed {
+    pub fn place(&self, fingerprint: Option<Fingerprint>, describe: impl FnOnce() -> Described) -> Placed {
         #[inline(never)]
-        fn place_unexpected(cursor: &mut Cursor, (kernel, workgroup, grid): Described) -> Placement {
+        fn place_unexpected(cursor: &Cursor, (kernel, workgroup, grid): Described) -> Placement {
             let placement = cursor.place(kernel, workgroup, grid);
             placement.doubt.into_iter().for_each(|doubt| Gap::Doubt(doubt).report());
             placement
         }
-        let (replay, expected) = (self.replay, fingerprint.and_then(|it| self.cursor.place_expected(it)));
-        let Placement { position, label, .. } =
-            expected.unwrap_or_else(|| place_unexpected(&mut self.cursor, describe()));
+        let expected = fingerprint.and_then(|it| self.cursor.place_expected(it));
+        self.placed(expected.unwrap_or_else(|| place_unexpected(&self.cursor, describe())))
+    }
+
+    /// Takes no lock. None, with nothing changed, unless it is the kernel that the plan expects next.
+    #[inline(always)]
+    pub fn place_expected(&self, fingerprint: Fingerprint) -> Option<Placed> {
+        Some(self.placed(self.cursor.place_expected(fingerprint)?))
+    }
+
+    #[inline(always)]
+    fn placed(&self, Placement { position, label, .. }: Placement) -> Placed {
         Placed {
-            is_selected: replay.selection.records(label.range),
-            stack: if label.stack == NO_STACK { replay.stack } else { label.stack },
-            graph: replay.graph,
-            replay: replay.number,
+            is_selected: self.selection.records(label.range),
+            stack: if label.stack == NO_STACK { self.stack } else { label.stack },
+            graph: self.graph,
+            replay: self.number,
             position,
-            range: label.range.map_or(NONE, |range| replay.first_range_id + range),
+            range: label.range.map_or(NONE, |range| self.first_range_id + range),
         }
     }
 }

@@ -40,6 +40,16 @@ pub struct Stamp {
     pub time_ns: u64,
 }
 
+/// That a launch is selected, and all that only its own thread knows about it.
+#[derive(Clone, Copy)]
+pub struct Decision {
+    pub stamp: Stamp,
+    /// The number of its call stack, or 0.
+    pub stack: u32,
+    /// Equal for launches from one region, if counters are on.
+    pub region: u32,
+}
+
 /// The decision for what the calling thread launches now. None if it is not selected.
 #[inline]
 pub fn launch_stamp() -> Option<Stamp> {

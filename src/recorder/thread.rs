@@ -142,6 +142,7 @@ impl Thread {
         self.region.as_mut().map_or(0, |region| region.key(|id| self.session.started.is_open(id)))
     }
 
+    #[inline(always)]
     pub fn now_ns(&mut self) -> u64 {
         self.clock.now_ns()
     }

@@ -1,8 +1,8 @@
 //! Gives each packet of a replay the label of its node.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use foldhash::HashMap;
 
@@ -73,41 +73,53 @@ pub enum Doubt {
     NeighbouringBlits,
 }
 
-/// The progress of one replay.
+/// The progress of one replay. Its callers must take turns, since a replay's kernels come in one order. So the
+/// atomics order nothing, and only spare an expected kernel a lock.
 pub struct Cursor {
     plan: Arc<Plan>,
-    /// The plan's expected kernels, at hand. Empty if their order does not hold.
+    /// The plan's expected kernels, at hand.
     expected_kernels: Arc<[(Fingerprint, Label)]>,
-    position: u32,
+    /// Whether the expected order has held so far.
+    is_in_order: AtomicBool,
+    position: AtomicU32,
     /// How many of the program's kernels have come.
-    kernels: usize,
-    /// How many of each signature have come. None for as long as the expected order holds.
-    turns: Option<HashMap<Signature, usize>>,
+    kernels: AtomicUsize,
+    /// How many of each signature have come. Empty for as long as the expected order holds.
+    turns: Mutex<HashMap<Signature, usize>>,
 }
 
 impl Cursor {
     pub fn new(plan: Arc<Plan>) -> Self {
         let expected = plan.expected.as_ref().filter(|_| !plan.is_refuted.load(Relaxed));
-        let expected_kernels = expected.map(|it| Arc::clone(&it.kernels)).unwrap_or_default();
-        let turns = expected.is_none().then(HashMap::default);
-        Self { plan, expected_kernels, position: 0, kernels: 0, turns }
+        Self {
+            expected_kernels: expected.map(|it| Arc::clone(&it.kernels)).unwrap_or_default(),
+            is_in_order: expected.is_some().into(),
+            position: 0.into(),
+            kernels: 0.into(),
+            turns: Mutex::default(),
+            plan,
+        }
     }
 
     /// A quick [`Self::place`] for a kernel that is the expected one, as nearly all are. None for any other.
     #[inline(always)]
-    pub fn place_expected(&mut self, kernel: Fingerprint) -> Option<Placement> {
-        let &(_, label) = self.expected_kernels.get(self.kernels).filter(|(next, _)| *next == kernel)?;
-        (self.kernels, self.position) = (self.kernels + 1, self.position + 1);
-        Some(Placement { position: self.position - 1, label, doubt: None })
+    pub fn place_expected(&self, kernel: Fingerprint) -> Option<Placement> {
+        let kernels = self.kernels.load(Relaxed);
+        let &(next, label) = self.expected_kernels.get(kernels)?;
+        (next == kernel && self.is_in_order.load(Relaxed)).then(|| {
+            self.kernels.store(kernels + 1, Relaxed);
+            Placement { position: self.take_position(), label, doubt: None }
+        })
     }
 
     /// Takes the next kernel that the launching thread wrote. Its `grid` is in work-items.
-    pub fn place(&mut self, kernel: Kernel, workgroup: [u32; 3], grid: [u32; 3]) -> Placement {
+    pub fn place(&self, kernel: Kernel, workgroup: [u32; 3], grid: [u32; 3]) -> Placement {
+        let kernels = self.kernels.load(Relaxed);
         let (label, doubt) = match kernel {
             _ if self.plan.is_blank => (Label::default(), None),
             Kernel::Program(name) => {
-                let found = self.find(Signature::of_packet(name, workgroup, grid));
-                self.kernels += 1;
+                let found = self.find(Signature::of_packet(name, workgroup, grid), kernels);
+                self.kernels.store(kernels + 1, Relaxed);
                 found
             }
             Kernel::Blit(blit) => {
@@ -116,45 +128,59 @@ impl Cursor {
                     None => (&self.plan.any_order().blits, Doubt::UnknownOrder),
                 };
                 // Without a candidate, HIP runs it for itself.
-                blits.get(blit, self.kernels).map_or((Label::default(), None), |shared| judge(shared, doubt))
+                blits.get(blit, kernels).map_or((Label::default(), None), |shared| judge(shared, doubt))
             }
             Kernel::Runtime => (Label::default(), None),
         };
-        let position = self.position;
-        self.position += 1;
-        Placement { position, label, doubt: doubt.filter(|_| self.plan.ranges.count() > 0) }
+        Placement {
+            position: self.take_position(),
+            label,
+            doubt: doubt.filter(|_| self.plan.ranges.count() > 0),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn take_position(&self) -> u32 {
+        let position = self.position.load(Relaxed);
+        self.position.store(position + 1, Relaxed);
+        position
+    }
+
     fn expected(&self) -> Option<&Expected> {
-        self.plan.expected.as_ref().filter(|_| self.turns.is_none())
+        self.plan.expected.as_ref().filter(|_| self.is_in_order.load(Relaxed))
     }
 
-    fn find(&mut self, signature: Signature) -> (Label, Option<Doubt>) {
+    /// For the kernel that comes after that many `kernels` of the program's.
+    fn find(&self, signature: Signature, kernels: usize) -> (Label, Option<Doubt>) {
         let Some(expected) = self.expected() else { return self.find_by_signature(signature) };
-        match expected.kernels.get(self.kernels) {
+        match expected.kernels.get(kernels) {
             Some(&(next, label)) if next == signature.fingerprint() => (label, None),
             _ => {
-                self.give_up_order();
+                self.give_up_order(kernels);
                 (self.find_by_signature(signature).0, Some(Doubt::Unexpected))
             }
         }
     }
 
     #[cold]
-    fn give_up_order(&mut self) {
-        let mut turns = HashMap::default();
-        for signature in self.plan.steps.iter().filter_map(|step| step.kernel).take(self.kernels) {
-            *turns.entry(signature).or_default() += 1;
+    fn give_up_order(&self, kernels: usize) {
+        for signature in self.plan.steps.iter().filter_map(|step| step.kernel).take(kernels) {
+            self.take_turn(signature);
         }
-        (self.turns, self.expected_kernels) = (Some(turns), Arc::default());
+        self.is_in_order.store(false, Relaxed);
         self.plan.is_refuted.store(true, Relaxed);
     }
 
-    fn find_by_signature(&mut self, signature: Signature) -> (Label, Option<Doubt>) {
-        let turn = self.turns.get_or_insert_default().entry(signature).or_default();
-        let shared = self.plan.any_order().kernels.get(&signature).and_then(|turns| turns.get(*turn));
-        *turn += 1;
+    /// Counts a kernel, and returns how many of its signature came before it.
+    fn take_turn(&self, signature: Signature) -> usize {
+        let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
+        let turn = turns.entry(signature).or_default();
+        std::mem::replace(turn, *turn + 1)
+    }
+
+    fn find_by_signature(&self, signature: Signature) -> (Label, Option<Doubt>) {
+        let turn = self.take_turn(signature);
+        let shared = self.plan.any_order().kernels.get(&signature).and_then(|turns| turns.get(turn));
         shared.map_or((Label::default(), Some(Doubt::Unexpected)), |it| judge(it, Doubt::UnknownOrder))
     }
 }

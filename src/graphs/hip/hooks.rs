@@ -9,7 +9,7 @@ use super::query::{CHILD_NODE, KERNEL_NODE, KernelParameters};
 use super::redirect::Hook;
 use super::{ExecutableHandle, GraphHandle, HIP, Hip, KernelCall, NodeHandle, SUCCESS, Status, Stream};
 use crate::graphs::capture::captures;
-use crate::graphs::{executables, range_log, replay};
+use crate::graphs::{self, executables, range_log};
 use crate::recorder::catch_panic;
 
 /// `hipErrorInvalidValue`, `IllegalState`, `StreamCaptureUnmatched` and `StreamCaptureWrongThread`: after
@@ -159,7 +159,7 @@ static OTHERS: &[&[Hook]] = hooks! {
 
     hipGraphLaunch / hipGraphLaunch_spt: (executable: ExecutableHandle, stream) => |hip| {
         let mut status = SUCCESS;
-        replay::launch(executable, || {
+        graphs::launch::run(executable, || {
             status = hip();
             status == SUCCESS
         });

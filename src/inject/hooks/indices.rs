@@ -1,9 +1,10 @@
 //! Decides each launch, on the launching thread, as it takes its place in a queue.
 
+use crate::graphs::with_launch;
 use crate::inject::hsa::types::RawQueue;
 use crate::inject::hsa::{NEXT, Slot, Tables, slots};
-use crate::inject::queue::{Decision, Queue};
-use crate::recorder::catch_panic;
+use crate::inject::queue::Queue;
+use crate::recorder::{Decision, catch_panic};
 
 const ADD: [Slot<unsafe extern "C" fn(*mut RawQueue, u64) -> u64>; 4] = [
     slots::hsa_queue_add_write_index_scacq_screl,
@@ -34,14 +35,27 @@ fn decide(decision: &mut Option<Decision>) {
 
 unsafe extern "C" fn add<const VARIANT: usize>(handle: *mut RawQueue, count: u64) -> u64 {
     // SAFETY: the caller keeps the queue alive.
-    let (traced, mut decision) = (unsafe { Queue::find(handle) }, None);
-    traced.inspect(|_| decide(&mut decision));
+    let traced = unsafe { Queue::find(handle) };
     // SAFETY: passed on.
-    let first = unsafe { NEXT.get(ADD[VARIANT])(handle, count) };
-    if let Some(queue) = traced {
-        catch_panic((), || queue.reserve(first..first.wrapping_add(count), &decision));
-    }
-    first
+    let add = || unsafe { NEXT.get(ADD[VARIANT])(handle, count) };
+    let Some(queue) = traced else { return add() };
+    with_launch(
+        #[inline(always)]
+        |launch| {
+            if let Some(launch) = launch.filter(|it| count == 1 && it.is_caught_up(handle.addr())) {
+                let index = add();
+                catch_panic((), || queue.reserve_undecided(index, launch));
+                return index;
+            }
+            let mut decision = None;
+            if launch.is_none_or(|it| it.replay.is_some()) {
+                decide(&mut decision);
+            }
+            let first = add();
+            catch_panic((), || queue.reserve(first..first.wrapping_add(count), &decision));
+            first
+        },
+    )
 }
 
 unsafe extern "C" fn cas<const VARIANT: usize>(handle: *mut RawQueue, expected: u64, index: u64) -> u64 {

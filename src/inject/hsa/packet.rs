@@ -1,5 +1,8 @@
 //! AQL packets.
 
+use std::arch::x86_64::{__m128i, _mm_cvtsi64_si128, _mm_unpacklo_epi64};
+use std::mem;
+
 use zerocopy::IntoBytes;
 
 use super::signal::Signal;
@@ -68,6 +71,21 @@ pub struct Marker {
 pub type MarkerCallback = unsafe extern "C" fn(*const Marker, hardware: *mut RawQueue, index: u64);
 
 impl Packet {
+    /// The runtime reads the result at once, 16 bytes at a time, and would stall on any that were written in parts.
+    #[inline(always)]
+    pub fn with_signal(&self, signal: Signal) -> Self {
+        // SAFETY: both types are 64 bytes that may have any value, and every x86-64 processor has SSE2.
+        unsafe {
+            let [first, second, third, last]: [__m128i; 4] = mem::transmute(*self);
+            mem::transmute([
+                first,
+                second,
+                third,
+                _mm_unpacklo_epi64(last, _mm_cvtsi64_si128(signal.0 as i64)),
+            ])
+        }
+    }
+
     /// For the queues of GPUs only: other agents give other meanings to the vendor formats.
     #[inline]
     pub fn kind(&self) -> PacketKind {

@@ -11,17 +11,7 @@ use zerocopy::FromZeros;
 
 use crate::graphs::{Placed, with_launch};
 use crate::inject::lock::Lock;
-use crate::recorder::{self, Stamp};
-
-/// That a launch is selected, and all that only its own thread knows about it.
-#[derive(Clone, Copy)]
-pub struct Decision {
-    pub stamp: Stamp,
-    /// The number of its call stack, or 0.
-    pub stack: u32,
-    /// Equal for launches from one region, if counters are on.
-    pub region: u32,
-}
+use crate::recorder::{self, Decision, Stamp};
 
 impl Decision {
     /// For what the calling thread launches now. None if it is not selected.
@@ -116,6 +106,18 @@ impl Decisions {
         }
     }
 
+    /// The entry is cleared, or after many laps it could be taken for this packet's.
+    #[inline(always)]
+    pub fn put_undecided(&self, index: u64) {
+        self.entry(index).owner.store(0, Relaxed);
+    }
+
+    /// Whether the packet is selected. None if it has no entry.
+    #[inline(always)]
+    pub fn is_selected(&self, index: u64) -> Option<bool> {
+        self.entry(index).tid(index).map(|tid| tid != 0)
+    }
+
     #[cold]
     pub fn put_far_ahead(&self, packets: Range<u64>, decision: Option<Decision>) {
         if !packets.is_empty() {
@@ -153,23 +155,22 @@ impl Decisions {
     /// Makes an entry for a packet that has none.
     #[cold]
     #[inline(never)]
-    fn make_entry(&self, index: u64) -> Entry {
+    fn make_entry(&self, index: u64, decide: impl FnOnce() -> Option<Decision>) -> Entry {
         let entry = Entry::new_zeroed();
-        // The index is unknown if the program moved the write index without calling the runtime.
-        entry.put(index, &self.get_far_ahead(index).unwrap_or_else(Decision::now));
+        entry.put(index, &self.get_far_ahead(index).unwrap_or_else(decide));
         entry
     }
 
-    /// The decision for a packet. None if it is not selected.
+    /// The decision for a packet. None if it is not selected. `decide` is for one that has none yet.
     #[inline(always)]
-    pub fn get(&self, index: u64) -> Option<Decision> {
+    pub fn get(&self, index: u64, decide: impl FnOnce() -> Option<Decision>) -> Option<Decision> {
         // Both ways lead to an entry. A decision from either would pass through memory, and stall the processor.
         let usual = self.entry(index);
         let made;
         let (entry, tid) = if let Some(tid) = usual.tid(index) {
             (usual, tid)
         } else {
-            made = self.make_entry(index);
+            made = self.make_entry(index, decide);
             (&made, made.tid(index)?)
         };
         let stamp = Stamp { tid, time_ns: entry.time_ns.load(Relaxed) };

@@ -1,5 +1,7 @@
 //! What happens to each packet on its way to the GPU.
 
+mod shortcuts;
+
 use std::ops::Range;
 use std::slice;
 
@@ -8,11 +10,11 @@ use rtl_journal::format::Counter;
 use rtl_journal::stack::NO_STACK;
 use rtl_settings::Mode;
 
-use super::decisions::Decision;
+pub use self::shortcuts::Shortcut;
 use super::launches::{Kernel, Launches, Outcome};
 use super::origins::{Origin, Origins};
 use super::outgoing::Outgoing;
-use super::replays::SpanPlacer;
+use super::replays::Span;
 use super::shapes::Shapes;
 use super::{Queue, debug};
 use crate::inject::context::Context;
@@ -20,6 +22,7 @@ use crate::inject::hsa::{OwnSignal, Packet, PacketKind};
 use crate::inject::profiler::{Entrance, MOST_PACKETS};
 use crate::inject::signals::LaunchSide;
 use crate::inject::symbols::Symbols;
+use crate::recorder::Decision;
 
 pub struct Dispatcher {
     mode: Mode,
@@ -35,6 +38,8 @@ pub struct Dispatcher {
     must_ask_for_ring: bool,
     /// Like most queues, it prints no debug lines, has no entrance, and its mode skips nothing.
     is_usual: bool,
+    /// It is usual, and no other tool may move our signals.
+    has_shortcuts: bool,
     /// In the callback that is running.
     has_recorded: bool,
 }
@@ -47,10 +52,12 @@ impl Dispatcher {
         entrance: Option<Entrance>,
     ) -> Self {
         let (mode, debug) = (context.session.settings.mode, context.session.settings.debug);
+        let is_usual = debug == 0 && entrance.is_none() && !matches!(mode, Mode::Lite | Mode::Standard);
         Self {
             mode,
             debug,
-            is_usual: debug == 0 && entrance.is_none() && !matches!(mode, Mode::Lite | Mode::Standard),
+            is_usual,
+            has_shortcuts: is_usual && context.moved_signals.is_none(),
             counts: DispatchCounts::new(&context.session.journal, pool.queue.id as usize),
             launches: Launches::new(context, pool),
             shapes: Shapes::new(symbols),
@@ -99,7 +106,6 @@ impl Dispatcher {
             match (self.is_usual && self.origins.are_in_the_ring(), queue.replays.may_have_packets(), packets)
             {
                 (true, false, [packet]) => self.take::<true>(queue, slice::from_ref(packet), 0..1, None),
-                (true, true, [packet]) => self.take_one_of_a_replay(queue, packet),
                 (true, true, _) if queue.decisions.are_reserved_together(indices) => {
                     self.take_spans::<true>(queue, packets)
                 }
@@ -120,25 +126,14 @@ impl Dispatcher {
     }
 
     #[inline(never)]
-    fn take_one_of_a_replay(&mut self, queue: &Queue, packet: &Packet) {
-        let index = self.origins.first_index();
-        let mut spans = queue.replays.lock(index);
-        let Some(mut placer) = spans.placer_at(index).0 else {
-            return self.take_unplaced(queue, slice::from_ref(packet), 0..1);
-        };
-        placer.cover(index);
-        self.take::<true>(queue, slice::from_ref(packet), 0..1, Some(&mut placer));
-    }
-
-    #[inline(never)]
     fn take_spans<const IS_USUAL: bool>(&mut self, queue: &Queue, packets: &[Packet]) {
         let (mut spans, mut offset) = (queue.replays.lock(self.origins.first_index()), 0);
         while offset < packets.len() {
-            let (placer, until) = spans.placer_at(self.origins.index(offset));
+            let (span, until) = spans.at(self.origins.index(offset));
             let end = self.origins.count_below(until, packets.len());
-            if let Some(mut placer) = placer {
-                placer.cover(self.origins.index(end - 1));
-                self.take::<IS_USUAL>(queue, packets, offset..end, Some(&mut placer));
+            if let Some(span) = span {
+                span.cover(self.origins.index(end - 1));
+                self.take::<IS_USUAL>(queue, packets, offset..end, Some(span));
             } else {
                 self.take_unplaced(queue, packets, offset..end);
             }
@@ -151,7 +146,7 @@ impl Dispatcher {
         self.take::<false>(queue, packets, offsets, None);
     }
 
-    /// Takes the packets at these offsets, which are all in the span of `placer`, or in none. Under `IS_USUAL`
+    /// Takes the packets at these offsets, which are all in `span`, or in none. Under `IS_USUAL`
     /// the queue is usual, and the callback's packets are the ring's own and were reserved together.
     #[inline(always)]
     fn take<const IS_USUAL: bool>(
@@ -159,11 +154,11 @@ impl Dispatcher {
         queue: &Queue,
         packets: &[Packet],
         offsets: Range<usize>,
-        mut placer: Option<&mut SpanPlacer>,
+        mut span: Option<&mut Span>,
     ) {
         self.shapes.refresh();
-        let shared_decision = if IS_USUAL && placer.is_some() {
-            Some(queue.decisions.get(self.origins.first_index()))
+        let shared_decision = if IS_USUAL && span.is_some() {
+            Some(decision(queue, self.origins.first_index(), span.as_deref()))
         } else {
             None
         };
@@ -174,7 +169,7 @@ impl Dispatcher {
                 self.origins.of(offset, packet)
             };
             let outcome = if is_kernel(queue, packet) {
-                Some(self.kernel::<IS_USUAL>(queue, packet, origin, shared_decision, placer.as_deref_mut()))
+                Some(self.kernel::<IS_USUAL>(queue, packet, origin, shared_decision, span.as_deref_mut()))
             } else {
                 None
             };
@@ -183,7 +178,7 @@ impl Dispatcher {
             }
             let Some(outcome) = outcome else { continue };
             self.counts.add(outcome.counter(), 1);
-            self.has_recorded |= matches!(outcome, Outcome::OwnSignal(_) | Outcome::ProgramSignal);
+            self.has_recorded |= outcome.is_recorded();
             let own_signal = if let Outcome::OwnSignal(signal) = outcome { Some(signal) } else { None };
             let completion_signal = own_signal.unwrap_or(packet.completion_signal);
             if !IS_USUAL
@@ -204,15 +199,15 @@ impl Dispatcher {
         packet: &Packet,
         origin: Origin,
         shared_decision: Option<Option<Decision>>,
-        placer: Option<&mut SpanPlacer>,
+        span: Option<&mut Span>,
     ) -> Outcome {
         let decision = shared_decision.unwrap_or_else(
             #[inline(always)]
-            || queue.decisions.get(origin.index),
+            || decision(queue, origin.index, span.as_deref()),
         );
-        let (mut shape, decision, placed) = if let Some(placer) = placer {
+        let (mut shape, decision, placed) = if let Some(span) = span {
             let mut shape = self.shapes.of(packet, NO_STACK);
-            let placed = placer.place(&mut shape);
+            let placed = span.place(&mut shape);
             let Some(decision) = decision.filter(|_| placed.is_selected) else { return Outcome::NotSelected };
             let shape = if placed.stack == NO_STACK { shape } else { self.shapes.of(packet, placed.stack) };
             (shape, decision.placed(&placed), Some(placed))
@@ -231,6 +226,16 @@ impl Dispatcher {
             }
         }
     }
+}
+
+/// For the packet at `index`, which is in `span` or in none. None if it is not selected.
+#[inline(always)]
+fn decision(queue: &Queue, index: u64, span: Option<&Span>) -> Option<Decision> {
+    queue.decisions.get(index, || match span {
+        Some(span) => Some(span.decide(queue.ring, index)),
+        // The program has moved the write index without calling the runtime.
+        None => Decision::now(),
+    })
 }
 
 #[inline(always)]

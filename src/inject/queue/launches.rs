@@ -9,14 +9,13 @@ use rtl_journal::record::{Launch, Replayed};
 use rtl_journal::{LaunchWriter, Place};
 
 use super::Queue;
-use super::decisions::Decision;
 use super::shapes::Shape;
 use crate::graphs::Placed;
 use crate::inject::context::Context;
 use crate::inject::hsa::{Dispatch, LiveSignal, OwnSignal, Packet, Signal};
 use crate::inject::profiler::{Entrance, Selected};
 use crate::inject::signals::{CHANNEL_SIZE, LaunchSide, Launched, Pending, Scan, Work};
-use crate::recorder::Stamp;
+use crate::recorder::{Decision, Stamp};
 
 /// With nothing ready after a harvest, this many launches make new signals before the next one.
 const GROWTH: usize = 256;
@@ -42,6 +41,11 @@ impl Outcome {
             Self::Lost => Counter::Lost,
             Self::OwnSignal(_) | Self::ProgramSignal => Counter::Launched,
         }
+    }
+
+    #[inline(always)]
+    pub fn is_recorded(self) -> bool {
+        matches!(self, Self::OwnSignal(_) | Self::ProgramSignal)
     }
 
     pub fn name(self) -> &'static str {

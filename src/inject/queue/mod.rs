@@ -15,25 +15,26 @@ mod shapes;
 
 use std::cell::UnsafeCell;
 use std::collections::VecDeque;
-use std::mem;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, atomic};
+use std::{mem, slice};
 
 use self::backpressure::Backpressure;
 pub use self::cooperative::Cooperative;
-pub use self::decisions::Decision;
 use self::decisions::Decisions;
 use self::dispatch::Dispatcher;
+pub use self::dispatch::Shortcut;
+use self::launches::Outcome;
 pub use self::registry::Queues;
 use self::replays::Replays;
 use super::context::Context;
 use super::hsa::{Packet, Ring};
 use super::lock::Lock;
 use super::signals::{HarvestSide, Pending, ProgramSignals, Progress, Scan};
-use crate::graphs::with_launch;
-use crate::recorder::catch_panic;
+use crate::graphs::{Launch, with_launch};
+use crate::recorder::{Decision, catch_panic};
 
 /// A value that only the intercept callback uses. The runtime holds a lock of its own during that
 /// call, so a second one would only add to the cost of each launch. Empty once the queue is destroyed.
@@ -64,9 +65,9 @@ impl Queue {
     #[inline(always)]
     pub fn reserve(&self, packets: Range<u64>, decision: &Option<Decision>) {
         let has_room = self.backpressure.wait_for_room(packets.end);
-        if decision.is_some() {
+        if let Some(decision) = decision {
             with_launch(|launch| {
-                launch.map(|launch| self.replays.reserve(launch, self.ring, packets.clone()))
+                launch.map(|launch| self.replays.reserve(launch, self.ring, packets.clone(), Some(decision)))
             });
         }
         if has_room {
@@ -77,9 +78,64 @@ impl Queue {
         }
     }
 
+    /// Like [`Self::reserve`], for the next packet of a `launch` that [is caught up](Launch::is_caught_up). Its callback
+    /// will almost surely run on this thread, and need not read the clock for a kernel that is not selected.
+    #[inline(always)]
+    pub fn reserve_undecided(&self, index: u64, launch: &Launch) {
+        let packets = index..index.wrapping_add(1);
+        let has_room = self.backpressure.wait_for_room(packets.end);
+        self.replays.reserve(launch, self.ring, packets, None);
+        if has_room { self.decisions.put_undecided(index) } else { registry::watch_doorbells() }
+    }
+
     /// Waits until the doorbell may be rung. If the result is false, the harvester must ring it later.
     pub fn before_doorbell(&self) -> bool {
         self.backpressure.before_doorbell()
+    }
+
+    /// None if the callback's packets must go through [`Self::forward`].
+    ///
+    /// # Safety
+    /// Only the queue's intercept callback calls this.
+    #[inline(always)]
+    pub unsafe fn shortcut(&self, packets: &[Packet], index: u64) -> Option<Shortcut> {
+        // SAFETY: the runtime's calls for one queue do not overlap.
+        let (Some(dispatcher), [packet]) = (unsafe { &*self.dispatcher.0.get() }, packets) else {
+            return None;
+        };
+        if !self.context.is_recording() {
+            return None;
+        }
+        catch_panic(
+            None,
+            #[inline(always)]
+            || dispatcher.shortcut(self, packet, index),
+        )
+    }
+
+    /// [`Self::forward`] for [`Shortcut::Undecided`]. None, with nothing written, if that must take it after all.
+    ///
+    /// # Safety
+    /// Only the queue's intercept callback calls this.
+    #[inline(always)]
+    pub unsafe fn forward_own(
+        &self,
+        packet: &Packet,
+        index: u64,
+        write: impl FnOnce(&[Packet]),
+    ) -> Option<bool> {
+        // SAFETY: the runtime's calls for one queue do not overlap.
+        let dispatcher = unsafe { (*self.dispatcher.0.get()).as_mut() }?;
+        let outcome = catch_panic(
+            Some(Outcome::Lost),
+            #[inline(always)]
+            || dispatcher.take_own(self, packet, index),
+        )?;
+        match outcome {
+            Outcome::OwnSignal(signal) => write(&[packet.with_signal(signal)]),
+            _ => write(slice::from_ref(packet)),
+        }
+        Some(outcome.is_recorded())
     }
 
     /// Records the packets from `first_index` on and, whatever happens, passes them to `write` in one

@@ -86,7 +86,9 @@ impl Ends {
                 launched: Launched { stamp, sequence },
             } => {
                 let sequence = sequence.get();
-                gate.inspect(|gate| gate.settle(queue, sequence));
+                if let Some(gate) = gate {
+                    gate.settle(queue, sequence);
+                }
                 let completion = Completion { sequence, queue, reserved: 0, start_ns, end_ns };
                 self.records.completion(stamp.tid, stamp.time_ns, &completion)
             }
