@@ -28,13 +28,15 @@ struct Generator {
     open: Vec<String>,
     /// Kernels have one of this many grids.
     grids: u32,
+    /// Only the kernels whose own range ends like this are selected, if it is given.
+    selected_ending: Option<&'static str>,
 }
 
 impl Generator {
     fn new(seed: u8, grids: u32) -> Self {
         let random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
         let (script, paths, open) = Default::default();
-        Self { random, script, last_tag: 0, streams: 0, paths, open, grids }
+        Self { random, script, last_tag: 0, streams: 0, paths, open, grids, selected_ending: None }
     }
 
     fn below(&mut self, end: usize) -> usize {
@@ -181,7 +183,9 @@ impl Generator {
         let cases = playable((0..graphs).map(|_| self.graph()).collect());
         assert!(cases.len() > graphs * 3 / 4, "HIP can play only {} of {graphs} graphs", cases.len());
         let script: String = cases.iter().map(|case| &*case.script).collect();
-        play(scratch, &script).envs(variables.iter().copied()).ok();
+        let selector = self.selected_ending.map(|ending| format!("own*{ending}"));
+        let selector = selector.as_deref().map(|selector| ("RTL_SELECTED_REGIONS", selector));
+        play(scratch, &script).envs(variables.iter().copied().chain(selector)).ok();
         let kernels = replayed(&scratch.trace());
         let split = |kernel: &String| {
             let (tag, path) = kernel.split_once(' ').unwrap_or((kernel, ""));
@@ -190,6 +194,7 @@ impl Generator {
         let mut kernels = Vec::from_iter(kernels.iter().map(split));
         kernels.sort();
         let mut expected = Vec::from_iter(cases.iter().flat_map(|case| case.tags.repeat(REPLAYS)));
+        expected.retain(|tag| self.selected_ending.is_none_or(|ending| self.paths[tag].ends_with(ending)));
         expected.sort_unstable();
         assert_eq!(Vec::from_iter(kernels.iter().map(|(tag, _)| *tag)), expected);
         kernels.into_iter().map(|(tag, path)| (self.paths[&tag].clone(), path)).collect()
@@ -219,6 +224,15 @@ fn kernels_that_look_alike_get_their_own_ranges() {
     let kernels = Generator::new(1, 1).run(80, &scratch, &[]);
     let wrong = Vec::from_iter(kernels.iter().filter(|(truth, found)| truth != found));
     assert!(wrong.is_empty(), "{} of {} are wrong, first {:?}", wrong.len(), kernels.len(), wrong[0]);
+    assert_eq!(warnings(&scratch.trace()), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn a_selector_picks_its_kernels_from_among_those_that_look_alike() {
+    let scratch = Scratch::new();
+    let kernels = Generator { selected_ending: Some("0"), ..Generator::new(9, 1) }.run(40, &scratch, &[]);
+    assert!(kernels.len() > 100 && kernels.iter().all(|(truth, found)| truth == found), "{kernels:?}");
     assert_eq!(warnings(&scratch.trace()), [""; 0]);
 }
 

@@ -1,8 +1,8 @@
 //! Selectors reach into graphs, live and on a finished trace alike.
 
-use rtl_testkit::{Scratch, Trace};
+use rtl_testkit::{Rocm, Scratch, Trace};
 
-use crate::{DECODE, assert_warns_once, play, script};
+use crate::{DECODE, assert_warns_once, play, replayed, script, warnings};
 
 /// `REPLAY:TAG` for each replayed kernel.
 fn kept(trace: &Trace) -> String {
@@ -36,6 +36,90 @@ fn a_selector_keeps_the_same_kernels_live_and_afterwards() {
         let cut = whole.rtl(["merge", "trace.db", "-r", selector, "-o", "cut.db"]).ok();
         assert_eq!(kept(&Trace::open(whole.join("cut.db"))), expected, "{selector}");
         assert!(!cut.stderr.contains("matched no range"), "{}", cut.stderr);
+    }
+}
+
+/// That many kernels in a range called `rest`, with grids that differ from their neighbours'.
+fn rest(kernels: usize) -> String {
+    format!("push rest; {} pop", (0..kernels).map(|it| format!("k 0 {};", 2 + it % 7)).collect::<String>())
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn what_lies_between_long_stretches_of_unselected_kernels_is_kept() {
+    let (long, short) = (rest(300), rest(3));
+    let steps = format!(
+        "capture; {long}; push a; k 4; pop; {short}; push a; set; pop; {short}; push rest; set; pop; {long}
+         push a; k 8; k 12; pop; {long}; end g; instantiate g; push decode; replay g; replay g; pop"
+    );
+    let (whole, live) = (Scratch::new(), Scratch::new());
+    play(&whole, &steps).ok();
+    play(&live, &steps).env("RTL_SELECTED_REGIONS", "a").ok();
+    let (whole, live) = (whole.trace(), live.trace());
+    assert_eq!(warnings(&live), [""; 0]);
+    assert_eq!(replayed(&live), ["4 a", "fill a", "8 a", "12 a"].repeat(2));
+    assert_eq!(live.accounting().total(), whole.accounting().total());
+    let places =
+        "SELECT replay, graph_position FROM kernels JOIN captured_ranges c ON c.id = captured_range_id
+                  WHERE c.name = 'a' ORDER BY 1, 2";
+    assert_eq!(live.rows::<(i64, i64)>(places), whole.rows::<(i64, i64)>(places));
+    // From ROCm 7 on, HIP submits several kernels at once.
+    if Rocm::chosen() < Rocm::V7_2 {
+        assert_eq!(live.one::<i64>("SELECT count(DISTINCT launch_ns) FROM kernels"), 8);
+    }
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn a_kernel_that_differs_from_its_unselected_node_is_noticed() {
+    let (scratch, rest) = (Scratch::new(), rest(20));
+    let steps = format!(
+        "capture; {rest}; push rest; k 4; pop; {rest}; push a; k 8 20; pop; end g; instantiate g
+         early-resize g 4 30; push decode; replay g; pop"
+    );
+    play(&scratch, &steps).env("RTL_SELECTED_REGIONS", "decode,!rest").ok();
+    let trace = scratch.trace();
+    assert_warns_once(&trace, "replay differed from its nodes");
+    assert_eq!(replayed(&trace), ["4", "8 a"]);
+    let places = "SELECT graph_position FROM kernels JOIN ranges r ON r.id = range_id
+                  WHERE r.name = 'decode' AND replay = 1 ORDER BY 1";
+    assert_eq!(trace.column::<i64>(places), [20, 41]);
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn two_threads_that_share_queues_keep_their_own_selections() {
+    const ROUNDS: i64 = 300;
+    let branch =
+        |name: &str, tag: u32| format!("{0}; push {name}{tag}; k {tag}; pop; {0}; k {1}", rest(9), tag + 4);
+    let graph = |name: &str| {
+        let (left, right) = (branch(name, 8), branch(name, 16));
+        format!("capture; k 4; {left}; after 4; {right}; after 12 20; k 24; end {name}; instantiate {name}\n")
+    };
+    for queues in ["1", "2"] {
+        let scratch = Scratch::new();
+        let steps = format!("{}{} race {ROUNDS} a b", graph("a"), graph("b"));
+        play(&scratch, &steps)
+            .envs([("RTL_SELECTED_REGIONS", "a,b,!rest,!b8"), ("GPU_MAX_HW_QUEUES", queues)])
+            .ok();
+        let trace = scratch.trace();
+        assert_eq!(warnings(&trace), [""; 0]);
+        let kept = "SELECT r.name || group_bytes || ' ' || c.name, count(DISTINCT replay) FROM kernels
+                    JOIN captured_ranges c ON c.id = captured_range_id JOIN ranges r ON r.id = range_id
+                    GROUP BY 1, graph_position ORDER BY 1";
+        assert_eq!(
+            trace.rows::<(String, i64)>(kept),
+            ["a16 a16", "a8 a8", "b16 b16"].map(|it| (it.into(), ROUNDS))
+        );
+        // Each thread also has four kernels of its graph in no captured range, and one launch of its own.
+        let sizes = "SELECT name || kernels, count(*) FROM
+                     (SELECT range_id, count(*) AS kernels FROM kernels GROUP BY 1)
+                     JOIN ranges ON id = range_id GROUP BY 1 ORDER BY 1";
+        assert_eq!(trace.rows::<(String, i64)>(sizes), ["a7", "b6"].map(|it| (it.into(), ROUNDS)));
+        let steps_back =
+            "(SELECT launch_ns - lag(launch_ns) OVER (PARTITION BY graph_id ORDER BY replay, graph_position)
+                           AS step FROM kernels WHERE replay > 0) WHERE step < 0";
+        assert_eq!(trace.count(steps_back), 0);
     }
 }
 

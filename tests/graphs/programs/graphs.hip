@@ -26,6 +26,7 @@ static std::map<string, hipGraph_t> graphs;
 static std::map<string, hipGraphExec_t> executables;
 static std::map<int, hipGraphNode_t> nodes;  // by tag
 static Launch early_launch;
+static decltype(&hipGraphExecKernelNodeSetParams) early_resize;
 static char *memory;
 static void *no_arguments[1];
 
@@ -167,6 +168,11 @@ static void step(std::istream &words) {
         if (verb == "resize") check(hipGraphExecKernelNodeSetParams(executable, nodes.at(tag), &kernel));
         if (verb == "enable") check(call_by_name("hipGraphNodeSetEnabled", executable, nodes.at(tag), value == "1"));
         if (verb == "replace") check(hipGraphExecChildGraphNodeSetParams(executable, nodes.at(tag), graphs.at(value)));
+    } else if (verb == "early-resize") {  // EXECUTABLE TAG GRID, which the tracer cannot see
+        hipGraphExec_t executable = executables.at(word());
+        int tag = number();
+        auto kernel = parameters(tag, number());
+        check(early_resize(executable, nodes.at(tag), &kernel));
     } else if (verb == "replay") check(hipGraphLaunch(executables.at(word()), stream));
     else if (verb == "race") {  // TIMES EXECUTABLE EXECUTABLE
         int times = number();
@@ -187,6 +193,7 @@ static void step(std::istream &words) {
 int main(int, char **argv) {
     setvbuf(stdout, nullptr, _IOLBF, 0);
     early_launch = (Launch)dlsym(RTLD_DEFAULT, "hipLaunchKernel");
+    early_resize = (decltype(early_resize))dlsym(RTLD_DEFAULT, "hipGraphExecKernelNodeSetParams");
     Range::push_pop = true;
     stream = stream_number(0);
     check(hipMalloc(&memory, 4096));
