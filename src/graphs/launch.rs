@@ -45,11 +45,15 @@ impl Launch {
         Some(result)
     }
 
-    /// Whether its last packets went to the queue with this handle, and the callback has taken them all.
+    /// Whether its last packets went to the queue with this handle, the callback has taken them all, and the order of
+    /// the next is known.
     #[inline(always)]
     pub fn is_caught_up(&self, queue: usize) -> bool {
-        let is_caught_up = |slots: &Slots| slots.placed_until.load(Relaxed) == slots.end.load(Relaxed);
-        self.with_last_slots(|_, slots| slots.queue == queue && is_caught_up(slots)) == Some(true)
+        let is_all_placed = |slots: &Slots| slots.placed_until.load(Relaxed) == slots.end.load(Relaxed);
+        self.with_last_slots(
+            #[inline(always)]
+            |replay, slots| slots.queue == queue && is_all_placed(slots) && replay.is_in_order(),
+        ) == Some(true)
     }
 }
 

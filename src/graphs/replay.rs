@@ -67,8 +67,13 @@ pub(super) fn decide(executable: &mut Executable) -> Option<Arc<Replay>> {
 /// A packet's kernel, its workgroup, and its grid in work-items.
 pub type Described = (Kernel, [u32; 3], [u32; 3]);
 
-/// These take the kernels in the order in which the launching thread wrote them, so their callers must take turns.
+/// Kernels are placed in the order in which the launching thread wrote them, so those who place them must take turns.
 impl Replay {
+    #[inline(always)]
+    pub fn is_in_order(&self) -> bool {
+        self.cursor.is_in_order()
+    }
+
     /// A `fingerprint` only makes it quicker.
     #[inline(always)]
     pub fn place(&self, fingerprint: Option<Fingerprint>, describe: impl FnOnce() -> Described) -> Placed {

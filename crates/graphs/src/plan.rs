@@ -74,12 +74,11 @@ pub enum Doubt {
 }
 
 /// The progress of one replay. Its callers must take turns, since a replay's kernels come in one order. So the
-/// atomics order nothing, and only spare an expected kernel a lock.
+/// atomics order nothing: they only let it be shared without a lock.
 pub struct Cursor {
     plan: Arc<Plan>,
     /// The plan's expected kernels, at hand.
     expected_kernels: Arc<[(Fingerprint, Label)]>,
-    /// Whether the expected order has held so far.
     is_in_order: AtomicBool,
     position: AtomicU32,
     /// How many of the program's kernels have come.
@@ -101,12 +100,18 @@ impl Cursor {
         }
     }
 
+    /// Whether an order is expected, and has held so far.
+    #[inline(always)]
+    pub fn is_in_order(&self) -> bool {
+        self.is_in_order.load(Relaxed)
+    }
+
     /// A quick [`Self::place`] for a kernel that is the expected one, as nearly all are. None for any other.
     #[inline(always)]
     pub fn place_expected(&self, kernel: Fingerprint) -> Option<Placement> {
         let kernels = self.kernels.load(Relaxed);
         let &(next, label) = self.expected_kernels.get(kernels)?;
-        (next == kernel && self.is_in_order.load(Relaxed)).then(|| {
+        (next == kernel && self.is_in_order()).then(|| {
             self.kernels.store(kernels + 1, Relaxed);
             Placement { position: self.take_position(), label, doubt: None }
         })
@@ -147,7 +152,7 @@ impl Cursor {
     }
 
     fn expected(&self) -> Option<&Expected> {
-        self.plan.expected.as_ref().filter(|_| self.is_in_order.load(Relaxed))
+        self.plan.expected.as_ref().filter(|_| self.is_in_order())
     }
 
     /// For the kernel that comes after that many `kernels` of the program's.

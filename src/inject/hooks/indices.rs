@@ -1,4 +1,5 @@
-//! Decides each launch, on the launching thread, as it takes its place in a queue.
+//! Decides each launch, on the launching thread, as it takes its place in a queue. Most kernels of a graph can
+//! wait for their callback.
 
 use crate::graphs::with_launch;
 use crate::inject::hsa::types::RawQueue;
@@ -42,7 +43,7 @@ unsafe extern "C" fn add<const VARIANT: usize>(handle: *mut RawQueue, count: u64
     with_launch(
         #[inline(always)]
         |launch| {
-            if let Some(launch) = launch.filter(|it| count == 1 && it.is_caught_up(handle.addr())) {
+            if let Some(launch) = launch.filter(|it| count == 1 && queue.can_decide_later(it)) {
                 let index = add();
                 catch_panic((), || queue.reserve_undecided(index, launch));
                 return index;

@@ -71,7 +71,8 @@ pub struct Marker {
 pub type MarkerCallback = unsafe extern "C" fn(*const Marker, hardware: *mut RawQueue, index: u64);
 
 impl Packet {
-    /// The runtime reads the result at once, 16 bytes at a time, and would stall on any that were written in parts.
+    /// A copy with this completion signal. The runtime reads it at once, 16 bytes at a time, and would stall on any
+    /// that were written in parts.
     #[inline(always)]
     pub fn with_signal(&self, signal: Signal) -> Self {
         // SAFETY: both types are 64 bytes that may have any value, and every x86-64 processor has SSE2.

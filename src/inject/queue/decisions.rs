@@ -1,7 +1,8 @@
 //! Carries each decision from the thread that launches to the thread that sees the packet.
 //!
 //! The runtime shows a packet on whichever thread rings the doorbell next. Only the call that takes
-//! the packet's index is sure to run on the launching thread.
+//! the packet's index is sure to run on the launching thread. A replay may leave a packet undecided,
+//! since its span tells whose it is.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -125,8 +126,8 @@ impl Decisions {
         }
     }
 
-    /// Packets are asked for in order, so this forgets the reservations before `index`. The outer None means that no
-    /// hook saw its index being taken.
+    /// Packets are asked for in order, so this forgets the reservations before `index`. The outer None means that it
+    /// was left undecided, or that no hook saw its index being taken.
     fn get_far_ahead(&self, index: u64) -> Option<Option<Decision>> {
         let mut far_ahead = self.far_ahead.lock();
         while far_ahead.first_key_value()?.0 <= &index {

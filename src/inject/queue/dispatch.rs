@@ -37,9 +37,7 @@ pub struct Dispatcher {
     /// The runtime can name the hardware's ring, and has not been asked yet.
     must_ask_for_ring: bool,
     /// Like most queues, it prints no debug lines, has no entrance, and its mode skips nothing.
-    is_usual: bool,
-    /// It is usual, and no other tool may move our signals.
-    has_shortcuts: bool,
+    pub is_usual: bool,
     /// In the callback that is running.
     has_recorded: bool,
 }
@@ -52,12 +50,10 @@ impl Dispatcher {
         entrance: Option<Entrance>,
     ) -> Self {
         let (mode, debug) = (context.session.settings.mode, context.session.settings.debug);
-        let is_usual = debug == 0 && entrance.is_none() && !matches!(mode, Mode::Lite | Mode::Standard);
         Self {
             mode,
             debug,
-            is_usual,
-            has_shortcuts: is_usual && context.moved_signals.is_none(),
+            is_usual: debug == 0 && entrance.is_none() && !matches!(mode, Mode::Lite | Mode::Standard),
             counts: DispatchCounts::new(&context.session.journal, pool.queue.id as usize),
             launches: Launches::new(context, pool),
             shapes: Shapes::new(symbols),

@@ -127,7 +127,7 @@ impl Launches {
     #[inline(always)]
     fn record(&mut self, queue: &Queue, kernel: Kernel, entrance: Option<&mut Entrance>) -> Option<Launched> {
         let Kernel { mut shape, symbol, decision: Decision { mut stamp, stack, region }, placed } = kernel;
-        // A queue's launches must be in time order. A thread reads the clock before it takes its index,
+        // A queue's launches must be in time order. A packet's time is read before the next index is taken,
         // so the time of an earlier packet, if it is later, still lies within this launch.
         stamp.time_ns = stamp.time_ns.max(self.last_launch_ns);
         self.last_launch_ns = stamp.time_ns;

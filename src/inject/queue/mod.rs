@@ -50,6 +50,8 @@ pub struct Queue {
     program_signals: &'static ProgramSignals,
     decisions: Decisions,
     replays: Replays,
+    /// Its dispatcher is usual, and no other tool sees its packets.
+    has_shortcuts: bool,
     backpressure: Backpressure,
     dispatcher: CallbackOnly<Dispatcher>,
     harvest_side: Lock<Option<HarvestSide>>,
@@ -78,8 +80,14 @@ impl Queue {
         }
     }
 
-    /// Like [`Self::reserve`], for the next packet of a `launch` that [is caught up](Launch::is_caught_up). Its callback
-    /// will almost surely run on this thread, and need not read the clock for a kernel that is not selected.
+    /// Whether the next packet of `launch` will almost surely reach [`Self::forward_own`], which makes its decision if
+    /// it needs one.
+    #[inline(always)]
+    pub fn can_decide_later(&self, launch: &Launch) -> bool {
+        self.has_shortcuts && launch.is_caught_up(self.ring.handle().addr())
+    }
+
+    /// Like [`Self::reserve`], if [`Self::can_decide_later`].
     #[inline(always)]
     pub fn reserve_undecided(&self, index: u64, launch: &Launch) {
         let packets = index..index.wrapping_add(1);
@@ -93,7 +101,7 @@ impl Queue {
         self.backpressure.before_doorbell()
     }
 
-    /// None if the callback's packets must go through [`Self::forward`].
+    /// Counts a lone kernel that is known not to be selected. None if the packets must go through [`Self::forward`].
     ///
     /// # Safety
     /// Only the queue's intercept callback calls this.
@@ -113,7 +121,8 @@ impl Queue {
         )
     }
 
-    /// [`Self::forward`] for [`Shortcut::Undecided`]. None, with nothing written, if that must take it after all.
+    /// [`Self::forward`] for [`Shortcut::Undecided`], with the same result. None, with nothing written, if that
+    /// must take it after all.
     ///
     /// # Safety
     /// Only the queue's intercept callback calls this.

@@ -110,6 +110,7 @@ impl Queues {
             program_signals,
             decisions: Decisions::new(ring.size()),
             replays: Replays::new(symbols),
+            has_shortcuts: dispatcher.is_usual && context.moved_signals.is_none(),
             backpressure: Backpressure::new(context, ring, dispatcher.packets_per_dispatch()),
             dispatcher: CallbackOnly(Some(dispatcher).into()),
             harvest_side: Lock::new(Some(harvest_side)),

@@ -59,7 +59,7 @@ impl Replays {
                 last.end.store(packets.end, Relaxed);
                 Some(last)
             }
-            // These are the slots of a signal handler that has interrupted the callback.
+            // A signal handler that has interrupted the callback must not take the lock.
             last if is_held() => last,
             last => self.begin_span(replay, last, ring, packets, decision),
         };
@@ -111,7 +111,8 @@ impl Replays {
         symbols.refresh();
         for span in all.iter_mut().filter(|span| Arc::ptr_eq(&span.replay, replay)) {
             let end = span.end();
-            for index in span.slots.placed_until.swap(end, Relaxed)..end {
+            // After a panic, the callback has passed packets on without placing them.
+            for index in span.slots.placed_until.swap(end, Relaxed).max(ring.read_index())..end {
                 // SAFETY: this thread wrote the packet. The runtime frees its slot only after the callback
                 // has seen it, and on another thread the callback needs the lock that is held here.
                 let packet = unsafe { ring.packet(index) };
@@ -154,7 +155,7 @@ pub fn place_own(ring: Ring, index: u64, fingerprint: Fingerprint) -> Option<(Pl
 #[inline(always)]
 pub fn renew(earlier: Decision, ring: Ring, index: u64) -> Decision {
     let now_ns = with_thread(Thread::now_ns);
-    // A later packet would be moved to this time too, although its own launch may be over by now.
+    // Later packets are recorded with at least this time. So none may have been reserved: its launch could be over.
     let time_ns = now_ns.filter(|_| ring.write_index() == index + 1).unwrap_or(earlier.stamp.time_ns);
     Decision { stamp: Stamp { time_ns, ..earlier.stamp }, ..earlier }
 }

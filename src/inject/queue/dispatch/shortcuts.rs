@@ -25,7 +25,7 @@ impl Dispatcher {
     pub fn shortcut(&self, queue: &Queue, packet: &Packet, index: u64) -> Option<Shortcut> {
         let is_selected = queue.decisions.is_selected(index);
         let is_possible = is_selected != Some(true)
-            && self.has_shortcuts
+            && queue.has_shortcuts
             && !self.must_ask_for_ring
             && ptr::eq(packet, queue.ring.slot(index))
             && packet.kind() == PacketKind::Kernel;
