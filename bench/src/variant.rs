@@ -2,8 +2,9 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 use std::time::{Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
@@ -133,7 +134,8 @@ impl Process {
         let (mut seconds, time_of_day) =
             (self.start.elapsed().as_secs_f64(), UNIX_EPOCH.elapsed()?.as_secs_f64());
         let read = |name| fs::read_to_string(self.folder.join(name));
-        ensure!(status == 0, "{:?} failed:\n{}", self.command, read("stderr")?);
+        let status = ExitStatus::from_raw(status);
+        ensure!(status.success(), "{:?} failed ({status}):\n{}", self.command, read("stderr")?);
         let printed: Vec<f64> =
             read("stdout")?.split_whitespace().map_while(|word| word.parse().ok()).collect();
         if self.is_timed_from_exit {
