@@ -16,6 +16,7 @@ CBINDGEN := cbindgen --quiet --config cbindgen.toml src/markers/abi.rs
 
 REQUIREMENTS := scripts/requirements.txt $(wildcard tests/*/requirements.txt)
 SLOW_REQUIREMENTS := $(wildcard tests/*/requirements-slow.txt)
+NEEDS_TWO_CORES := the_harvester_is_not_bound
 # Triton refuses an older HIP.
 NEEDS_ROCM_6 := a_triton_launch_selects_its_kernel
 # $(call unpack,NAME,TESTS) gets what these tests need, and skip_without leaves them out if it could not.
@@ -43,7 +44,9 @@ demo:
 test:
 	@scripts/install-packages $(TEST_PACKAGES)
 	@scripts/install-requirements $(REQUIREMENTS)
-	cargo test --locked --no-fail-fast -- --include-ignored --skip slow::
+	@test $$(nproc) -gt 1 || echo "SKIPPED with one core: $(NEEDS_TWO_CORES)"
+	cargo test --locked --no-fail-fast -- --include-ignored --skip slow:: \
+		$$(test $$(nproc) -gt 1 || echo --skip $(NEEDS_TWO_CORES))
 
 test-slow:
 	@scripts/install-packages $(SLOW_PACKAGES)

@@ -26,7 +26,7 @@ double wall_ns(Work work)
 }
 
 // Gives the calling thread and the simulated GPU different cores, as a real GPU never waits for the host's.
-// The threads that exist already, a tracer's too, stay free to run on any.
+// The threads that exist already stay free to run on any.
 inline void keep_apart_from_the_gpu()
 {
     cpu_set_t allowed;

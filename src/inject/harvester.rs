@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::Duration;
 
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
 use super::context::Context;
 use super::signals::Progress;
 use crate::recorder;
@@ -21,11 +23,14 @@ pub struct Harvester {
     /// Orders nothing. A launch may see it set just as it is cleared, so the thread sleeps and
     /// harvests once more after clearing it.
     is_running: AtomicBool,
+    /// Those of the thread that started the runtime. A launching thread is often bound to one core, and a harvester
+    /// that inherited that would interrupt it every round.
+    cores: Option<CpuSet>,
 }
 
 impl Harvester {
     pub fn new(context: &'static Context) -> Self {
-        Self { context, is_running: AtomicBool::new(false) }
+        Self { context, is_running: AtomicBool::new(false), cores: sched_getaffinity(None).ok() }
     }
 
     /// Makes sure that a thread calls `harvest` until no work is left.
@@ -50,6 +55,10 @@ impl Harvester {
     }
 
     fn run(&self, harvest: impl Fn() -> Progress) {
+        if let Some(cores) = &self.cores {
+            // If the process may no longer use any of them, the inherited ones will do.
+            let _ = sched_setaffinity(None, cores);
+        }
         self.context.session.journal.expect_growth();
         loop {
             self.harvest_until_idle(&harvest);

@@ -1,5 +1,6 @@
 //! The beginning and end of the runtime, its queues and the process; and other tools.
 
+use std::fmt::Display;
 use std::fs;
 
 use rtl_testkit::{Rocm, Scratch, WayIn, library, wait_until};
@@ -90,22 +91,44 @@ fn each_life_of_a_restarted_runtime_is_recorded() {
     assert_eq!(trace.count("gpus"), 1);
 }
 
+fn harvester_status(pid: impl Display) -> Option<String> {
+    let status = |task: fs::DirEntry| fs::read_to_string(task.path().join("status")).ok();
+    let tasks = fs::read_dir(format!("/proc/{pid}/task")).unwrap();
+    tasks.flatten().filter_map(status).find(|it| it.starts_with("Name:\trtl-harvester\n"))
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn the_harvester_is_not_bound_to_the_core_of_the_thread_that_launches() {
+    let cores =
+        |status: &str| status.lines().find(|it| it.starts_with("Cpus_allowed_list")).unwrap().to_owned();
+    let ours = cores(&fs::read_to_string("/proc/thread-self/status").unwrap());
+    let scratch = Scratch::new();
+    // The kernels last a minute, so the harvester stays.
+    let mut running = hip(&scratch, "bound 600")
+        .envs([("SIMGPU_KERNEL_NS", "100000000"), ("RTL_SELECTED_REGIONS", "on")])
+        .spawn();
+    running.expect("waiting");
+    let bound = cores(&fs::read_to_string(format!("/proc/{}/status", running.pid())).unwrap());
+    assert_ne!(bound, ours, "this takes two cores");
+    wait_until("the harvester to have our cores", || {
+        harvester_status(running.pid()).filter(|it| cores(it) == ours)
+    });
+    running.signal(libc::SIGKILL);
+    running.wait();
+}
+
 #[test]
 #[ignore = "needs ROCm"]
 fn the_harvester_ends_when_nothing_is_in_flight_and_comes_back() {
     let scratch = Scratch::new();
     let mut running = hip(&scratch, "rest-and-resume 100").env("SIMGPU_KERNEL_NS", "1000000").spawn();
-    let tasks = format!("/proc/{}/task", running.pid());
-    let has_harvester = || {
-        let name = |task: fs::DirEntry| fs::read_to_string(task.path().join("comm")).ok();
-        fs::read_dir(&tasks).unwrap().flatten().filter_map(name).any(|it| it.trim() == "rtl-harvester")
-    };
     for launched in [100, 200] {
         running.expect("waiting");
         let finished = || scratch.gpu_log().iter().filter(|it| it.grid[0] == 1000).count();
         wait_until("the kernels to end", || (finished() == launched).then_some(()));
         scratch.wait_for_times();
-        wait_until("the harvester to end", || (!has_harvester()).then_some(()));
+        wait_until("the harvester to end", || harvester_status(running.pid()).is_none().then_some(()));
         if launched == 100 {
             running.send_line("");
         }

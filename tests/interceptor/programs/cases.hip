@@ -13,6 +13,7 @@
 #include <iostream>
 #include <iterator>
 #include <map>
+#include <sched.h>
 #include <string>
 #include <thread>
 #include <unistd.h>
@@ -310,6 +311,19 @@ static void wait_for_input()
     std::cin.get();
 }
 
+// Binds this thread to one core, once the runtime has started.
+static void bound()
+{
+    hipStream_t stream = new_stream();
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    if (sched_setaffinity(0, sizeof one, &one))
+        exit(1);
+    launch_in_range("on", 1000, stream, count);
+    wait_for_input();
+}
+
 int main(int argc, char **argv)
 {
     const std::map<std::string, std::function<void()>> cases = {
@@ -326,6 +340,7 @@ int main(int argc, char **argv)
         {"names", names},
         {"shapes", shapes},
         {"reload", reload},
+        {"bound", bound},
         {"plain", launch_all},
         {"exit-early", [] { launch_all(), exit(0); }},
         {"die-after-wait", [] { launch_all(), (void)hipDeviceSynchronize(), _exit(0); }},
