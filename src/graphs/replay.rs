@@ -9,7 +9,7 @@ use rtl_select::ReplaySelection;
 
 use super::Gap;
 use super::executables::Executable;
-use crate::recorder::{session, with_thread};
+use crate::recorder::with_thread;
 
 /// A launch with selected kernels. It lasts until the last of its packets has been seen.
 pub struct Replay {
@@ -53,8 +53,9 @@ pub(super) fn decide(executable: &mut Executable) -> Option<Arc<Replay>> {
         return None;
     }
     let ranges = executable.ranges.all().map(|range| (range.name, range.parent));
-    let selection = with_thread(|thread| thread.select_replay(ranges, &mut executable.matches))??;
-    let session = session()?;
+    let (selection, session) = with_thread(|thread| {
+        Some((thread.select_replay(ranges, &mut executable.matches)?, thread.session))
+    })??;
     if session.settings.slower_than.is_some() && !selection.records(None) {
         Gap::NoHostTime.report();
     }
