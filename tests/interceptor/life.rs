@@ -106,7 +106,7 @@ fn the_harvester_is_not_bound_to_the_core_of_the_thread_that_launches() {
     let scratch = Scratch::new();
     // The kernels last a minute, so the harvester stays.
     let mut running = hip(&scratch, "bound 600")
-        .envs([("SIMGPU_KERNEL_NS", "100000000"), ("RTL_SELECTED_REGIONS", "on")])
+        .envs([("SIMGPU_KERNEL_NS", "100000000"), ("RTL_SELECTED_REGIONS", "on 1000")])
         .spawn();
     running.expect("waiting");
     let bound = cores(&fs::read_to_string(format!("/proc/{}/status", running.pid())).unwrap());
